@@ -429,9 +429,11 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
         rejectUnauthorized: false,
       };
       const session = connectHttp2('https://grpc.test', { createConnection: () => connectTls(options) });
-      const body = await text(session.on('error', () => undefined).request({ ':path': '/' })).finally(() =>
-        session.close(),
-      );
+      // Until this host is reloaded too, NGINX speaks HTTP/1.1 to the backend, which may then never answer.
+      const stream = session
+        .on('error', () => undefined)
+        .request({ ':path': '/' }, { signal: AbortSignal.timeout(2000) });
+      const body = await text(stream).finally(() => session.destroy());
       return JSON.parse(body).httpVersion;
     }, '2.0');
     await soon(() => box.section('nginx'), {
