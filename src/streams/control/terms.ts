@@ -1,10 +1,11 @@
 import {
   combineLatest,
+  concat,
+  connect,
   defer,
   EMPTY,
   filter,
   merge,
-  mergeMap,
   of,
   switchMap,
   timer,
@@ -23,6 +24,8 @@ export interface Terms {
 }
 
 const MAX_MISSED = 1000;
+/** What `timer` emits. */
+const REPLAY = 0;
 
 /**
  * A standby stays subscribed to its source, which keeps its caches warm, and passes nothing. On gaining the Lease
@@ -37,35 +40,38 @@ export function duringTerms({ leading$, everyReplica, replay$ }: Terms): MonoTyp
     defer(() => {
       const missed = new Map<string, Trigger>();
       let passing = false;
-      let hadMissed = false;
 
-      function note(trigger: Trigger): void {
-        missed.delete(trigger.key);
-        missed.set(trigger.key, trigger);
-        if (missed.size > MAX_MISSED) missed.delete(missed.keys().next().value ?? '');
+      function passes(trigger: Trigger | undefined): trigger is Trigger {
+        if (trigger && !passing && !trigger.backlog) {
+          missed.delete(trigger.key);
+          missed.set(trigger.key, trigger);
+          if (missed.size > MAX_MISSED) missed.delete(missed.keys().next().value ?? '');
+        }
+        return passing && trigger !== undefined;
       }
 
-      const missed$ = leading$.pipe(
-        mergeMap((leading) => {
+      function catchUp(): Observable<Trigger | typeof REPLAY> {
+        const latest = [...missed.values()].reverse();
+        missed.clear();
+        // A long replay holds the event loop, so missed changes get a turn before it. Without any it comes at once,
+        // because what passes in that turn is queued again by the replay.
+        return latest.length > 0 ? concat(latest, timer(0)) : of(REPLAY);
+      }
+
+      return leading$.pipe(
+        switchMap((leading, position) => {
           passing = leading || everyReplica;
-          const latest = [...missed.values()].reverse();
-          missed.clear();
-          hadMissed = latest.length > 0;
-          return latest;
+          return leading || position === 0 ? catchUp() : EMPTY;
         }),
+        connect((steps$) =>
+          merge(
+            steps$.pipe(filter((step) => step !== REPLAY)),
+            combineLatest([steps$.pipe(filter((step) => step === REPLAY)), replay$]).pipe(
+              switchWhenReady(() => merge(triggers$, of(undefined))),
+              filter(passes),
+            ),
+          ),
+        ),
       );
-      // A long replay holds the event loop, so missed changes get a turn before it. Without any it comes at once,
-      // because what passes in that turn is queued again by the replay.
-      const gained$ = leading$.pipe(
-        switchMap((leading, position) => (position > 0 && !leading ? EMPTY : hadMissed ? timer(0) : of(0))),
-      );
-      const current$ = combineLatest([gained$, replay$]).pipe(
-        switchWhenReady(() => merge(triggers$, of(undefined))),
-        filter((trigger): trigger is Trigger => {
-          if (trigger && !passing && !trigger.backlog) note(trigger);
-          return passing && trigger !== undefined;
-        }),
-      );
-      return merge(missed$, current$);
     });
 }
