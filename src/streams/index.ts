@@ -7,7 +7,7 @@ export {
   withCondition,
   type Condition,
 } from './objects/conditions.ts';
-export { crdOf, defineCustomKind, parse, type CustomKind } from './objects/custom-kind.ts';
+export { crdOf, defineCustomKind, type CustomKind } from './objects/custom-kind.ts';
 export { isJsonObject, sameData, type JsonObject } from './objects/json.ts';
 export {
   apiVersionOf,
@@ -23,6 +23,7 @@ export {
   keyFor,
   keyOf,
   nameFromKey,
+  withMetadata,
   withoutStatus,
   type KubeObject,
   type Labels,
@@ -32,6 +33,7 @@ export {
   type UnknownObject,
 } from './objects/object.ts';
 export { isOwnedBy, ownerReference, ownersOf } from './objects/owners.ts';
+export { parse, parseStored } from './objects/parse.ts';
 export {
   labelMatcher,
   labelSelectorSchema,
@@ -46,7 +48,7 @@ export { timestamp, type Clock } from './clock.ts';
 export { asError, TerminalError } from './errors.ts';
 
 // The API server
-export { ApiError, hasCode, isTransient } from './api/api-error.ts';
+export { ApiError, hasCode, isTransient, unlessNotFound } from './api/api-error.ts';
 export type { Api, ApiRequest } from './api/api.ts';
 export { discoverKind, discoverKinds, type KindQuery, type ServedKind } from './api/discovery.ts';
 export { httpApi } from './api/http-api.ts';
@@ -69,6 +71,7 @@ export { debouncePerKey, type Debounce } from './operators/debounce-per-key.ts';
 export { distinctMap } from './operators/distinct-map.ts';
 export { generationChanged } from './operators/generation-changed.ts';
 export { perGroup } from './operators/per-group.ts';
+export { perIndex, type Filed } from './operators/per-index.ts';
 export { perObject } from './operators/per-object.ts';
 export { switchWhenReady } from './operators/switch-when-ready.ts';
 export { wake } from './operators/wake.ts';
@@ -82,6 +85,7 @@ export type { Events, Note } from './control/events.ts';
 export { hasFinalizer, setFinalizer, withFinalizer } from './control/finalizer.ts';
 export { leaderElection, type Election } from './control/leader-election.ts';
 export type { Leadership } from './control/leadership.ts';
+export type { Live } from './control/live.ts';
 export type { Reader } from './control/reader.ts';
 export { reconcile, type ReconcileOptions } from './control/reconcile.ts';
 export { TrackedReads } from './control/tracked-reads.ts';
@@ -94,6 +98,7 @@ export { addRunFlags, commandFor, main, untilSignalled, withCluster } from './ho
 export { crdsOf, installCrd } from './host/crds.ts';
 export { durationSchema } from './host/duration.ts';
 export { addFlags, switchFlag } from './host/flags.ts';
+export { onceLoaded } from './host/once-loaded.ts';
 export { configKindOf, crdFamilies, rulesOf, type Config, type Program } from './host/program.ts';
 export { allow, type Rule } from './host/rbac.ts';
 export {

@@ -1,5 +1,13 @@
 import * as z from 'zod';
-import { asError, labelMatcher, parse, sameData, type KubeObject, type Notice } from '../../streams/index.ts';
+import {
+  asError,
+  labelMatcher,
+  parse,
+  parseStored,
+  sameData,
+  type KubeObject,
+  type Notice,
+} from '../../streams/index.ts';
 import { ADDON_CONFIG_NAME, type FleetAddonConfig } from './kinds.ts';
 import {
   addonSpecSchema,
@@ -140,11 +148,7 @@ function selectorsOf({ selector, namespaceSelector }: Selectors = NOTHING): Sele
 
 /** A damaged limit lets nothing through. */
 function readLimit(text: string, section: Selectors): Limit {
-  try {
-    return limitSchema.parse(JSON.parse(text));
-  } catch {
-    return { section, config: NOTHING };
-  }
+  return parseStored(limitSchema, text) ?? { section, config: NOTHING };
 }
 
 /** Upstream's CRD stores a null where a field is left empty. */

@@ -17,6 +17,7 @@ import {
   watchDiscovered,
   watchNamespaces,
   withoutStatus,
+  type Api,
   type Cluster,
   type Collection,
   type Kind,
@@ -44,7 +45,7 @@ import type { Settings } from './settings.ts';
 
 /** Everything that the import reads. Each is one watch, however many read it, and open only while one does. */
 export interface Sources {
-  readonly live: Cluster;
+  readonly api: Api;
   readonly config$: Observable<FleetAddonConfig | undefined>;
   readonly policy$: Observable<Policy>;
   readonly namespaces: Collection<KubeObject>;
@@ -71,7 +72,7 @@ export function watchSources({ cluster, settings$, namespace }: Runtime<Settings
     shareReplay({ bufferSize: 1, refCount: true }),
   );
   return {
-    live: cluster,
+    api: cluster.api,
     config$,
     policy$,
     namespaces,

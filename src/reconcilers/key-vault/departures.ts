@@ -1,19 +1,10 @@
-import {
-  firstUnlessAborted,
-  isDeleting,
-  keyFor,
-  type Cluster,
-  type Collection,
-  type Context,
-  type KubeObject,
-} from '../../streams/index.ts';
+import { isDeleting, keyFor, type Collection, type Context, type KubeObject } from '../../streams/index.ts';
 import { AzureKeyVaultSecret } from './kind.ts';
 import { outputKey, outputsOf, type Output, type OutputName } from './output.ts';
 import { isResource } from './plan.ts';
 import { recordOf } from './record.ts';
 
 export interface Resources {
-  readonly cluster: Cluster;
   /** Whatever their labels. */
   readonly all: Collection<AzureKeyVaultSecret>;
   readonly selected: Collection<AzureKeyVaultSecret>;
@@ -40,8 +31,8 @@ export async function departuresFrom(
   current: Output | undefined,
   { slot, namespace, name }: OutputName,
   present: ReadonlySet<string>,
-  { cluster, all, selected, orphans }: Resources,
-  { read, signal }: Context,
+  { all, selected, orphans }: Resources,
+  context: Context,
 ): Promise<Departures | undefined> {
   const departures: Departures = { paused: new Set(), orphaned: new Set(), dropped: [] };
   const record = recordOf(current);
@@ -52,12 +43,9 @@ export async function departuresFrom(
     const isDisowned = record?.owned === true && !owners.has(share.uid);
     if (present.has(share.name) && !isDisowned) continue;
     const key = keyFor({ namespace, name: share.name });
-    await read.get(all, key);
-    const isSelected = (await read.get(selected, key)) !== undefined;
-    const live = await firstUnlessAborted(
-      cluster.get(AzureKeyVaultSecret, { namespace, name: share.name }),
-      signal,
-    );
+    await context.read.get(all, key);
+    const isSelected = (await context.read.get(selected, key)) !== undefined;
+    const live = await context.live.get(AzureKeyVaultSecret, { namespace, name: share.name });
     const isAlive = live !== undefined && !isDeleting(live);
     const staysHere = isAlive && outputsOf(live).includes(outputKey(slot, namespace, name));
 

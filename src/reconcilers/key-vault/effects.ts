@@ -7,6 +7,7 @@ import {
   keyFor,
   keyOf,
   timestamp,
+  unlessNotFound,
   type Collection,
   type Context,
   type OnDemand,
@@ -127,7 +128,5 @@ async function showStatus(
       { ...status, ...shown, lastAzureUpdate },
       { unconditional: true },
     )
-    .catch((error: unknown) => {
-      if (!hasCode(error, 404)) throw error;
-    });
+    .catch(unlessNotFound);
 }

@@ -1,5 +1,4 @@
-import { connect, defer, map, merge, switchMap } from 'rxjs';
-import { allow, ConfigMap, defineReconciler, Namespace, Secret } from '../../streams/index.ts';
+import { allow, ConfigMap, defineReconciler, Namespace, onceLoaded, Secret } from '../../streams/index.ts';
 import { AzureKeyVaultSecret } from './kind.ts';
 import { flagsSchema, settingsSchema } from './settings.ts';
 
@@ -14,17 +13,12 @@ export const keyVault = defineReconciler({
     ...allow(['read', 'status'], AzureKeyVaultSecret),
     ...allow(['read', 'create', 'patch', 'delete'], Secret, ConfigMap),
   ],
-  // The Azure SDK and the PFX library are loaded only once the section is on.
   run: (runtime) =>
-    defer(async () => {
+    onceLoaded(runtime, async () => {
       const [{ connectToAzure }, { keyVaultPipeline }] = await Promise.all([
         import('./azure/client.ts'),
         import('./pipeline.ts'),
       ]);
       return keyVaultPipeline(runtime, await connectToAzure(runtime.flags, process.env, runtime.log));
-    }).pipe(
-      connect((loaded$) =>
-        merge(runtime.report(loaded$.pipe(map(() => []))), loaded$.pipe(switchMap((pipeline$) => pipeline$))),
-      ),
-    ),
+    }),
 });

@@ -5,7 +5,6 @@ import {
   map,
   merge,
   mergeMap,
-  of,
   pipe,
   switchMap,
   tap,
@@ -13,10 +12,8 @@ import {
   type OperatorFunction,
 } from 'rxjs';
 import {
-  changed,
   distinctMap,
-  perObject,
-  switchWhenReady,
+  perIndex,
   wake,
   watchOnDemand,
   watchScoped,
@@ -33,7 +30,7 @@ import { KINDS, outputKey, outputsOf, SLOTS, type Output, type Slot } from './ou
 import { RECORD } from './record.ts';
 import { objectsOf } from './request.ts';
 import type { Settings } from './settings.ts';
-import { pathOf, type VaultApi } from './vault/api.ts';
+import { objectAt, pathOf, type VaultApi } from './vault/api.ts';
 import { createVaults, type Vaults } from './vault/vaults.ts';
 
 const REFRESH = 'kube-weir.dev/refresh';
@@ -81,34 +78,28 @@ export function keyVaultPipeline(
       ),
     ),
   ).pipe(
-    reconcile(syncOutput({ cluster, all, selected, permitted, orphans, outputs, vaults }), {
+    reconcile(syncOutput({ all, selected, permitted, orphans, outputs, vaults }), {
       inputs: [all, selected, permitted, outputs.secret.metadata, outputs.configMap.metadata],
     }),
   );
 }
 
-/** Has each resource's vault objects polled, and wakes its outputs when one of them changes. */
+/** Has each vault object polled while a resource names it, and wakes their outputs when it has been read. */
 function followObjects(vaults: Vaults): OperatorFunction<Change<AzureKeyVaultSecret>, Trigger> {
-  const refreshOf = (resource?: AzureKeyVaultSecret): string | undefined =>
-    resource?.metadata.annotations?.[REFRESH];
-  const triggers$ = ({ before, after }: Change<AzureKeyVaultSecret>): Observable<Trigger> => {
-    if (!after) return EMPTY;
-    const objects = objectsOf(after);
-    if (before && refreshOf(before) !== refreshOf(after))
-      for (const object of objects) vaults.refresh(object);
-    const keys = outputsOf(after);
-    return of(...objects).pipe(
-      mergeMap((object) =>
-        vaults
-          .follow(object)
-          .pipe(mergeMap(() => keys.map((key) => ({ key, causes: [`${pathOf(object)} was read`] })))),
-      ),
-    );
-  };
+  const refreshOf = ({ metadata }: AzureKeyVaultSecret): string | undefined =>
+    metadata.annotations?.[REFRESH];
   return pipe(
-    changed((resource: AzureKeyVaultSecret) => [resource.spec, refreshOf(resource)]),
-    // The new objects are followed before the old are let go, so that one in both is not read again.
-    perObject(switchWhenReady((change) => merge(triggers$(change), of(undefined)))),
-    filter((trigger) => trigger !== undefined),
+    tap(({ before, after }) => {
+      if (before && after && refreshOf(before) !== refreshOf(after))
+        for (const object of objectsOf(after)) vaults.refresh(object);
+    }),
+    perIndex(
+      (resource) => objectsOf(resource).map(pathOf),
+      ({ value: path, objects: resources }) =>
+        vaults.follow(objectAt(path)).pipe(
+          mergeMap(() => new Set([...resources.values()].flatMap(outputsOf))),
+          map((key) => ({ key, causes: [`${path} was read`] })),
+        ),
+    ),
   );
 }

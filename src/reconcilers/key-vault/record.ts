@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { keyOf, type KubeObject } from '../../streams/index.ts';
+import { keyOf, parseStored, type KubeObject } from '../../streams/index.ts';
 
 export const RECORD = 'kube-weir.dev/key-vault';
 
@@ -33,12 +33,6 @@ export type Share = z.infer<typeof shareSchema>;
 export type OutputRecord = z.infer<typeof recordSchema>;
 
 export function recordOf(output: KubeObject | undefined): OutputRecord | undefined {
-  const text = output?.metadata.annotations?.[RECORD];
-  if (!output || text === undefined) return undefined;
-  try {
-    const record = recordSchema.parse(JSON.parse(text));
-    return record.of === keyOf(output) ? record : undefined;
-  } catch {
-    return undefined;
-  }
+  const record = parseStored(recordSchema, output?.metadata.annotations?.[RECORD]);
+  return output && record?.of === keyOf(output) ? record : undefined;
 }

@@ -33,6 +33,11 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+/** For a Promise's `catch`: undefined when the object, or its whole kind, is not there. */
+export function unlessNotFound(error: unknown): undefined {
+  if (!hasCode(error, 404)) throw error;
+}
+
 /** Whether the same request may well succeed later, with nothing mended by anyone. */
 export function isTransient(error: unknown): boolean {
   return hasCode(error, 0, 409, 410, 429, 500, 502, 503, 504) && error.reason !== 'FieldManagerConflict';

@@ -107,9 +107,12 @@ export class Events {
   async #lastOn(object: KubeObject, note: LastingNote): Promise<PastEvent | undefined> {
     // Where past Events cannot be read, their derived names still make the server refuse a repeat.
     const past = await this.#read.untracked(this.#sink.past).catch(() => undefined);
-    return past
-      ?.lookup(byObject, object.metadata.uid ?? '')
-      .filter(({ metadata }) => metadata.labels?.[TOPIC] === this.#topicOf(object, note))
+    const events = past?.lookup(byObject, object.metadata.uid ?? '');
+    // Most objects have none, and are spared the digest.
+    if (!events?.length) return undefined;
+    const topic = this.#topicOf(object, note);
+    return events
+      .filter(({ metadata }) => metadata.labels?.[TOPIC] === topic)
       .sort((a, b) => (isNewer(a, b) ? -1 : 1))[0];
   }
 

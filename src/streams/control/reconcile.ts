@@ -18,6 +18,7 @@ import { isSettled } from '../watch/collection.ts';
 import type { Context, Reconcile } from './context.ts';
 import { Events, watchPastEvents } from './events.ts';
 import { alwaysLeading, type Leadership } from './leadership.ts';
+import { Live } from './live.ts';
 import { Reader } from './reader.ts';
 import { duringTerms } from './terms.ts';
 import { TrackedReads } from './tracked-reads.ts';
@@ -86,7 +87,8 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
           isDryRun: () => dryRun,
           record: (write) => observe?.({ type: 'write', queue: name, key, write }),
         });
-        return { read, write, events: new Events(sink, read, write), signal, causes, clock, isLeading };
+        const live = new Live(cluster, signal);
+        return { read, live, write, events: new Events(sink, read, write), signal, causes, clock, isLeading };
       }
 
       // A run's reads replace those of the run before, but only once it ends, so that watches stay open.

@@ -1,5 +1,5 @@
 import type { WriteRecord } from '../activity.ts';
-import { hasCode } from '../api/api-error.ts';
+import { unlessNotFound } from '../api/api-error.ts';
 import type { ApiRequest } from '../api/api.ts';
 import { undefinedIfMissing } from '../api/requests.ts';
 import { isApplied } from '../objects/applied.ts';
@@ -99,9 +99,7 @@ export class Writer {
   async delete(kind: Kind, current: KubeObject, { unconditional }: UpdateOptions = {}): Promise<void> {
     if (isDeleting(current)) return void this.#skip('delete', kind, current);
     const body = { preconditions: preconditions(current, unconditional), propagationPolicy: 'Background' };
-    await this.#send('delete', current, { verb: 'delete', kind, body }).catch((error: unknown) => {
-      if (!hasCode(error, 404)) throw error;
-    });
+    await this.#send('delete', current, { verb: 'delete', kind, body }).catch(unlessNotFound);
   }
 
   /** A write outside Kubernetes, such as to a cloud. A dry run returns undefined. Keep secrets out of `target`. */

@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import * as z from 'zod';
 import { asError } from '../errors.ts';
-import { parse } from '../objects/custom-kind.ts';
+import { parse } from '../objects/parse.ts';
 
 /** A flag that is true by itself, and takes a value as `--flag=false`. */
 export function switchFlag(description: string, byDefault = false): z.ZodType<boolean, string | undefined> {

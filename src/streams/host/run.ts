@@ -7,7 +7,7 @@ import { loadKubeConfig } from '../api/kubeconfig.ts';
 import { systemClock } from '../clock.ts';
 import { leaderElection } from '../control/leader-election.ts';
 import { asError } from '../errors.ts';
-import { parse } from '../objects/custom-kind.ts';
+import { parse } from '../objects/parse.ts';
 import { namespaceNameSchema, objectNameSchema } from '../objects/names.ts';
 import { createCluster } from '../watch/cluster.ts';
 import { durationSchema } from './duration.ts';

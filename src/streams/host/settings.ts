@@ -1,5 +1,5 @@
 import { asError } from '../errors.ts';
-import { parse } from '../objects/custom-kind.ts';
+import { parse } from '../objects/parse.ts';
 import { commonSchema, type Config } from './program.ts';
 import type { Reconciler } from './reconciler.ts';
 

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { TerminalError } from '../errors.ts';
 import type { CustomResourceDefinition } from './builtin-kinds.ts';
 import { isJsonObject, type JsonObject } from './json.ts';
 import { defineKind, resourceOf, type Kind } from './kind.ts';
@@ -40,16 +39,6 @@ export function defineCustomKind<Schema extends z.ZodObject>(
 ): CustomKind<KubeObject & z.input<Schema>> {
   const { apiVersion, kind, plural, scope } = definition;
   return { ...defineKind<KubeObject & z.input<Schema>>(apiVersion, kind, plural, scope), definition };
-}
-
-/** Parses users' input, or throws a `TerminalError` that names each bad field. */
-export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
-  const result = schema.safeParse(input);
-  if (result.success) return result.data;
-  const faults = result.error.issues.map(({ path, message }) =>
-    [path.join('.'), message].filter(Boolean).join(': '),
-  );
-  throw new TerminalError(faults.join('; '));
 }
 
 export function crdOf(kind: CustomKind): CustomResourceDefinition {

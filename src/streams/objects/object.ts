@@ -65,6 +65,22 @@ export function isNewer(object: KubeObject, than: KubeObject): boolean {
   return isLaterVersion(object.metadata.resourceVersion, than.metadata.resourceVersion);
 }
 
+/** A copy with these labels and annotations set. One that is given as undefined goes. */
+export function withMetadata<T extends KubeObject>(
+  object: T,
+  { labels, annotations }: Partial<Record<'labels' | 'annotations', Record<string, string | undefined>>>,
+): T {
+  const { metadata } = object;
+  return {
+    ...object,
+    metadata: {
+      ...metadata,
+      labels: { ...metadata.labels, ...labels },
+      annotations: { ...metadata.annotations, ...annotations },
+    },
+  };
+}
+
 /** A projection for watches of which only the spec is read. */
 export function withoutStatus<T extends KubeObject>(object: T): T {
   const { status: _, ...rest } = object as T & { status?: unknown };

@@ -23,6 +23,8 @@ export interface Collection<T extends KubeObject> {
   readonly state$: Observable<CollectionState<T>>;
   /** Emits once, when synced. */
   readonly view$: Observable<View<T>>;
+  /** The same view, and again after each batch of changes: for what is worked out from a whole small collection. */
+  readonly current$: Observable<View<T>>;
   /** For every subscriber, however late: the current objects, `SYNCED`, then each change. */
   readonly updates$: Observable<Change<T> | typeof SYNCED>;
   /** `updates$` without the marker. */
@@ -48,6 +50,7 @@ export function collectionOf<T extends KubeObject>(
     kind,
     state$,
     view$,
+    current$: view$.pipe(switchMap((view) => view.history$.pipe(map(() => view)))),
     updates$: history$.pipe(
       mergeMap((batch, position) => (position === 0 ? ([...batch, SYNCED] as const) : batch)),
     ),

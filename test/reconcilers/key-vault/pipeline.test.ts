@@ -9,43 +9,53 @@ import { eventually } from '../../support/eventually.ts';
 import { vaultSecret } from '../../support/vault-server.ts';
 
 /** A vault in which every secret holds its name, after `delayMs(name)`. */
-const vaultWith =
-  (delayMs, gets = []) =>
-  () => ({
-    get: ({ name }) => (
-      gets.push(name),
-      timer(delayMs(name)).pipe(map(() => ({ id: '1', value: name, updatedMs: 0 })))
-    ),
-  });
+const vaultWith = (delayMs) => () => ({
+  get: ({ name }) => timer(delayMs(name)).pipe(map(() => ({ id: '1', value: name, updatedMs: 0 }))),
+});
 const shared = (name) => vaultSecret(name, { output: { secret: { name: 'out', dataKey: name } } });
 
-test('only the leader reads the vault, and an edit that keeps the object does not read it again', () => {
+/** The outputs that vault reads wake, when the Lease is gained at frame 3 and `edit` is made at frame 8. */
+function expectWoken(resources, edit, diagram, values) {
   const gets = [];
   marbles(({ cold, expectObservable }) => {
     const cluster = memoryCluster();
-    cluster.api.put(AzureKeyVaultSecret, vaultSecret('a'));
+    for (const resource of resources) cluster.api.put(AzureKeyVaultSecret, resource);
     const leadership = { leading$: cold('f--t', { f: false, t: true }), isLeading: () => true };
     const edit$ = cold('--------x').pipe(
-      tap(() => cluster.api.put(AzureKeyVaultSecret, shared('a'))),
+      tap(() => cluster.api.put(AzureKeyVaultSecret, edit)),
       ignoreElements(),
     );
     const runtime = {
       ...memoryRuntime(keyVault, { cluster, leadership }),
       reconcile: () => (triggers$) => triggers$,
     };
-    const woken$ = keyVaultPipeline(
-      runtime,
-      vaultWith(() => 2, gets),
-    ).pipe(
+    const get = ({ name }) => {
+      const id = String(gets.push(name));
+      return timer(2).pipe(map(() => ({ id, value: id, updatedMs: 0 })));
+    };
+    const woken$ = keyVaultPipeline(runtime, () => ({ get })).pipe(
       filter(({ causes }) => causes[0].endsWith('was read')),
-      map(({ key }) => key),
+      map(({ key }) => key.replace('secret/default/', '')),
     );
-    expectObservable(merge(woken$, edit$), '^ 20ms !').toBe('-----a--b', {
-      a: 'secret/default/a',
-      b: 'secret/default/out',
-    });
+    expectObservable(merge(woken$, edit$), '^ 20ms !').toBe(diagram, values);
   });
-  expect(gets).toEqual(['a']);
+  return gets;
+}
+
+test('only the leader reads the vault, and an edit that keeps the object does not read it again', () => {
+  expect(expectWoken([vaultSecret('a')], shared('a'), '-----a')).toEqual(['a']);
+});
+
+test('resources share the reads of one object, which wake the outputs that they name by then', () => {
+  const edit = shared('a');
+  edit.metadata.annotations = { 'kube-weir.dev/refresh': 'now' };
+  const resources = [vaultSecret('a'), vaultSecret('b', { object: { name: 'a' } })];
+  expect(expectWoken(resources, edit, '-----(ab)-(ob)', { a: 'a', b: 'b', o: 'out' })).toEqual(['a', 'a']);
+});
+
+test('an edit that names another object reads that one', () => {
+  const edit = vaultSecret('a', { object: { name: 'other' } });
+  expect(expectWoken([vaultSecret('a')], edit, '-----a----a')).toEqual(['a', 'other']);
 });
 
 async function run(settings, until) {

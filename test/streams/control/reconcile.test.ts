@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { BehaviorSubject, EMPTY, firstValueFrom, map, NEVER, of, shareReplay, startWith } from 'rxjs';
+import { BehaviorSubject, EMPTY, firstValueFrom, map, NEVER, of, shareReplay, startWith, tap } from 'rxjs';
 import {
   ApiError,
   byNamespace,
@@ -232,4 +232,18 @@ test('a lasting failure is shown on its object once, a conflict never, and the r
     'Warning bad',
     'Normal The earlier failure is over',
   ]);
+});
+
+test('a live read ends with its run', async () => {
+  const cluster = memoryCluster();
+  let isInFlight = false;
+  const unanswered$ = NEVER.pipe(
+    tap({ subscribe: () => (isInFlight = true), finalize: () => (isInFlight = false) }),
+  );
+  const run = (_, { live }) => live.list(ConfigMap);
+  const options = { cluster: { ...cluster, list: () => unanswered$ }, timeoutMs: 1 };
+  const ended = firstValueFrom(of(triggers.a).pipe(reconcile(run, options)));
+  expect(isInFlight).toBe(true);
+  expect((await ended).outcome.error.message).toBe('timed out after 1 ms');
+  expect(isInFlight).toBe(false);
 });

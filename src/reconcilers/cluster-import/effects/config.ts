@@ -1,5 +1,5 @@
 import { combineLatest, firstValueFrom } from 'rxjs';
-import { Namespace, type Reconcile } from '../../../streams/index.ts';
+import { Namespace, withMetadata, type Reconcile } from '../../../streams/index.ts';
 import { FleetAddonConfig } from '../kinds.ts';
 import { LIMIT } from '../policy.ts';
 import type { Sources } from '../sources.ts';
@@ -9,11 +9,7 @@ export function syncConfig({ policy$, config$, namespaces }: Sources, ownNamespa
   return async (_, { read, write, events }) => {
     const own = await read.get(namespaces, ownNamespace);
     const [{ limit, fault }, config] = await firstValueFrom(combineLatest([policy$, config$]));
-    if (own) {
-      const { [LIMIT]: _, ...others } = own.metadata.annotations ?? {};
-      const annotations = limit === undefined ? others : { ...others, [LIMIT]: limit };
-      await write.update(Namespace, own, { ...own, metadata: { ...own.metadata, annotations } });
-    }
+    if (own) await write.update(Namespace, own, withMetadata(own, { annotations: { [LIMIT]: limit } }));
     if (!config) return;
     if (fault) await events.failing(FleetAddonConfig, config, { reason: 'Invalid', message: fault });
     else await events.recovered(FleetAddonConfig, config, { reason: 'Valid', message: 'Imports go on' });

@@ -1,12 +1,12 @@
 import {
   byNamespace,
   firstUnlessAborted,
-  hasCode,
   isDeleting,
   keyFor,
   keyOf,
   Namespace,
   sameData,
+  unlessNotFound,
   type Context,
   type Index,
   type KubeObject,
@@ -140,17 +140,13 @@ async function releaseMapping(
   if (others.some((other) => classOf(other)?.namespace === classNamespace)) return;
   // A mapping has no labels or owners. Only its field managers, which no cache keeps, tell whether it is ours.
   const { name, namespace } = mappingFor(cluster, classNamespace).metadata;
-  const live$ = sources.live.api.request<
-    KubeObject & { metadata: { managedFields?: { manager?: string }[] } }
-  >({
+  const live$ = sources.api.request<KubeObject & { metadata: { managedFields?: { manager?: string }[] } }>({
     verb: 'get',
     kind: BundleNamespaceMapping,
     name,
     namespace,
   });
-  const mapping = await firstUnlessAborted(live$, context.signal).catch((error: unknown) => {
-    if (!hasCode(error, 404)) throw error;
-  });
+  const mapping = await firstUnlessAborted(live$, context.signal).catch(unlessNotFound);
   if (mapping?.metadata.managedFields?.some(({ manager }) => manager?.endsWith(MANAGER)))
     await context.write.delete(BundleNamespaceMapping, mapping);
 }

@@ -1,4 +1,4 @@
-import { hasCode, keyOf, TerminalError, type Context } from '../../../streams/index.ts';
+import { keyOf, TerminalError, unlessNotFound, type Context } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import { asRead, CapiCluster, type SourceCluster } from '../cluster-api.ts';
 import { byImportedFrom, bySecret, memberNames, newMember, relabelled, secretKeyOf } from '../member-plan.ts';
@@ -37,8 +37,6 @@ export async function removeMember(
   { read, write }: Context,
 ): Promise<void> {
   if (cluster.metadata.annotations?.[MOVING] !== undefined) return;
-  const imported = await read.list(members, byImportedFrom, keyOf(cluster)).catch((error: unknown) => {
-    if (!hasCode(error, 404)) throw error;
-  });
+  const imported = await read.list(members, byImportedFrom, keyOf(cluster)).catch(unlessNotFound);
   for (const member of imported ?? []) await write.delete(MemberCluster, member);
 }

@@ -1,4 +1,4 @@
-import { from, map, merge, switchMap } from 'rxjs';
+import { defer } from 'rxjs';
 import {
   allow,
   defineReconciler,
@@ -7,6 +7,7 @@ import {
   IngressClass,
   Namespace,
   Node,
+  onceLoaded,
   Pod,
   Secret,
   Service,
@@ -25,12 +26,12 @@ export const alb = defineReconciler({
     ...allow(['read', 'patch', 'status'], Ingress),
   ],
   crds: { family: 'alb', kinds: [IngressClassParams] },
-  run: (runtime) => {
-    // Loaded only when the section is on, and not ready until they are.
-    const loaded$ = from(Promise.all([import('./pipeline.ts'), import('./aws/sdk.ts')]));
-    return merge(
-      loaded$.pipe(switchMap(([{ albPipeline }, { connect }]) => albPipeline(runtime, connect()))),
-      runtime.report(loaded$.pipe(map(() => []))),
-    );
-  },
+  run: (runtime) =>
+    onceLoaded(runtime, async () => {
+      const [{ albPipeline }, { connect }] = await Promise.all([
+        import('./pipeline.ts'),
+        import('./aws/sdk.ts'),
+      ]);
+      return defer(() => albPipeline(runtime, connect()));
+    }),
 });

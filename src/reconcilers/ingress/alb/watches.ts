@@ -1,10 +1,10 @@
-import { combineLatest, filter, map, of, switchMap, type Observable } from 'rxjs';
+import { combineLatest, filter, of, switchMap, type Observable } from 'rxjs';
 import {
   distinctMap,
-  hasCode,
   Ingress,
   IngressClass,
   Secret,
+  unlessNotFound,
   watchNamespaces,
   watchOnDemand,
   type Cluster,
@@ -13,7 +13,6 @@ import {
   type KubeObject,
   type OnDemand,
   type Reader,
-  type View,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
 import { watchBackends, type Backends } from '../groups/index.ts';
@@ -48,13 +47,7 @@ export function trackedSources(
 ): Sources {
   return {
     classes: (name) => read.list(classes, classNames, name, ({ spec }) => ({ spec })),
-    params: (name) =>
-      read
-        .get(params, name, ({ spec }) => spec ?? {})
-        .catch((error: unknown) => {
-          if (hasCode(error, 404)) return undefined;
-          throw error;
-        }),
+    params: (name) => read.get(params, name, ({ spec }) => spec ?? {}).catch(unlessNotFound),
     namespaceHas: async (name, matches) =>
       (await read.get(namespaces, name, ({ metadata }) => matches(metadata.labels))) ?? false,
     service: (key) => read.get(services, key, serviceView),
@@ -64,17 +57,16 @@ export function trackedSources(
 
 /** Which groups an Ingress is in. That changes with the classes and their parameters. */
 export function groupingOn({ classes, params }: Watches, ourClass: string): Observable<Index<Ingress>> {
-  const classes$ = classes.view$.pipe(switchMap(atEachChange));
-  const params$ = classes$.pipe(
+  const params$ = classes.current$.pipe(
     distinctMap((view) => [...view.entries()].some(([, each]) => paramsNameOf(each) !== undefined)),
     switchMap((isNamed) =>
       isNamed
         ? params.state$.pipe(filter(({ view, problem }) => !!(view ?? problem)))
         : of({ view: undefined }),
     ),
-    switchMap(({ view }) => (view ? atEachChange(view) : of(undefined))),
+    switchMap(({ view }) => (view ? params.current$ : of(undefined))),
   );
-  return combineLatest([classes$, params$], (classView, paramsView) => (ingress: Ingress) => {
+  return combineLatest([classes.current$, params$], (classView, paramsView) => (ingress: Ingress) => {
     const classes = classView.lookup(classNames, classNameOf(ingress) ?? '');
     const found = paramsView?.get(paramsNameOf(classes[0]) ?? '');
     return groupsOf(
@@ -82,8 +74,4 @@ export function groupingOn({ classes, params }: Watches, ourClass: string): Obse
       placementOf(ingress, { classes, params: found && (found.spec ?? {}) }, ourClass),
     );
   });
-}
-
-function atEachChange<T extends KubeObject>(view: View<T>): Observable<View<T>> {
-  return view.history$.pipe(map(() => view));
 }

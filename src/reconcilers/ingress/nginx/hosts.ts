@@ -1,4 +1,4 @@
-import { combineLatest, map, switchMap, type Observable } from 'rxjs';
+import { combineLatest, map, type Observable } from 'rxjs';
 import {
   distinctMap,
   Ingress,
@@ -27,9 +27,7 @@ function byHostIn(classes: readonly string[]): Index<Ingress> {
 export function watchClasses(cluster: Cluster): Observable<IngressClass[]> {
   return cluster
     .watch(IngressClass)
-    .view$.pipe(
-      switchMap((view) => view.history$.pipe(map(() => Array.from(view.entries(), ([, each]) => each)))),
-    );
+    .current$.pipe(map((view) => Array.from(view.entries(), ([, each]) => each)));
 }
 
 /** The Ingresses in scope whose class is ours, grouped by host. */

@@ -13,6 +13,11 @@ export function pathOf({ vault, collection, name, version }: VaultObject): strin
   return [vault, collection, name, version].filter(Boolean).join('/');
 }
 
+export function objectAt(path: string): VaultObject {
+  const [vault = '', collection, name = '', version] = path.split('/');
+  return { vault, collection: collection as VaultObject['collection'], name, version };
+}
+
 export interface Version {
   readonly id: string;
   /** A secret's text, or in base64 a certificate's DER or a key's RSA modulus. */

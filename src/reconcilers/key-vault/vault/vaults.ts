@@ -8,7 +8,7 @@ import { Poller } from './poller.ts';
 const FIRST_READ_MS = 2000;
 
 export interface Vaults {
-  /** The object is polled while this is subscribed. Subscribers share its reads. */
+  /** The object is polled while this is subscribed. For one subscriber an object. */
   follow(object: VaultObject): Observable<Reading>;
   /** The latest that `follow` has emitted. */
   reading(object: VaultObject): Reading | undefined;
@@ -46,10 +46,7 @@ export function createVaults(
     );
 
   return {
-    follow: (object) =>
-      shared(pathOf(object), () =>
-        poller$(object.vault).pipe(switchMap((poller) => readings$(poller, object))),
-      ),
+    follow: (object) => poller$(object.vault).pipe(switchMap((poller) => readings$(poller, object))),
     reading: (object) => followed.get(pathOf(object))?.reading,
     refresh: (object) => followed.get(pathOf(object))?.poller.refresh(object),
   };

@@ -1,6 +1,4 @@
 import {
-  discoverKind,
-  firstUnlessAborted,
   keyFor,
   sameData,
   TerminalError,
@@ -8,6 +6,7 @@ import {
   type Collection,
   type Context,
   type KubeConfig,
+  type Live,
   type OnDemand,
   type Secret,
   type ServedKind,
@@ -54,16 +53,11 @@ export class Connection {
   }
 
   /** Where the member serves a kind such as `Deployment.apps`. With no version, at the one that it prefers. */
-  async kind(
-    { api }: Cluster,
-    signal: AbortSignal,
-    groupKind: string,
-    version?: string,
-  ): Promise<ServedKind | undefined> {
+  async kind(live: Live, groupKind: string, version?: string): Promise<ServedKind | undefined> {
     const id = `${groupKind} ${version}`;
     const [kind = '', ...group] = groupKind.split('.');
     const query = { kind, group: group.join('.'), versions: version ? [version] : undefined };
-    const served = this.#kinds.get(id) ?? (await firstUnlessAborted(discoverKind(api, query), signal));
+    const served = this.#kinds.get(id) ?? (await live.kind(query));
     if (served) this.#kinds.set(id, served);
     return served;
   }

@@ -129,16 +129,17 @@ export function deliver(
   }
 
   async function cleanup(binding: Binding, context: Context): Promise<void> {
+    const { live } = context;
     const { metadata, spec } = binding;
     // The credentials go with the MemberCluster, so what it had stays there.
     if (
       kindsDelivered(binding).length === 0 ||
-      !(await firstValueFrom(cluster.get(MemberCluster, { name: spec.targetCluster })))
+      !(await live.get(MemberCluster, { name: spec.targetCluster }))
     )
       return;
     const name = metadata.labels?.[PARENT];
     const placement = name
-      ? await firstValueFrom(cluster.get(kinds.Placement, { name, namespace: metadata.namespace }))
+      ? await live.get(kinds.Placement, { name, namespace: metadata.namespace })
       : undefined;
     const { alsoPrune } = await firstValueFrom(settings$);
     await attempt('Applied', binding, context, async () =>

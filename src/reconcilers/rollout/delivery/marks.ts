@@ -1,7 +1,13 @@
 import * as z from 'zod';
-import { keyOf, type Index, type KubeObject, type LabelSelector } from '../../../streams/index.ts';
+import {
+  keyOf,
+  parseStored,
+  withMetadata,
+  type Index,
+  type KubeObject,
+  type LabelSelector,
+} from '../../../streams/index.ts';
 import type { Binding } from '../model/kinds.ts';
-import { withMetadata } from '../model/labels.ts';
 
 // What delivery remembers. It is all stored on objects, so a new leader knows what the last one did.
 
@@ -22,11 +28,7 @@ const markSchema = z.object({
 export type Mark = z.infer<typeof markSchema>;
 
 function storedMark({ metadata }: KubeObject): Mark | undefined {
-  try {
-    return markSchema.parse(JSON.parse(metadata.annotations?.[DELIVERED] ?? ''));
-  } catch {
-    return undefined;
-  }
+  return parseStored(markSchema, metadata.annotations?.[DELIVERED]);
 }
 
 /** People and controllers copy annotations from one object to another, so a mark names the one that it is for. */

@@ -1,6 +1,5 @@
 import {
   asError,
-  firstUnlessAborted,
   isDeleting,
   keyOf,
   splitApiVersion,
@@ -9,7 +8,10 @@ import {
   type Collection,
   type Context,
   type KubeObject,
+  type Live,
+  type Reader,
   type ServedKind,
+  type Writer,
 } from '../../../streams/index.ts';
 import type { Binding } from '../model/kinds.ts';
 import { byPlacement } from '../model/labels.ts';
@@ -27,14 +29,18 @@ export class MemberObjects {
   readonly #placement: string;
   readonly #connection: Connection;
   readonly #cluster: Cluster;
-  readonly #context: Context;
+  readonly #read: Reader;
+  readonly #live: Live;
+  readonly #write: Writer;
 
-  constructor(binding: Binding, connection: Connection, cluster: Cluster, context: Context) {
+  constructor(binding: Binding, connection: Connection, cluster: Cluster, { read, live, write }: Context) {
     this.#binding = binding;
     this.#placement = byPlacement(binding)[0] ?? keyOf(binding);
     this.#connection = connection;
     this.#cluster = cluster;
-    this.#context = context;
+    this.#read = read;
+    this.#live = live.from(cluster);
+    this.#write = write.to(cluster);
   }
 
   /** Applies what is missing or from another snapshot, in order. Returns the objects that are not available yet. */
@@ -58,52 +64,42 @@ export class MemberObjects {
     manifests: readonly Manifest[],
     mayDelete: (mark: Mark, kind: string) => boolean,
   ): Promise<void> {
-    const { read, signal } = this.#context;
-    const write = this.#context.write.to(this.#cluster);
     const wanted = new Set(manifests.map(identityOf));
     const versions = new Map(
       manifests.map((each) => [groupKindOf(each), splitApiVersion(each.apiVersion).version]),
     );
     for (const name of kinds.toReversed()) {
-      const kind = await this.#connection.kind(this.#cluster, signal, name, versions.get(name));
-      for (const object of kind ? await read.list(this.#watch(kind), byOwner, this.#placement) : []) {
+      const kind = await this.#connection.kind(this.#live, name, versions.get(name));
+      for (const object of kind ? await this.#read.list(this.#watch(kind), byOwner, this.#placement) : []) {
         const mark = markOn(object, name);
         if (!kind || !mark || wanted.has(mark.object)) continue;
-        if (mayDelete(mark, kind.kind)) await write.delete(kind, object);
-        else await write.update<KubeObject>(kind, object, marked(object));
+        if (mayDelete(mark, kind.kind)) await this.#write.delete(kind, object);
+        else await this.#write.update<KubeObject>(kind, object, marked(object));
       }
     }
   }
 
   /** The object as the member's watch shows it, once that is from this snapshot. */
   async #ensure(snapshot: string, manifest: Manifest): Promise<Delivered | undefined> {
-    const { read, write, signal } = this.#context;
     const { applyStrategy } = this.#binding.spec;
     const name = groupKindOf(manifest);
-    const kind = await this.#connection.kind(
-      this.#cluster,
-      signal,
-      name,
-      splitApiVersion(manifest.apiVersion).version,
-    );
+    const kind = await this.#connection.kind(this.#live, name, splitApiVersion(manifest.apiVersion).version);
     if (!kind) throw new Error(`the member does not serve ${manifest.kind} in ${manifest.apiVersion}`);
     checkScope(this.#binding, manifest, kind.namespaced);
 
     const placement = this.#placement;
     const objects = this.#watch(kind);
     const delivered = async (): Promise<Delivered | undefined> => {
-      const object = await read.get(objects, keyOf(manifest));
+      const object = await this.#read.get(objects, keyOf(manifest));
       const mark = object && markOn(object, name);
       return mark?.placement === placement && mark.snapshot === snapshot ? object : undefined;
     };
     const present = await delivered();
     if (present) return present;
 
-    const live = await firstUnlessAborted(this.#cluster.get(kind, manifest.metadata), signal);
+    const live = await this.#live.get(kind, manifest.metadata);
     const body = toApply(manifest, live, { placement, snapshot }, applyStrategy);
-    await write
-      .to(this.#cluster)
-      .apply(kind, body, { fieldManager: FIELD_MANAGER, force: forces(applyStrategy) });
+    await this.#write.apply(kind, body, { fieldManager: FIELD_MANAGER, force: forces(applyStrategy) });
     return delivered();
   }
 

@@ -1,33 +1,15 @@
-import {
-  connect,
-  defer,
-  endWith,
-  filter,
-  finalize,
-  ignoreElements,
-  merge,
-  mergeMap,
-  pipe,
-  switchMap,
-  take,
-  takeUntil,
-  type Observable,
-  type OperatorFunction,
-} from 'rxjs';
+import { finalize, type Observable } from 'rxjs';
 import {
   changed,
-  describeChange,
   eachObject,
   isDeleting,
-  keyOf,
-  perGroup,
+  perIndex,
   Secret,
+  wake,
   watchOnDemand,
-  type Change,
+  type Filed,
   type Index,
   type Runtime,
-  type Trigger,
-  type View,
 } from '../../../streams/index.ts';
 import type { Binding, Kinds } from '../model/kinds.ts';
 import { watchMembers } from '../model/members.ts';
@@ -49,66 +31,18 @@ export function deliveryPipeline(kinds: Kinds, runtime: Runtime<Settings>): Obse
   const [members, secrets] = [watchMembers(cluster), watchOnDemand(cluster, Secret)];
   const sources = { cluster, kinds, settings$, members, snapshots: watchOnDemand(cluster, kinds.Snapshot) };
 
-  const queueFor = (member: string, triggers$: Observable<Trigger>): Observable<unknown> =>
-    defer(() => {
-      const connection = new Connection(member, { members, secrets, connect: runtime.connect });
-      return triggers$.pipe(
-        reconcile(eachObject(bindings, deliver(sources, connection)), {
-          name: `${kinds.Binding.plural}/${member}`,
-          inputs: [members, secrets.metadata, sources.snapshots.metadata],
-          backoff: BACKOFF,
-        }),
-        finalize(() => connection.close()),
-      );
-    });
-
-  return bindings.view$.pipe(
-    switchMap((view) =>
-      bindings.changes$.pipe(
-        changed<Binding>((binding) => [binding.metadata.generation, isDeleting(binding), isDue(binding)]),
-        perMember(bindings.kind, view, queueFor),
-      ),
-    ),
-  );
-}
-
-/** Runs `queueFor` from a member's first work until it has none. Its triggers begin with all of that work. */
-function perMember(
-  kind: string,
-  view: View<Binding>,
-  queueFor: (member: string, triggers$: Observable<Trigger>) => Observable<unknown>,
-): OperatorFunction<Change<Binding>, unknown> {
-  type Work = Trigger & { readonly member: string };
-  const workOf = (member: string): Trigger[] =>
-    view
-      .lookup(byMember, member)
-      .map(keyOf)
-      .map((key) => ({ key, causes: [describeChange({ kind, key, initial: true })] }));
-  return pipe(
-    mergeMap((change): Work[] => {
-      const names = new Set(
-        [change.before, change.after].flatMap((binding) => (binding ? byMember(binding) : [])),
-      );
-      return Array.from(names, (member) => ({ member, key: change.key, causes: [describeChange(change)] }));
-    }),
-    perGroup(
-      ({ member }) => member,
-      filter(({ member }) => view.lookup(byMember, member).length === 0),
-      connect((work$) =>
-        work$.pipe(
-          take(1),
-          mergeMap(({ member }) =>
-            queueFor(
-              member,
-              merge(
-                work$,
-                defer(() => workOf(member)),
-              ),
-            ),
-          ),
-          takeUntil(work$.pipe(ignoreElements(), endWith('no work'))),
-        ),
-      ),
-    ),
-  );
+  const queueFor = ({ value: member, changes$ }: Filed<Binding>): Observable<unknown> => {
+    const connection = new Connection(member, { members, secrets, connect: runtime.connect });
+    return changes$.pipe(
+      changed<Binding>((binding) => [binding.metadata.generation, isDeleting(binding), isDue(binding)]),
+      wake(),
+      reconcile(eachObject(bindings, deliver(sources, connection)), {
+        name: `${kinds.Binding.plural}/${member}`,
+        inputs: [members, secrets.metadata, sources.snapshots.metadata],
+        backoff: BACKOFF,
+      }),
+      finalize(() => connection.close()),
+    );
+  };
+  return bindings.changes$.pipe(perIndex(byMember, queueFor));
 }

@@ -25,18 +25,3 @@ export function childrenOf({ name, namespace }: ObjectName): { namespace?: strin
 export function isLatest({ metadata }: KubeObject): boolean {
   return metadata.labels?.[IS_LATEST] === 'true';
 }
-
-export function withMetadata<T extends KubeObject>(
-  object: T,
-  { labels, annotations }: Partial<Record<'labels' | 'annotations', Record<string, string | undefined>>>,
-): T {
-  const { metadata } = object;
-  return {
-    ...object,
-    metadata: {
-      ...metadata,
-      labels: { ...metadata.labels, ...labels },
-      annotations: { ...metadata.annotations, ...annotations },
-    },
-  };
-}

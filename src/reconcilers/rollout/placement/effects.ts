@@ -1,9 +1,9 @@
-import { firstValueFrom } from 'rxjs';
 import {
   isDeleting,
   keyOf,
   setFinalizer,
   withFinalizer,
+  withMetadata,
   type Cluster,
   type Collection,
   type Context,
@@ -13,7 +13,7 @@ import {
 } from '../../../streams/index.ts';
 import type { MemberCluster } from '../../kinds/member-cluster.ts';
 import type { Binding, Kinds, Placement, PolicySnapshot } from '../model/kinds.ts';
-import { byPlacement, childrenOf, IS_LATEST, isLatest, withMetadata } from '../model/labels.ts';
+import { byPlacement, childrenOf, IS_LATEST, isLatest } from '../model/labels.ts';
 import { memberOf } from '../model/members.ts';
 import { readOverrides } from '../snapshots/read.ts';
 import { expiredPolicies, newBinding, policySnapshotFor, rescheduled, schedule } from './plan.ts';
@@ -88,10 +88,10 @@ export function schedulePlacement({ cluster, kinds, ...sources }: Sources): Reco
     await report(placement, verdictOn(plan), context);
   }
 
-  async function cleanup(placement: Placement, { write }: Context): Promise<Outcome | void> {
+  async function cleanup(placement: Placement, { live, write }: Context): Promise<Outcome | void> {
     const query = { ...childrenOf(placement.metadata), metadataOnly: true };
     for (const kind of [kinds.Binding, kinds.PolicySnapshot, kinds.Snapshot]) {
-      const children = await firstValueFrom(cluster.list<KubeObject>(kind, query));
+      const children = await live.list<KubeObject>(kind, query);
       for (const child of children) await write.delete(kind, child, { unconditional: true });
       // Delivery needs the placement's delete strategy. The bindings wake this again as they go.
       if (kind === kinds.Binding && children.length > 0) return { type: 'done' };

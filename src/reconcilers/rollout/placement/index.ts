@@ -38,8 +38,8 @@ const byAgent: Index<MemberCluster> = ({ metadata, status }) =>
 
 /** A member that reports through an agent shows that a KubeFleet hub does this work. Two would fight. */
 function unlessHubIsPresent(runtime: Runtime<Settings>): Observable<unknown> {
-  const hubMember$ = watchMembers(runtime.cluster).view$.pipe(
-    switchMap((view) => view.history$.pipe(map(() => view.lookup(byAgent, AGENT)[0]?.metadata.name))),
+  const hubMember$ = watchMembers(runtime.cluster).current$.pipe(
+    map((view) => view.lookup(byAgent, AGENT)[0]?.metadata.name),
   );
   return merge(
     hubMember$.pipe(

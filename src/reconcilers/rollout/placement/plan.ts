@@ -1,6 +1,12 @@
-import { isDeleting, ownerReference, sameData, type KubeObject } from '../../../streams/index.ts';
+import {
+  isDeleting,
+  ownerReference,
+  sameData,
+  withMetadata,
+  type KubeObject,
+} from '../../../streams/index.ts';
 import type { Binding, Kinds, Placement, PolicySnapshot } from '../model/kinds.ts';
-import { CLUSTER_COUNT, IS_LATEST, PARENT, POLICY_INDEX, withMetadata } from '../model/labels.ts';
+import { CLUSTER_COUNT, IS_LATEST, PARENT, POLICY_INDEX } from '../model/labels.ts';
 import { clusterMatcher, MAX_CLUSTERS, type Member } from '../model/members.ts';
 import { historyLimit, withoutCount } from '../model/policy.ts';
 import type { Policy } from '../model/schemas.ts';

@@ -1,7 +1,13 @@
-import { findCondition, keyFor, withCondition, type Condition, type Index } from '../../../streams/index.ts';
+import {
+  findCondition,
+  keyFor,
+  withCondition,
+  withMetadata,
+  type Condition,
+  type Index,
+} from '../../../streams/index.ts';
 import { isTrueNow } from '../model/conditions.ts';
 import type { ApprovalRequest, Run } from '../model/kinds.ts';
-import { withMetadata } from '../model/labels.ts';
 
 export const TARGET_RUN = 'kubernetes-fleet.io/targetUpdateRun';
 const RUN_UID = 'kube-weir.dev/run-uid';

@@ -1,7 +1,6 @@
-import { sameData, timestamp } from '../../../streams/index.ts';
+import { sameData, timestamp, withMetadata } from '../../../streams/index.ts';
 import { isTrueNow } from '../model/conditions.ts';
 import type { Binding, Run } from '../model/kinds.ts';
-import { withMetadata } from '../model/labels.ts';
 import { withDefaults } from '../model/policy.ts';
 import type { ClusterStatus } from '../model/schemas.ts';
 import { masterName } from '../snapshots/format.ts';

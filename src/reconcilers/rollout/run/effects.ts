@@ -1,14 +1,14 @@
-import { catchError, firstValueFrom, of, throwError, type Observable } from 'rxjs';
+import { firstValueFrom, type Observable } from 'rxjs';
 import {
   asError,
   gone,
-  hasCode,
   keyOf,
   requeueAfter,
   TerminalError,
+  unlessNotFound,
   withFinalizer,
-  type Cluster,
   type Context,
+  type Live,
   type Outcome,
   type ReconcileObject,
 } from '../../../streams/index.ts';
@@ -34,16 +34,16 @@ const FINALIZER = 'kubernetes-fleet.io/stagedupdaterun-finalizer';
 type Decision = Pick<Step, 'status'> & Partial<Step> & { readonly error?: Error };
 
 export function advanceRun(sources: Sources, settings$: Observable<Settings>): ReconcileObject<Run> {
-  const { cluster, kinds } = sources;
+  const { kinds } = sources;
 
   async function decide(run: Run, context: Context): Promise<Decision> {
     const world = await observe(sources, run, context.read);
     if (!isTrue(run.status, 'Initialized'))
-      return initialize(sources, run, await observeLive(sources, run, world), context);
+      return initialize(kinds, run, await observeLive(kinds, run, world, context.live), context);
     const settings = await firstValueFrom(settings$);
     const next = step(run, world, settings, context.clock.now());
     return next.restsOnAbsence
-      ? step(run, await observeLive(sources, run, world), settings, context.clock.now())
+      ? step(run, await observeLive(kinds, run, world, context.live), settings, context.clock.now())
       : next;
   }
 
@@ -60,9 +60,9 @@ export function advanceRun(sources: Sources, settings$: Observable<Settings>): R
     if (wakeAt !== undefined) return requeueAfter(Math.max(0, wakeAt - context.clock.now()));
   }
 
-  async function cleanup({ metadata: { name, namespace } }: Run, { write }: Context): Promise<void> {
+  async function cleanup({ metadata: { name, namespace } }: Run, { live, write }: Context): Promise<void> {
     const query = { namespace, selector: { matchLabels: { [TARGET_RUN]: name } } };
-    for (const request of await firstValueFrom(cluster.list(kinds.ApprovalRequest, query)))
+    for (const request of await live.list(kinds.ApprovalRequest, query))
       await write.delete(kinds.ApprovalRequest, request);
   }
 
@@ -70,10 +70,10 @@ export function advanceRun(sources: Sources, settings$: Observable<Settings>): R
 }
 
 async function initialize(
-  { cluster, kinds }: Sources,
+  kinds: Kinds,
   run: Run,
   world: World,
-  { write, clock }: Context,
+  { live, write, clock }: Context,
 ): Promise<Decision> {
   try {
     const opening = layOut(run, world, clock.now());
@@ -84,11 +84,11 @@ async function initialize(
     const { placement, layout } = opening;
     const index = run.spec.resourceSnapshotIndex?.trim();
     const revision = index
-      ? await findSnapshot(cluster, kinds, placement, index)
-      : await takeSnapshot(cluster, write, kinds, placement);
+      ? await findSnapshot(live, kinds, placement, index)
+      : await takeSnapshot(live, write, kinds, placement);
     return {
       status: {
-        ...withRevision(layout, revision, await latestOverrides(cluster), placement, world),
+        ...withRevision(layout, revision, await latestOverrides(live), placement, world),
         ...initializedAs(run, 'True', `Ready to roll out resource snapshot ${revision.index}`, clock.now()),
       },
     };
@@ -100,17 +100,11 @@ async function initialize(
   }
 }
 
-async function latestOverrides(cluster: Cluster): Promise<Override[]> {
+async function latestOverrides(live: Live): Promise<Override[]> {
   const selector = { matchLabels: { [IS_LATEST]: 'true' } };
-  const lists = overrideSnapshotKinds.map((kind) =>
-    firstValueFrom(
-      cluster
-        .list(kind, { selector })
-        .pipe(catchError((error: unknown) => (hasCode(error, 404) ? of([]) : throwError(() => error)))),
-    ),
-  );
+  const lists = overrideSnapshotKinds.map((kind) => live.list(kind, { selector }).catch(unlessNotFound));
   return (await Promise.all(lists))
-    .flat()
+    .flatMap((snapshots) => snapshots ?? [])
     .map(({ metadata, spec }) => ({ metadata, spec: spec.overrideSpec }))
     .sort(
       (a, b) =>

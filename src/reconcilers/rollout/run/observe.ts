@@ -1,4 +1,3 @@
-import { firstValueFrom } from 'rxjs';
 import {
   keyFor,
   objectNameSchema,
@@ -6,6 +5,7 @@ import {
   type Collection,
   type Kind,
   type KubeObject,
+  type Live,
   type Reader,
 } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
@@ -26,7 +26,6 @@ import type { World } from './world.ts';
 
 /** Where the runs of one twin find their world. */
 export interface Sources {
-  readonly cluster: Cluster;
   readonly kinds: Kinds;
   readonly runs: Collection<Run>;
   readonly requests: Collection<ApprovalRequest>;
@@ -39,7 +38,6 @@ export interface Sources {
 
 export function sourcesFor(cluster: Cluster, kinds: Kinds): Sources {
   return {
-    cluster,
     kinds,
     runs: cluster.watch(kinds.Run),
     requests: cluster.watch(kinds.ApprovalRequest),
@@ -79,21 +77,19 @@ export async function observe(sources: Sources, run: Run, read: Reader): Promise
  * Past the caches, which lag behind each other: for a decision that cannot be taken back. The scheduler marks a
  * policy as scheduled after it has written the bindings, so they are read in the opposite order.
  */
-export async function observeLive({ cluster, kinds }: Sources, run: Run, cached: World): Promise<World> {
+export async function observeLive(kinds: Kinds, run: Run, cached: World, live: Live): Promise<World> {
   const { namespace } = run.metadata;
   const get = async <T extends KubeObject>(kind: Kind<T>, name: string): Promise<T | undefined> =>
-    objectNameSchema.safeParse(name).success
-      ? firstValueFrom(cluster.get(kind, { namespace, name }))
-      : undefined;
+    objectNameSchema.safeParse(name).success ? live.get(kind, { namespace, name }) : undefined;
   const placement = await get(kinds.Placement, run.spec.placementName);
   const children = async <T extends KubeObject>(kind: Kind<T>): Promise<T[]> =>
-    placement ? firstValueFrom(cluster.list(kind, childrenOf(placement.metadata))) : [];
+    placement ? live.list(kind, childrenOf(placement.metadata)) : [];
   return {
     requests: cached.requests,
     placement,
     policies: (await children(kinds.PolicySnapshot)).filter(isLatest),
     bindings: await children(kinds.Binding),
-    members: (await firstValueFrom(cluster.list(MemberCluster))).map(memberOf),
+    members: (await live.list(MemberCluster)).map(memberOf),
     strategy: isTrue(run.status, 'Initialized')
       ? undefined
       : await get(kinds.Strategy, run.spec.stagedRolloutStrategyName),

@@ -1,8 +1,13 @@
-import { firstValueFrom } from 'rxjs';
-import { TerminalError, type Cluster, type KubeObject, type Writer } from '../../../streams/index.ts';
+import {
+  TerminalError,
+  withMetadata,
+  type Live,
+  type KubeObject,
+  type Writer,
+} from '../../../streams/index.ts';
 import { isFinished } from '../model/conditions.ts';
 import type { Kinds, Placement, Run } from '../model/kinds.ts';
-import { childrenOf, IS_LATEST, isLatest, PARENT, RESOURCE_INDEX, withMetadata } from '../model/labels.ts';
+import { childrenOf, IS_LATEST, isLatest, PARENT, RESOURCE_INDEX } from '../model/labels.ts';
 import { historyLimit } from '../model/policy.ts';
 import {
   HASH,
@@ -24,7 +29,7 @@ export interface Revision {
 
 /** The snapshot with this index, as a user typed it. Anything but a whole one is a `TerminalError`. */
 export async function findSnapshot(
-  cluster: Cluster,
+  live: Live,
   kinds: Kinds,
   { metadata: { name, namespace } }: Placement,
   typed: string,
@@ -37,7 +42,7 @@ export async function findSnapshot(
     );
   }
   const selector = { matchLabels: { [PARENT]: name, [RESOURCE_INDEX]: index } };
-  const parts = await firstValueFrom(cluster.list(kinds.Snapshot, { namespace, selector }));
+  const parts = await live.list(kinds.Snapshot, { namespace, selector });
   const master = parts.find(isMaster);
   if (!master) throw new TerminalError(`the placement ${name} has no resource snapshot with index ${index}`);
   for (const part of partNames(master)) {
@@ -52,14 +57,14 @@ export async function findSnapshot(
  * the index, so two runs cannot mix their parts, and a later call completes what an interrupted one began.
  */
 export async function takeSnapshot(
-  cluster: Cluster,
+  live: Live,
   write: Writer,
   kinds: Kinds,
   placement: Placement,
 ): Promise<Revision> {
-  const manifests = await selectResources(cluster, placement);
+  const manifests = await selectResources(live, placement);
   const query = { ...childrenOf(placement.metadata), metadataOnly: true };
-  const existing = await firstValueFrom(cluster.list(kinds.Snapshot, query));
+  const existing = await live.list(kinds.Snapshot, query);
   const masters = existing
     .filter((each) => isMaster(each) && /^\d+$/.test(indexOf(each)))
     .sort((a, b) => Number(indexOf(b)) - Number(indexOf(a)));
@@ -81,22 +86,22 @@ export async function takeSnapshot(
     if (!names.has(part.metadata.name)) await write.create(kinds.Snapshot, part);
 
   const expired = existing.filter((each) => Number(indexOf(each)) <= Number(index) - historyLimit(placement));
-  for (const part of await unused(cluster, kinds, placement, expired))
+  for (const part of await unused(live, kinds, placement, expired))
     await write.delete(kinds.Snapshot, part, { unconditional: true });
   return { index, manifests };
 }
 
 /** Leaves out the snapshots that a binding or an unfinished run refers to. */
 async function unused(
-  cluster: Cluster,
+  live: Live,
   kinds: Kinds,
   { metadata }: Placement,
   snapshots: KubeObject[],
 ): Promise<KubeObject[]> {
   if (snapshots.length === 0) return [];
   // Runs first: one that finishes between the two lists has left its snapshot on a binding.
-  const runs = await firstValueFrom(cluster.list(kinds.Run, { namespace: metadata.namespace }));
-  const bindings = await firstValueFrom(cluster.list(kinds.Binding, childrenOf(metadata)));
+  const runs = await live.list(kinds.Run, { namespace: metadata.namespace });
+  const bindings = await live.list(kinds.Binding, childrenOf(metadata));
   const used = new Set([
     ...runs.filter((run) => run.spec.placementName === metadata.name && !isFinished(run)).map(indexUsedBy),
     ...bindings.map(({ spec }) => Number(indexFromName(spec.resourceSnapshotName))),

@@ -1,15 +1,13 @@
-import { firstValueFrom, from, lastValueFrom, mergeAll, mergeMap, toArray } from 'rxjs';
+import { from, lastValueFrom, mergeAll, mergeMap, toArray } from 'rxjs';
 import * as z from 'zod';
 import {
   apiVersionOf,
-  discoverKind,
-  discoverKinds,
   isDeleting,
   keyOf,
   parse,
   Service,
   TerminalError,
-  type Cluster,
+  type Live,
   type ServedKind,
 } from '../../../streams/index.ts';
 import { FLEET_GROUP, type Placement } from '../model/kinds.ts';
@@ -32,7 +30,7 @@ const PARALLEL_LISTS = 8;
 const selectorsSchema = z.object({ resourceSelectors: z.array(resourceSelectorSchema) });
 
 /** What a placement selects at this moment, read live. A bad selector is a `TerminalError`. */
-export async function selectResources(cluster: Cluster, placement: Placement): Promise<Manifest[]> {
+export async function selectResources(live: Live, placement: Placement): Promise<Manifest[]> {
   const selectors = parse(selectorsSchema, placement.spec).resourceSelectors;
   const namespace =
     placement.metadata.namespace ??
@@ -41,18 +39,18 @@ export async function selectResources(cluster: Cluster, placement: Placement): P
 
   const found: Manifest[][] = [];
   for (const selector of selectors) {
-    const kind = await kindOf(cluster, selector);
+    const kind = await kindOf(live, selector);
     if (kind.namespaced ? !namespace : placement.metadata.namespace) {
       const scope = kind.namespaced ? 'namespaced: select its Namespace' : 'cluster-scoped';
       throw new TerminalError(`this placement cannot select ${groupKind(kind)}, which is ${scope}`);
     }
-    const objects = await list(cluster, kind, namespace, selector);
+    const objects = await list(live, kind, namespace, selector);
     found.push(objects);
     if (
       isNamespace(selector) &&
       (selector.selectionScope ?? 'NamespaceWithResources') === 'NamespaceWithResources'
     )
-      found.push(await contentsOf(cluster, objects));
+      found.push(await contentsOf(live, objects));
   }
 
   const manifests = found.flat().map(portable).sort(inOrder);
@@ -68,11 +66,11 @@ function isNamespace(selector: ResourceSelector): boolean {
   return groupKind(selector) === 'Namespace';
 }
 
-async function kindOf({ api }: Cluster, selector: ResourceSelector): Promise<ServedKind> {
+async function kindOf(live: Live, selector: ResourceSelector): Promise<ServedKind> {
   const { group, version, kind, name, labelSelector } = selector;
   if (name && labelSelector)
     throw new TerminalError(`the selector for ${kind} ${name} has both a name and a labelSelector`);
-  const served = await firstValueFrom(discoverKind(api, { group, kind, versions: [version] }));
+  const served = await live.kind({ group, kind, versions: [version] });
   if (!served) throw new TerminalError(`the hub does not serve ${kind} in ${apiVersionOf(selector)}`);
   if (!isPlaceable(served)) throw new TerminalError(`${groupKind(served)} cannot be placed`);
   return served;
@@ -87,16 +85,16 @@ function isPlaceable(kind: ServedKind): boolean {
   );
 }
 
-async function contentsOf(cluster: Cluster, namespaces: readonly Manifest[]): Promise<Manifest[]> {
+async function contentsOf(live: Live, namespaces: readonly Manifest[]): Promise<Manifest[]> {
   const names = namespaces.map(keyOf);
   const reserved = names.find((name) => RESERVED_NAMESPACE.test(name));
   if (reserved) throw new TerminalError(`the contents of the namespace ${reserved} cannot be placed`);
-  const served = await firstValueFrom(discoverKinds(cluster.api, (group) => !SKIPPED_GROUPS.test(group)));
+  const served = await live.kinds((group) => !SKIPPED_GROUPS.test(group));
   const kinds = served.filter((kind) => kind.namespaced && isPlaceable(kind));
   return lastValueFrom(
     from(names).pipe(
       mergeMap((namespace) => kinds.map((kind) => ({ kind, namespace }))),
-      mergeMap(({ kind, namespace }) => list(cluster, kind, namespace), PARALLEL_LISTS),
+      mergeMap(({ kind, namespace }) => list(live, kind, namespace), PARALLEL_LISTS),
       mergeAll(),
       toArray(),
     ),
@@ -104,15 +102,14 @@ async function contentsOf(cluster: Cluster, namespaces: readonly Manifest[]): Pr
 }
 
 async function list(
-  cluster: Cluster,
+  live: Live,
   kind: ServedKind,
   namespace: string | undefined,
   { name, labelSelector }: Pick<ResourceSelector, 'name' | 'labelSelector'> = {},
 ): Promise<Manifest[]> {
   const query = { namespace, name: name || undefined, selector: labelSelector };
-  const objects = await firstValueFrom(cluster.list(kind, query));
-  const services =
-    groupKind(kind) === 'Endpoints' ? await firstValueFrom(cluster.list(Service, { namespace })) : [];
+  const objects = await live.list(kind, query);
+  const services = groupKind(kind) === 'Endpoints' ? await live.list(Service, { namespace }) : [];
   const derivedFromService = new Set(services.map(keyOf));
   return objects
     .map((object) => ({ ...object, apiVersion: apiVersionOf(kind), kind: kind.kind }))

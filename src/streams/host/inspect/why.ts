@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { parse } from '../../objects/custom-kind.ts';
+import { parse } from '../../objects/parse.ts';
 import { addFlags } from '../flags.ts';
 import { runFlags } from '../run.ts';
 import type { PastRun } from './history.ts';

@@ -60,12 +60,6 @@ function poll(names, { endMs, others = 0, script = {}, intervalMs$ = of(10_000),
 
 const four = ['a', 'b', 'c', 'd'];
 
-test('followers of one object share its reads', () => {
-  const { requests, readings } = poll(['a', 'a'], { endMs: 15_000 });
-  expect(requests).toEqual(['0 a', '10000 a']);
-  expect(readings).toEqual(['10 a 1', '10 a 1']);
-});
-
 test('a poll lists, and gets only what changed or went', () => {
   const script = { 15_000: ({ set, secrets }) => (set('b', '2'), secrets.delete('d')) };
   const { later, readings } = poll(four, { endMs: 25_000, script });
