@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
-import { firstValueFrom, map, NEVER, of, startWith, Subscription } from 'rxjs';
+import { firstValueFrom, map, NEVER, of, startWith, Subscription, toArray } from 'rxjs';
 import * as z from 'zod';
 import {
   ConfigMap,
@@ -61,6 +61,11 @@ describeWith([], 'the library on a real API server', () => {
     const view = await firstValueFrom(cluster.watch(ConfigMap, { namespace: 'paged' }).view$);
     expect([...view.entries()]).toHaveLength(520);
     expect(JSON.stringify(view.get('paged/c0'))).not.toMatch(/managedFields|last-applied/);
+
+    const request = { verb: 'list', kind: ConfigMap, query: { limit: 1 }, earlyMetadata: true };
+    const [early, whole] = await firstValueFrom(cluster.api.request(request).pipe(toArray()));
+    expect(early).toEqual({ metadata: whole.metadata });
+    expect(early.metadata.continue).toBeTruthy();
   });
 
   test('each write is in the cache when it returns', async () => {

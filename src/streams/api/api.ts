@@ -15,6 +15,8 @@ export interface ApiRequest {
   /** Default `merge`. */
   readonly patchType?: 'merge' | 'json' | 'strategic' | 'apply';
   readonly metadataOnly?: boolean;
+  /** A list may be answered twice: first with its `metadata` alone, if that arrives ahead of the items. */
+  readonly earlyMetadata?: boolean;
   /** How long the whole answer may take, or for a watch its start. */
   readonly timeoutMs?: number;
 }

@@ -8,6 +8,8 @@ import { toHttp, type HttpRequest } from './http-request.ts';
 import type { KubeConfig } from './kubeconfig.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
+/** How a list of a built-in kind starts. One of a custom kind has its metadata last. */
+const LIST_METADATA = /^\{[^{]*"metadata":(\{[^{}]*\}),"items":/;
 
 type Receive<T> = (response: IncomingMessage, subscriber: Subscriber<T>, request?: ApiRequest) => void;
 
@@ -80,7 +82,12 @@ export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
   };
 }
 
-function receiveJson<T>(response: IncomingMessage, subscriber: Subscriber<T>): void {
+function receiveJson<T>(response: IncomingMessage, subscriber: Subscriber<T>, request?: ApiRequest): void {
+  if (request?.earlyMetadata)
+    response.once('data', (start: string) => {
+      const metadata = parseJson(LIST_METADATA.exec(start)?.[1] ?? '');
+      if (metadata) subscriber.next({ metadata } as T);
+    });
   onBody(response, (body) => {
     if (body === undefined) return subscriber.error(notJson());
     subscriber.next(body as T);

@@ -1,35 +1,71 @@
-import { catchError, EMPTY, expand, map, of, throwError, type Observable, type OperatorFunction } from 'rxjs';
+import {
+  catchError,
+  defer,
+  EMPTY,
+  expand,
+  finalize,
+  last,
+  map,
+  of,
+  ReplaySubject,
+  Subscription,
+  tap,
+  throwError,
+  type Observable,
+  type OperatorFunction,
+} from 'rxjs';
 import type { KubeObject } from '../objects/object.ts';
 import { hasCode } from './api-error.ts';
 import type { Api, ApiRequest, ListPage } from './api.ts';
 
 const PAGE_TIMEOUT_MS = 70_000;
 
-/** etcd counts all that remains for each page, so a long list in pages of one size would take quadratic time. */
+/** etcd counts all that remains for each page, so later pages are larger. The cap bounds the memory of one. */
 function pageSize(number: number): number {
-  return Math.round(500 * 1.1 ** Math.max(0, number - 20));
+  return Math.min(2000, Math.round(500 * 1.1 ** Math.max(0, number - 20)));
 }
 
-/** The pages of one consistent list. */
+/** The pages of one consistent list, in order. The server prepares each while we read the one before. */
 export function listPages<T = KubeObject>(
   api: Api,
   request: Omit<ApiRequest, 'verb'>,
 ): Observable<ListPage<T>> {
-  const page = (number: number, token?: string): Observable<ListPage<T>> =>
-    api
-      .request<ListPage<T>>({
+  return defer(() => {
+    const inFlight = new Subscription();
+    let sent = 0;
+
+    function send(token?: string): Observable<ListPage<T>> {
+      const answer$ = new ReplaySubject<ListPage<T>>(1);
+      const query = { ...request.query, limit: pageSize(sent++), continue: token };
+      const page: ApiRequest = {
         ...request,
         verb: 'list',
-        query: { ...request.query, limit: pageSize(number), continue: token },
+        query,
+        earlyMetadata: true,
         timeoutMs: PAGE_TIMEOUT_MS,
-      })
-      .pipe(
+      };
+      inFlight.add(api.request<ListPage<T>>(page).subscribe(answer$));
+      return answer$;
+    }
+
+    function read(
+      answer$: Observable<ListPage<T>>,
+    ): Observable<{ page: ListPage<T>; next$?: Observable<ListPage<T>> }> {
+      let next$: Observable<ListPage<T>> | undefined;
+      return answer$.pipe(
+        tap(({ metadata }) => (next$ ??= metadata.continue ? send(metadata.continue) : undefined)),
+        last(),
         // An empty list of metadata has null for its items.
-        map(({ items, metadata }) => ({ items: items ?? [], metadata })),
+        map(({ items, metadata }) => ({ page: { items: items ?? [], metadata }, next$ })),
       );
-  return page(0).pipe(
-    expand(({ metadata }, previous) => (metadata.continue ? page(previous + 1, metadata.continue) : EMPTY)),
-  );
+    }
+
+    return defer(() => read(send())).pipe(
+      expand(({ next$ }) => (next$ ? read(next$) : EMPTY)),
+      map(({ page }) => page),
+      finalize(() => inFlight.unsubscribe()),
+    );
+  });
 }
 
 /** Turns "no such object" into undefined. A kind that is not served stays an error: unknown is not empty. */
