@@ -9,6 +9,8 @@ import { weir } from './weir.ts';
 
 // A first list makes V8 grow its young generation by tens of megabytes, which buys a controller no speed.
 setFlagsFromString('--semi-space-growth-factor=1');
+// One that small is collected sooner than helper threads can be woken for it.
+setFlagsFromString('--no-parallel-scavenge');
 
 // The SDK is bundled, so its advice on upgrading Node is not for users, and would break the JSON logs.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { checkAlb } from '../../reconcilers/ingress/alb/check.ts';
-import { checkNginx, type Finding } from '../../reconcilers/ingress/nginx/check.ts';
+import type { Finding } from '../../reconcilers/ingress/nginx/check.ts';
 import {
   routingFlags,
   settingsFromRoutingFlags,
@@ -18,6 +17,9 @@ export function addCheckCommand(root: Command): void {
     .action((rawFlags: object) => {
       const flags = parse(checkFlags, rawFlags);
       return withCluster(flags.kubeconfig, async (cluster) => {
+        // On demand, so that `run` does not load them.
+        const { checkNginx } = await import('../../reconcilers/ingress/nginx/check.ts');
+        const { checkAlb } = await import('../../reconcilers/ingress/alb/check.ts');
         const nginx = await checkNginx(cluster, parse(settingsSchema, settingsFromRoutingFlags(flags)));
         const alb = await checkAlb(cluster);
         const lines = [

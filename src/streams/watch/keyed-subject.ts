@@ -5,6 +5,10 @@ import { Multimap } from './multimap.ts';
 export class KeyedSubject<T> {
   readonly #listeners = new Multimap<string, Subscriber<T>>();
 
+  get observed(): boolean {
+    return this.#listeners.size > 0;
+  }
+
   on(key: string): Observable<T> {
     return new Observable((subscriber) => {
       this.#listeners.add(key, subscriber);
@@ -13,7 +17,7 @@ export class KeyedSubject<T> {
   }
 
   next(key: string, value: T): void {
-    if (this.#listeners.size === 0) return;
+    if (!this.observed) return;
     for (const listener of [...this.#listeners.get(key)]) listener.next(value);
   }
 }

@@ -68,20 +68,27 @@ export class Store<T extends KubeObject> implements View<T> {
   replace(objects: ReadonlyMap<string, T>): void {
     this.#inTurn(() => {
       const removals = [...this.#objects.keys()].filter((key) => !objects.has(key));
-      this.#commit([...removals.map((key): Edit<T> => [key, undefined]), ...objects]);
+      this.#commit(
+        removals.map((key): Edit<T> => [key, undefined]),
+        objects,
+      );
     });
   }
 
-  #commit(edits: Iterable<Edit<T>>): void {
+  #commit(...batch: Iterable<Edit<T>>[]): void {
     const changes: Change<T>[] = [];
     const kind = this.#kind;
-    for (const [key, after] of edits) {
-      const before = this.#objects.get(key);
-      if (before && after ? isSameRevision(before, after) : before === after) continue;
-      this.#put(key, before, after);
-      if (before && after && before.metadata.uid !== after.metadata.uid)
-        changes.push({ kind, key, before }, { kind, key, after });
-      else changes.push({ kind, key, before, after });
+    const isHeard = this.#batches.observed || this.#perKey.observed;
+    for (const edits of batch) {
+      for (const [key, after] of edits) {
+        const before = this.#objects.get(key);
+        if (before && after ? isSameRevision(before, after) : before === after) continue;
+        this.#put(key, before, after);
+        if (!isHeard) continue;
+        if (before && after && before.metadata.uid !== after.metadata.uid)
+          changes.push({ kind, key, before }, { kind, key, after });
+        else changes.push({ kind, key, before, after });
+      }
     }
     if (changes.length === 0) return;
     this.#batches.next(changes);
