@@ -50,7 +50,7 @@ export { asError, TerminalError } from './errors.ts';
 // The API server
 export { ApiError, hasCode, isTransient, unlessNotFound } from './api/api-error.ts';
 export type { Api, ApiRequest } from './api/api.ts';
-export { discoverKind, discoverKinds, type KindQuery, type ServedKind } from './api/discovery.ts';
+export type { KindQuery, ServedKind } from './api/discovery.ts';
 export { httpApi } from './api/http-api.ts';
 export { KubeConfig, loadKubeConfig } from './api/kubeconfig.ts';
 

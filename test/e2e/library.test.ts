@@ -1,12 +1,12 @@
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { firstValueFrom, map, NEVER, of, startWith, Subscription, toArray } from 'rxjs';
 import * as z from 'zod';
+import { discoverKinds } from '../../src/streams/api/discovery.ts';
 import {
   ConfigMap,
   crdOf,
   defineCustomKind,
   Deployment,
-  discoverKinds,
   eachObject,
   generationChanged,
   Namespace,

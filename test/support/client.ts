@@ -1,6 +1,7 @@
 import { loadAll } from 'js-yaml';
 import { firstValueFrom } from 'rxjs';
-import { discoverKind, Event, nameFromKey, splitApiVersion } from '../../src/streams/index.ts';
+import { discoverKind } from '../../src/streams/api/discovery.ts';
+import { Event, nameFromKey, splitApiVersion } from '../../src/streams/index.ts';
 import { eventually } from './eventually.ts';
 
 /** kubectl for tests: Promises, and objects named by key. */

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Finding } from '../../reconcilers/ingress/nginx/check.ts';
+import type { Finding } from '../../reconcilers/ingress/finding.ts';
 import {
   routingFlags,
   settingsFromRoutingFlags,

@@ -12,18 +12,13 @@ import {
   type Kind,
   type KubeObject,
 } from '../../../streams/index.ts';
+import type { Finding } from '../finding.ts';
 import { classNames, groupsOf } from './manifests/classes.ts';
 import { readMember, readPlacement, standingOf, type Member } from './manifests/member.ts';
 import { IngressClassParams } from './manifests/params.ts';
 import { secretView, serviceView, type Lookups, type Sources } from './manifests/sources.ts';
 import { planGroup } from './plan/group.ts';
 import { settingsSchema } from './settings.ts';
-
-export interface Finding {
-  readonly ingress: string;
-  readonly verdict: 'refused' | 'differs';
-  readonly message: string;
-}
 
 /** Whatever a manifest names in AWS is taken to be there. */
 const TRUSTING: Lookups = {

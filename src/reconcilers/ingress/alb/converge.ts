@@ -6,7 +6,7 @@ import { balancerFor, diff, type Changes } from './diff/index.ts';
 import { usedBy } from './diff/target-groups.ts';
 import { annotationsOf } from './manifests/annotations.ts';
 import type { Member } from './manifests/member.ts';
-import { AwsRefusal } from './manifests/sources.ts';
+import { AwsRefusal } from './refusal.ts';
 import { backendIn } from './manifests/target-group.ts';
 import { forwardsOf, type Live, type LiveBalancer, type LiveTargetGroup, type Model } from './model.ts';
 import { nextName, stackName, type Stack } from './names.ts';

@@ -14,7 +14,7 @@ import { tellVerdict, type Provider } from '../groups/index.ts';
 import { accessFor, type Account } from './aws/account.ts';
 import { converge, type Converged, type Deployment, type Rejections } from './converge.ts';
 import { readMember, standingOf, type Standing } from './manifests/member.ts';
-import { AwsRefusal } from './manifests/sources.ts';
+import { AwsRefusal } from './refusal.ts';
 import { finalizerOf } from './names.ts';
 import { publish, REASONS } from './publish.ts';
 import type { Bindings } from './targets/bindings.ts';

@@ -11,6 +11,7 @@ import {
   type Cluster,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
+import type { Finding } from '../finding.ts';
 import { isServed } from './hosts.ts';
 import { claimsOn } from './plan/claims.ts';
 import { differencesIn } from './plan/differences.ts';
@@ -19,13 +20,6 @@ import { cachedReader, hostsOf } from './plan/reading.ts';
 import { routesOf } from './plan/routes.ts';
 import { seat } from './plan/seating.ts';
 import type { Settings } from './settings.ts';
-
-export interface Finding {
-  /** `namespace/name`. */
-  readonly ingress: string;
-  readonly verdict: 'refused' | 'differs';
-  readonly message: string;
-}
 
 export interface Check {
   readonly checked: number;

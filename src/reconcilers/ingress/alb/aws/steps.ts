@@ -1,5 +1,5 @@
 import { asError, isJsonObject, type Writer } from '../../../../streams/index.ts';
-import { AwsRefusal } from '../manifests/sources.ts';
+import { AwsRefusal } from '../refusal.ts';
 import type { Aws, Call, Input, Output, Query } from './port.ts';
 
 /** One write to AWS, as plain data. An id in `input` may be a `refTo` what an earlier step `makes`. */

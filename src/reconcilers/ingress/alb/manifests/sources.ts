@@ -1,10 +1,4 @@
-import {
-  TerminalError,
-  type IngressClass,
-  type Labels,
-  type Secret,
-  type Service,
-} from '../../../../streams/index.ts';
+import { type IngressClass, type Labels, type Secret, type Service } from '../../../../streams/index.ts';
 import { annotationsOf } from './annotations.ts';
 import type { Params } from './params.ts';
 
@@ -53,15 +47,4 @@ export interface Lookups {
   securityGroups(names: readonly string[]): Promise<string[]>;
   certificates(hosts: readonly string[]): Promise<string[]>;
   targetGroup(name: string): Promise<string>;
-}
-
-/** A refusal that a change in AWS can end. Nothing would tell us, so the group is looked at again soon. */
-export class AwsRefusal extends TerminalError {
-  /** The claims, routes and certificates that it may be due to, where it is not clear whose it is. */
-  readonly about: readonly string[];
-
-  constructor(message: string, about: readonly string[] = []) {
-    super(message);
-    this.about = about;
-  }
 }

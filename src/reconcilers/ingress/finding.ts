@@ -1,0 +1,7 @@
+/** What `weir check` says of one Ingress. */
+export interface Finding {
+  /** `namespace/name`. */
+  readonly ingress: string;
+  readonly verdict: 'refused' | 'differs';
+  readonly message: string;
+}
