@@ -55,6 +55,17 @@ export function faultsFor({ box, replicas, workloads, config, random }) {
       concurrency: pick([1, 2, 32]),
       dryRun: pick([true, false]),
     })),
+    // Often enough that some runs are in progress each time.
+    async flapDryRun() {
+      for (let flap = 0; flap < 20; flap++) {
+        const dryRun = flap % 2 === 0;
+        await box.configure(
+          Object.fromEntries(Object.entries(config).map(([name, section]) => [name, { ...section, dryRun }])),
+        );
+        await sleep(random() * 200);
+      }
+      await box.configure(config);
+    },
     breakSection: editSection((section) => ({
       ...section,
       selector: { matchExpressions: [{ key: 'no-values', operator: 'In' }] },
