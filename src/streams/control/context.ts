@@ -11,7 +11,7 @@ export interface Context {
   readonly live: Live;
   readonly write: Writer;
   readonly events: Events;
-  /** Aborted on a timeout, on losing the Lease and on teardown. From then on reads and writes are refused. */
+  /** Aborted on a timeout, on losing the Lease, on a change of dry run and on teardown. From then on reads and writes are refused. */
   readonly signal: AbortSignal;
   readonly causes: readonly string[];
   readonly clock: Clock;

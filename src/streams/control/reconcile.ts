@@ -9,6 +9,8 @@ import {
   merge,
   NEVER,
   of,
+  shareReplay,
+  skip,
   tap,
   type Observable,
   type OperatorFunction,
@@ -45,7 +47,7 @@ export interface ReconcileOptions extends Omit<QueueOptions, 'abort$' | 'clock'>
   readonly runsOn?: 'leader' | 'every-replica';
   /** Default: always leading. */
   readonly leadership?: Leadership;
-  /** While true, writes are reported and not made. Must emit on subscription. */
+  /** While true, writes are reported and not made. A change aborts the runs in progress. Must emit on subscription. */
   readonly dryRun$?: Observable<boolean>;
   /** The source of Events. Default `weir`. */
   readonly component?: string;
@@ -74,7 +76,12 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
   return (triggers$) =>
     defer(() => {
       const reads = options.reads ?? new TrackedReads();
-      let dryRun = true;
+      let isDryRun = true;
+      const mode$ = dryRun$.pipe(
+        distinctUntilChanged(),
+        tap((value) => (isDryRun = value)),
+        shareReplay({ bufferSize: 1, refCount: true }),
+      );
 
       function contextFor({ key, causes }: Trigger, signal: AbortSignal): Context {
         const read = new Reader(reads, key, signal);
@@ -84,7 +91,7 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
             signal.throwIfAborted();
             if (!isLeading()) throw new Error('this replica does not hold the Lease');
           },
-          isDryRun: () => dryRun,
+          isDryRun,
           record: (write) => observe?.({ type: 'write', queue: name, key, write }),
         });
         const live = new Live(cluster, signal);
@@ -110,10 +117,7 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
         duringTerms({
           leading$: leadership.leading$,
           everyReplica: runsOn === 'every-replica',
-          replay$: dryRun$.pipe(
-            distinctUntilChanged(),
-            tap((value) => (dryRun = value)),
-          ),
+          replay$: mode$,
         }),
       );
       const synced$ = combineLatest([
@@ -132,7 +136,8 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
           concurrency$: combineLatest([concurrency$, mayRun$, synced$], (limit, mayRun, synced) =>
             mayRun && synced ? limit : 0,
           ),
-          abort$: mayRun$.pipe(filter((mayRun) => !mayRun)),
+          // A run that went on in the other mode would build real writes on pretended ones, or the reverse.
+          abort$: merge(mayRun$.pipe(filter((mayRun) => !mayRun)), mode$.pipe(skip(1))),
         }),
         tap(replaceReads),
         finalize(() => reads.clear()),

@@ -16,7 +16,7 @@ export interface WriteGuard {
   readonly signal: AbortSignal;
   /** Throws if this run may not write now. */
   readonly check: () => void;
-  readonly isDryRun: () => boolean;
+  readonly isDryRun: boolean;
   readonly record: (write: WriteRecord) => void;
 }
 
@@ -42,7 +42,7 @@ export class Writer {
   }
 
   get isDryRun(): boolean {
-    return this.#guard.isDryRun();
+    return this.#guard.isDryRun;
   }
 
   /** The same guards, for writes to another cluster. */
@@ -142,8 +142,8 @@ export class Writer {
   #guarded<R>(verb: WriteRecord['verb'], target: string, write: () => Promise<R>): Promise<R> | undefined {
     const { check, isDryRun, record } = this.#guard;
     check();
-    record({ verb, target, result: isDryRun() ? 'dry-run' : 'sent' });
-    return isDryRun() ? undefined : write();
+    record({ verb, target, result: isDryRun ? 'dry-run' : 'sent' });
+    return isDryRun ? undefined : write();
   }
 
   #skip<T extends KubeObject>(verb: WriteRecord['verb'], kind: Kind, object: T): T {

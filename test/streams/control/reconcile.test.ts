@@ -1,5 +1,16 @@
 import { expect, test } from '@jest/globals';
-import { BehaviorSubject, EMPTY, firstValueFrom, map, NEVER, of, shareReplay, startWith, tap } from 'rxjs';
+import {
+  BehaviorSubject,
+  bufferCount,
+  EMPTY,
+  firstValueFrom,
+  map,
+  NEVER,
+  of,
+  shareReplay,
+  startWith,
+  tap,
+} from 'rxjs';
 import {
   ApiError,
   byNamespace,
@@ -247,3 +258,31 @@ test('a live read ends with its run', async () => {
   expect((await ended).outcome.error.message).toBe('timed out after 1 ms');
   expect(isInFlight).toBe(false);
 });
+
+test.each([
+  ['off', [true, false], ['dry-run', 'sent', 'sent'], ['first', 'second']],
+  ['on', [false, true], ['sent', 'dry-run', 'dry-run'], ['first']],
+])(
+  'a run is never half dry: turning a dry run %s starts it again',
+  async (_, [before, after], results, made) => {
+    const cluster = memoryCluster();
+    const dryRun$ = new BehaviorSubject(before);
+    const writes = [];
+    const run = async (_, { write }) => {
+      await write.create(ConfigMap, thing('first', { namespace: 'n' }));
+      dryRun$.next(after);
+      await write.create(ConfigMap, thing('second', { namespace: 'n' }));
+    };
+    const observe = ({ write }) => write && writes.push(write.result);
+    const reports$ = NEVER.pipe(startWith(triggers.a), reconcile(run, { cluster, dryRun$, observe }));
+    const outcomes = await firstValueFrom(
+      reports$.pipe(
+        map(({ outcome }) => outcome.type),
+        bufferCount(2),
+      ),
+    );
+    expect(outcomes).toEqual(['aborted', 'done']);
+    expect(writes).toEqual(results);
+    expect(cluster.api.objects(ConfigMap).map(({ metadata }) => metadata.name)).toEqual(made);
+  },
+);
