@@ -85,7 +85,8 @@ export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
 function receiveJson<T>(response: IncomingMessage, subscriber: Subscriber<T>, request?: ApiRequest): void {
   if (request?.earlyMetadata)
     response.once('data', (start: string) => {
-      const metadata = parseJson(LIST_METADATA.exec(start)?.[1] ?? '');
+      const text = LIST_METADATA.exec(start)?.[1];
+      const metadata = text && parseJson(text);
       if (metadata) subscriber.next({ metadata } as T);
     });
   onBody(response, (body) => {

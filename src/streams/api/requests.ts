@@ -60,6 +60,7 @@ export function listPages<T = KubeObject>(
       );
     }
 
+    // Deferred, or the pipeline would hold on to the first page until the list ends.
     return defer(() => read(send())).pipe(
       expand(({ next$ }) => (next$ ? read(next$) : EMPTY)),
       map(({ page }) => page),

@@ -9,7 +9,7 @@ import {
   type LiveTargetGroup,
   type Model,
 } from '../model.ts';
-import { type Stack } from '../names.ts';
+import type { Stack } from '../names.ts';
 import { balancerChanges } from './balancer.ts';
 import { frontGroupChanges } from './front-group.ts';
 import { closeRoutes, listenerSteps } from './listeners.ts';

@@ -1,4 +1,4 @@
-import { type IngressClass, type Labels, type Secret, type Service } from '../../../../streams/index.ts';
+import type { IngressClass, Labels, Secret, Service } from '../../../../streams/index.ts';
 import { annotationsOf } from './annotations.ts';
 import type { Params } from './params.ts';
 
