@@ -1,4 +1,4 @@
-# Any Debian-based image with Node 20.19 or later will do.
+# Any Debian-based image with Node 26 or later will do.
 ARG BASE_IMAGE=docker.io/library/node:26-slim
 
 FROM ${BASE_IMAGE} AS build

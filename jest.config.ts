@@ -4,7 +4,7 @@ const config: Config = {
   roots: ['test', 'examples'],
   testMatch: ['**/*.test.ts'],
   extensionsToTreatAsEsm: ['.ts'],
-  transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2023' } }] },
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'esnext' } }] },
   // The examples import the package by name.
   moduleNameMapper: {
     '^kube-weir$': '<rootDir>/src/streams/index.ts',

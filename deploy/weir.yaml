@@ -1031,7 +1031,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - run
-            - '--config-name=default'
+            - --config-name=default
           env:
             - name: POD_NAME
               valueFrom:

@@ -1,4 +1,4 @@
-// @kubernetes/client-node, with its informer and generated clients. The same file runs on 1.4 and on 2.
+// @kubernetes/client-node, with its informer and generated clients.
 import * as k8s from '@kubernetes/client-node';
 import { ingressStatusJob } from './job.js';
 

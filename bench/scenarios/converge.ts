@@ -36,7 +36,6 @@ export function run({ scale, runs }) {
         figure(`${name}: peak RSS`, peakRssMb, 'MB'),
       ]),
       figure('weir: time', weir.ms, 'ms'),
-      atLeast('rate against client-node 1.4', results['client-node 1.4']?.ms / weir.ms, 4),
       atLeast('rate against the best TypeScript peer', bestPeer(results, 'ms') / weir.ms, 2),
       atMost('time against the floor', weir.ms / results.floor?.ms, 1.15),
       atMost('time against controller-runtime', weir.ms / results['controller-runtime']?.ms, 1),

@@ -37,13 +37,9 @@ export async function run({ scale, runs }) {
 /** EndpointSlices refuse loopback addresses, so the whole trial runs in a network namespace with no way out. */
 async function inNamespace(options) {
   const trial = fileURLToPath(new URL('../support/route-trial.ts', import.meta.url));
-  const child = spawn(
-    'unshare',
-    ['-rn', process.execPath, '--import', 'tsx', trial, JSON.stringify(options)],
-    {
-      stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
-    },
-  );
+  const child = spawn('unshare', ['-rn', process.execPath, trial, JSON.stringify(options)], {
+    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+  });
   let result;
   child.on('message', (message) => (result = message));
   const [code] = await once(child, 'close');

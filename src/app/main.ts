@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { setFlagsFromString } from 'node:v8';
 import { commandFor, main } from '../streams/index.ts';
 import { addApproveCommand } from './commands/approve.ts';
@@ -11,9 +10,6 @@ import { weir } from './weir.ts';
 setFlagsFromString('--semi-space-growth-factor=1');
 // One that small is collected sooner than helper threads can be woken for it.
 setFlagsFromString('--no-parallel-scavenge');
-
-// The SDK is bundled, so its advice on upgrading Node is not for users, and would break the JSON logs.
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
 const command = commandFor(weir).description(
   'A Kubernetes controller that is re-targeted live from a WeirConfig.',

@@ -41,6 +41,7 @@ export {
   selectsEverything,
   type LabelSelector,
 } from './objects/selector.ts';
+export { parseYamlDocuments } from './objects/yaml.ts';
 
 // Time and failure
 export type { Backoff } from './backoff.ts';

@@ -1,7 +1,5 @@
 import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
-import { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { load } from 'js-yaml';
 import { extract } from 'tar';
 import type { ObtainOptions } from './programs.ts';
@@ -43,7 +41,7 @@ export async function downloadEnvtest(
 
   await mkdir(bin, { recursive: true });
   // The programs are under controller-tools/envtest/.
-  await pipeline(Readable.from(chunks.map((chunk) => Buffer.from(chunk))), extract({ cwd: bin, strip: 2 }));
+  await extract({ input: chunks, cwd: bin, strip: 2 });
 }
 
 async function get(url: string, signal?: AbortSignal): Promise<Response> {

@@ -12,8 +12,6 @@ export interface Toolset {
   readonly name: string;
   readonly programs: readonly string[];
   readonly condaPackages: readonly string[];
-  /** Ignores copies on the PATH, where the version matters. */
-  readonly pinned?: boolean;
   /** The last resort: puts the programs into the given folder. */
   readonly download?: (bin: string, options: ObtainOptions) => Promise<void>;
 }
@@ -33,7 +31,7 @@ export function findProgram(
 ): string | undefined {
   const cache = toolset && cacheFolder(toolset, env);
   const cached = cache && existsSync(join(cache, 'complete')) ? join(cache, 'bin') : undefined;
-  const installed = toolset?.pinned ? [] : [env.KUBEBUILDER_ASSETS, ...(env.PATH?.split(delimiter) ?? [])];
+  const installed = [env.KUBEBUILDER_ASSETS, ...(env.PATH?.split(delimiter) ?? [])];
   return [...installed, cached].flatMap((folder) => (folder ? join(folder, program) : [])).find(isExecutable);
 }
 

@@ -2,13 +2,12 @@ import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cp, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { eventually } from '../support/eventually.ts';
 import { describeWith } from '../support/suite.ts';
-import { obtainNode } from '../support/tools.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const MINUTES = 60_000;
@@ -37,21 +36,12 @@ describeWith(['git', 'npm'], 'the package, outside the checkout', () => {
   }, 10 * MINUTES);
   afterAll(() => rm(folder, { recursive: true, force: true }));
 
-  test.each([
-    ['tarball', 20],
-    ['tarball', 24],
-    ['git', 20],
-    ['git', 24],
-  ])(
-    'from a %s on Node %i, the example compiles and passes its tests, and weir dev runs',
-    async (source, major) => {
-      const cwd = join(folder, `${source}-${major}`);
-      const options = {
-        cwd,
-        env: { ...process.env, PATH: dirname(await obtainNode(major)) + delimiter + process.env.PATH },
-      };
+  test.each(['tarball', 'git'])(
+    'from a %s, the example compiles and passes its tests, and weir dev runs',
+    async (source) => {
+      const cwd = join(folder, source);
+      const options = { cwd };
       await cp(join(folder, 'clone/examples/greeter'), cwd, { recursive: true });
-      expect((await run('node', ['--version'], options)).stdout).toMatch(`v${major}.`);
       await run('npm', ['install', sources[source]], options);
 
       await run('npm', ['run', 'build'], options);

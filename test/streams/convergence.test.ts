@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { BehaviorSubject, delay, filter, firstValueFrom, merge, mergeMap, of, Subscription } from 'rxjs';
 import {
   byNamespace,

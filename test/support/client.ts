@@ -1,7 +1,6 @@
-import { loadAll } from 'js-yaml';
 import { firstValueFrom } from 'rxjs';
 import { discoverKind } from '../../src/streams/api/discovery.ts';
-import { Event, nameFromKey, splitApiVersion } from '../../src/streams/index.ts';
+import { Event, nameFromKey, parseYamlDocuments, splitApiVersion } from '../../src/streams/index.ts';
 import { eventually } from './eventually.ts';
 
 /** kubectl for tests: Promises, and objects named by key. */
@@ -41,9 +40,10 @@ export function clientFor(cluster) {
     /** Applies YAML text, an object or a list of objects, on the server. Returns the last. */
     async apply(manifests, namespace = 'default') {
       let applied;
-      for (const body of (typeof manifests === 'string' ? loadAll(manifests) : [manifests].flat()).filter(
-        Boolean,
-      )) {
+      for (const body of (typeof manifests === 'string'
+        ? parseYamlDocuments(manifests)
+        : [manifests].flat()
+      ).filter(Boolean)) {
         const query = { fieldManager: 'test', force: true };
         applied = await send({
           verb: 'patch',

@@ -22,11 +22,3 @@ export async function obtainTool(program) {
   if (toolset) await obtain(toolset).catch((error) => console.error(error.message));
   return toolPath(program);
 }
-
-/** The path of one major version of Node, or undefined if it cannot be had. */
-export async function obtainNode(major) {
-  if (process.version.startsWith(`v${major}.`)) return process.execPath;
-  const toolset = { ...conda(`node-${major}`, 'node', `nodejs=${major}`), pinned: true };
-  await obtain(toolset).catch((error) => console.error(error.message));
-  return findProgram('node', toolset);
-}

@@ -1,6 +1,6 @@
 module kube-weir.dev/bench/controller-runtime
 
-go 1.26.8
+go 1.27
 
 require (
 	k8s.io/api v0.37.0

@@ -1,10 +1,11 @@
-import type { Agent, OutgoingHttpHeaders } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import http, { type Agent, type OutgoingHttpHeaders } from 'node:http';
+import https, { type RequestOptions } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import { asError } from '../errors.ts';
 import { sameData } from '../objects/json.ts';
 import { ApiError } from './api-error.ts';
 import type { KubeConfig } from './kubeconfig.ts';
+import { proxyEnv } from './proxy.ts';
 
 export interface Session {
   readonly server: URL;
@@ -64,18 +65,15 @@ export class Credentials {
   async #open(): Promise<Session> {
     const config = (this.#config ??= this.#load());
     const cluster = config.getCurrentCluster();
-    const options: RequestOptions = { timeout: IDLE_CONNECTION_MS };
+    const server = new URL(cluster?.server ?? '');
+    const options: RequestOptions = {};
     await config.applyToHTTPSOptions(options);
 
     const identity = [cluster, options.ca, options.cert, options.key];
     if (!this.#pool || !sameData(identity, this.#pool.identity)) {
       this.closeIdleConnections();
-      // The kubeconfig's own agent knows its proxy; it lacks only pooling. It serves one server and one identity,
-      // so its pool needs no name, which Node would spell out of the certificates several times a request.
-      const pooling = { keepAlive: true, getName: () => 'pool' };
-      this.#pool = { agent: Object.assign(options.agent as Agent, pooling), identity };
+      this.#pool = { agent: poolFor(server, options, Boolean(cluster?.proxyUrl)), identity };
     }
-    const server = new URL(cluster?.server ?? '');
     return {
       server,
       hostname: urlToHttpOptions(server).hostname,
@@ -84,4 +82,26 @@ export class Credentials {
       auth: options.auth ?? undefined,
     };
   }
+}
+
+function poolFor(server: URL, options: RequestOptions, hasProxyUrl: boolean): Agent {
+  const { ca, cert, key, rejectUnauthorized = true, servername } = options;
+  // Go trusts any certificate that it is given as a CA, an intermediate too.
+  const settings = {
+    ca,
+    cert,
+    key,
+    rejectUnauthorized,
+    servername,
+    allowPartialTrustChain: true,
+    timeout: IDLE_CONNECTION_MS,
+  };
+  // The kubeconfig's own agent speaks SOCKS as well, but is kept across a rotation of certificates.
+  const agent = hasProxyUrl
+    ? (options.agent as https.Agent)
+    : new (server.protocol === 'http:' ? http : https).Agent({ ...settings, proxyEnv: proxyEnv() });
+  Object.assign((agent as https.Agent).options, settings);
+  // It serves one server and one identity. Node would otherwise build a pool's name from the certificates, several
+  // times for each request.
+  return Object.assign(agent, { keepAlive: true, getName: () => 'pool' });
 }

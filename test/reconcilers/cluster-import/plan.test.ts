@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { queryFor, withReadiness } from '../../../src/reconcilers/cluster-import/cluster-api.ts';
 import { memberNames, newMember, relabelled } from '../../../src/reconcilers/cluster-import/member-plan.ts';
 import { existingFor, fleetClusterFor, isUpToDate } from '../../../src/reconcilers/cluster-import/plan.ts';

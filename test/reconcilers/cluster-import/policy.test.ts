@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { matcherFor, policyFor } from '../../../src/reconcilers/cluster-import/policy.ts';
 import { settingsSchema } from '../../../src/reconcilers/cluster-import/settings.ts';
 

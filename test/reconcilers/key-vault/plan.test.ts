@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { AzureKeyVaultSecret } from '../../../src/reconcilers/key-vault/kind.ts';
 import { dataOf } from '../../../src/reconcilers/key-vault/output.ts';
 import { planOutput } from '../../../src/reconcilers/key-vault/plan.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { requestOf } from '../../../src/reconcilers/key-vault/request.ts';
 import { flagsSchema, settingsSchema } from '../../../src/reconcilers/key-vault/settings.ts';
 import { vaultSecret } from '../../support/vault-server.ts';

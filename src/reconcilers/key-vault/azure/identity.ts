@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { load } from 'js-yaml';
+import { CORE_SCHEMA, load, mergeTag } from 'js-yaml';
 import * as z from 'zod';
 import { asError, isJsonObject, parse } from '../../../streams/index.ts';
 
@@ -141,7 +141,7 @@ async function stackCloud({ AZURE_ENVIRONMENT_FILEPATH: path }: Env): Promise<Cl
 /** Reads JSON or YAML whose field names may be in any case, as the Go programs that share these files do. */
 async function readFields<Schema extends z.ZodType>(path: string, schema: Schema): Promise<z.output<Schema>> {
   try {
-    const fields = load(await readFile(path, 'utf8'));
+    const fields = load(await readFile(path, 'utf8'), { schema: CORE_SCHEMA.withTags(mergeTag) });
     if (!isJsonObject(fields)) throw new Error('it is not a JSON or YAML map');
     return parse(
       schema,

@@ -1,5 +1,5 @@
 import { createHash, X509Certificate } from 'node:crypto';
-import { FAILSAFE_SCHEMA, load, Type } from 'js-yaml';
+import { FAILSAFE_SCHEMA, load, nullCoreTag } from 'js-yaml';
 import * as z from 'zod';
 import { isJsonObject } from '../../../streams/index.ts';
 import type { Data } from '../output.ts';
@@ -23,15 +23,7 @@ const MAX_BYTES = 1024 * 1024;
 const TOO_LARGE = 'it would take more than the 1 MiB that an output can hold';
 
 /** Every scalar keeps its source text, but for null. */
-const YAML_TEXT = FAILSAFE_SCHEMA.extend({
-  implicit: [
-    new Type('tag:yaml.org,2002:null', {
-      kind: 'scalar',
-      resolve: (text: string | null) => /^(~|null|Null|NULL)$/.test(text ?? '~'),
-      construct: () => null,
-    }),
-  ],
-});
+const YAML_TEXT = FAILSAFE_SCHEMA.withTags(nullCoreTag);
 
 export const render: Render = ({ id, value }, recipe) => {
   try {

@@ -1,4 +1,3 @@
-import { load } from 'js-yaml';
 import * as z from 'zod';
 import {
   asError,
@@ -6,6 +5,7 @@ import {
   KubeConfig,
   nameFromKey,
   parse,
+  parseYamlDocuments,
   referenceSchema,
   TerminalError,
   type ObjectName,
@@ -97,7 +97,7 @@ export function kubeconfigIn({ metadata, data }: Secret): KubeConfig {
 
 function parseYaml(yaml: string): unknown {
   try {
-    return load(yaml);
+    return parseYamlDocuments(yaml)[0];
   } catch {
     // The parser's own error quotes the text.
     throw new Error('it is not valid YAML');

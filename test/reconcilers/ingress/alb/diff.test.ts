@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { observe } from '../../../../src/reconcilers/ingress/alb/aws/observe.ts';
 import { queryWith } from '../../../../src/reconcilers/ingress/alb/aws/port.ts';
 import { runSteps } from '../../../../src/reconcilers/ingress/alb/aws/steps.ts';

@@ -2,7 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { nginx } from '../../../../src/reconcilers/ingress/nginx/index.ts';
 import { annotationsSchema } from '../../../../src/reconcilers/ingress/nginx/plan/annotations.ts';
 import { hostsOf } from '../../../../src/reconcilers/ingress/nginx/plan/reading.ts';

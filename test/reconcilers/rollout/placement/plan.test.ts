@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { memberOf } from '../../../../src/reconcilers/rollout/model/members.ts';
 import { newBinding, rescheduled, schedule } from '../../../../src/reconcilers/rollout/placement/plan.ts';
 import { refusalOf } from '../../../../src/reconcilers/rollout/placement/refusals.ts';

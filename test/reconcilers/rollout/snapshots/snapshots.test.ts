@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { clusterKinds } from '../../../../src/reconcilers/rollout/model/kinds.ts';
 import {
   hashOf,

@@ -1,0 +1,28 @@
+import {
+  boolYaml11Tag,
+  FAILSAFE_SCHEMA,
+  floatYaml11Tag,
+  intYaml11Tag,
+  loadAll,
+  mergeTag,
+  nullYaml11Tag,
+  binaryTag,
+} from 'js-yaml';
+
+/**
+ * The documents in a YAML or JSON text, read as kubectl reads them: `yes` is true, `0644` is octal, `<<` merges,
+ * a date stays text, and the last of a repeated key wins. Empty documents are left out.
+ *
+ * The message of a syntax error quotes the text, so do not pass it on from a file that holds credentials.
+ */
+export function parseYamlDocuments(text: string): unknown[] {
+  const schema = FAILSAFE_SCHEMA.withTags(
+    nullYaml11Tag,
+    boolYaml11Tag,
+    intYaml11Tag,
+    floatYaml11Tag,
+    mergeTag,
+    binaryTag,
+  );
+  return loadAll(text, { schema, json: true }).filter((document) => document !== null);
+}
