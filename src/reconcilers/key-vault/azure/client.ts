@@ -73,7 +73,9 @@ function clientsFor(
   credential: TokenCredential,
   isOverridden: boolean,
 ): Record<VaultObject['collection'], CollectionClient> {
-  const options = (): SecretClientOptions & { serviceVersion?: undefined } => ({
+  const options = (): SecretClientOptions & { serviceVersion: '2025-07-01' } => ({
+    // Sovereign clouds get a new version late, so an upgrade of the SDK must not choose one.
+    serviceVersion: '2025-07-01',
     // The SDK would retry one request at a time, where a 429 is meant for the whole vault.
     retryOptions: { maxRetries: 0 },
     disableChallengeResourceVerification: isOverridden,
