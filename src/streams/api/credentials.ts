@@ -72,7 +72,7 @@ export class Credentials {
     const identity = [cluster, options.ca, options.cert, options.key];
     if (!this.#pool || !sameData(identity, this.#pool.identity)) {
       this.closeIdleConnections();
-      this.#pool = { agent: poolFor(server, options, Boolean(cluster?.proxyUrl)), identity };
+      this.#pool = { agent: poolFor(server, options, cluster?.proxyUrl), identity };
     }
     return {
       server,
@@ -84,7 +84,7 @@ export class Credentials {
   }
 }
 
-function poolFor(server: URL, options: RequestOptions, hasProxyUrl: boolean): Agent {
+function poolFor(server: URL, options: RequestOptions, proxyUrl: string | undefined): Agent {
   const { ca, cert, key, rejectUnauthorized = true, servername } = options;
   // Go trusts any certificate that it is given as a CA, an intermediate too.
   const settings = {
@@ -96,10 +96,11 @@ function poolFor(server: URL, options: RequestOptions, hasProxyUrl: boolean): Ag
     allowPartialTrustChain: true,
     timeout: IDLE_CONNECTION_MS,
   };
-  // The kubeconfig's own agent speaks SOCKS as well, but is kept across a rotation of certificates.
-  const agent = hasProxyUrl
+  const proxies = proxyUrl ? { HTTP_PROXY: proxyUrl, HTTPS_PROXY: proxyUrl } : proxyEnv();
+  // Only the kubeconfig's own agent speaks SOCKS. It is kept across a rotation, so it is given the new certificates.
+  const agent = proxyUrl?.startsWith('socks')
     ? (options.agent as https.Agent)
-    : new (server.protocol === 'http:' ? http : https).Agent({ ...settings, proxyEnv: proxyEnv() });
+    : new (server.protocol === 'http:' ? http : https).Agent({ ...settings, proxyEnv: proxies });
   Object.assign((agent as https.Agent).options, settings);
   // It serves one server and one identity. Node would otherwise build a pool's name from the certificates, several
   // times for each request.
