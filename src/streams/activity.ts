@@ -1,9 +1,13 @@
 import type { QueueStats, Report, Trigger } from './control/work.ts';
+import type { ObjectKey } from './objects/object.ts';
 
+/** One write of a run. */
 export interface WriteRecord {
   readonly verb: 'create' | 'update' | 'apply' | 'delete' | 'effect';
   /** Names what was written, and never holds its content. */
   readonly target: string;
+  /** Absent for a write outside Kubernetes. */
+  readonly object?: ObjectKey;
   readonly result: 'sent' | 'skipped' | 'dry-run';
 }
 
@@ -11,6 +15,7 @@ export interface WriteRecord {
 export type Activity =
   | { readonly type: 'watch-alive' | 'watch-closed'; readonly watch: string }
   | { readonly type: 'watch-failed'; readonly watch: string; readonly error: Error }
+  | { readonly type: 'watch-warning'; readonly watch: string; readonly message: string }
   | { readonly type: 'changed'; readonly watch: string; readonly key: string }
   | { readonly type: 'queue-opened'; readonly queue: string; readonly stats: () => QueueStats }
   | { readonly type: 'queue-closed'; readonly queue: string }

@@ -1,4 +1,5 @@
 // Plain data
+export { Annotations } from './objects/annotations.ts';
 export * from './objects/builtin-kinds.ts';
 export {
   conditionSchema,
@@ -27,6 +28,7 @@ export {
   withoutStatus,
   type KubeObject,
   type Labels,
+  type ObjectKey,
   type ObjectMeta,
   type ObjectName,
   type OwnerReference,
@@ -41,12 +43,13 @@ export {
   selectsEverything,
   type LabelSelector,
 } from './objects/selector.ts';
+export { textValue } from './objects/text-value.ts';
 export { parseYamlDocuments } from './objects/yaml.ts';
 
 // Time and failure
 export type { Backoff } from './backoff.ts';
 export { timestamp, type Clock } from './clock.ts';
-export { asError, TerminalError } from './errors.ts';
+export { asError, InputError, TerminalError } from './errors.ts';
 
 // The API server
 export { ApiError, hasCode, isTransient, unlessNotFound } from './api/api-error.ts';
@@ -54,17 +57,25 @@ export type { Api, ApiRequest } from './api/api.ts';
 export type { KindQuery, ServedKind } from './api/discovery.ts';
 export { httpApi } from './api/http-api.ts';
 export { KubeConfig, loadKubeConfig } from './api/kubeconfig.ts';
+export { proxyEnv } from './api/proxy.ts';
+
+// Collections
+export { describeChange, type Change } from './collection/change.ts';
+export { SYNCED, type Collection, type CollectionState } from './collection/collection.ts';
+export { deriveAsync } from './collection/derive-async.ts';
+export { derive } from './collection/derive.ts';
+export { byNamespace, defineIndex, type Index } from './collection/indexes.ts';
+export { localCollection, type LocalCollection } from './collection/local-collection.ts';
+export { select, type Selection } from './collection/select.ts';
+export { shareByKey } from './collection/share-by-key.ts';
+export type { View } from './collection/store.ts';
+export { named } from './collection/value.ts';
 
 // Watches
-export { byNamespace, describeChange, type Change, type Index } from './watch/change.ts';
 export { createCluster, type Cluster, type WatchOptions } from './watch/cluster.ts';
-export { SYNCED, type Collection, type CollectionState } from './watch/collection.ts';
 export { watchDiscovered } from './watch/discovered.ts';
 export { watchOnDemand, type OnDemand } from './watch/on-demand.ts';
 export { scopeFields, scopeMatcher, watchNamespaces, watchScoped, type Scope } from './watch/scope.ts';
-export { select, type Selection } from './watch/select.ts';
-export { shareByKey } from './watch/share-by-key.ts';
-export type { View } from './watch/store.ts';
 
 // Operators
 export { changed } from './operators/changed.ts';
@@ -72,21 +83,22 @@ export { debouncePerKey, type Debounce } from './operators/debounce-per-key.ts';
 export { distinctMap } from './operators/distinct-map.ts';
 export { generationChanged } from './operators/generation-changed.ts';
 export { perGroup } from './operators/per-group.ts';
-export { perIndex, type Filed } from './operators/per-index.ts';
+export { perIndex, type IndexGroup } from './operators/per-index.ts';
 export { perObject } from './operators/per-object.ts';
 export { switchWhenReady } from './operators/switch-when-ready.ts';
 export { wake } from './operators/wake.ts';
 
 // Reconciling
 export type { Activity } from './activity.ts';
+export { describeCause, hasCause, type Cause } from './cause.ts';
 export { firstUnlessAborted } from './control/abortable.ts';
 export type { Context, Reconcile } from './control/context.ts';
 export { eachObject, reportingFailures, type ReconcileObject } from './control/each-object.ts';
-export type { Events, Note } from './control/events.ts';
+export type { Events, EventMessage } from './control/events.ts';
 export { hasFinalizer, setFinalizer, withFinalizer } from './control/finalizer.ts';
 export { leaderElection, type Election } from './control/leader-election.ts';
 export type { Leadership } from './control/leadership.ts';
-export type { Live } from './control/live.ts';
+export type { LiveReader } from './control/live-reader.ts';
 export type { Reader } from './control/reader.ts';
 export { reconcile, type ReconcileOptions } from './control/reconcile.ts';
 export { TrackedReads } from './control/tracked-reads.ts';
@@ -105,8 +117,9 @@ export { allow, type Rule } from './host/rbac.ts';
 export {
   defineReconciler,
   type Notice,
+  type QueueChoices,
   type Reconciler,
-  type Resident,
+  type BackgroundService,
   type Runtime,
 } from './host/reconciler.ts';
 export { runFlags, runProgram, type Running } from './host/run.ts';

@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { cp, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
@@ -31,7 +31,8 @@ export interface ControlPlaneOptions extends ObtainOptions {
   readonly apiServerArgs?: readonly string[];
 }
 
-export interface ControlPlane {
+/** A running etcd and kube-apiserver. `await using` stops them. */
+export interface ControlPlane extends AsyncDisposable {
   /** As an administrator. */
   readonly cluster: Cluster;
   /** The path of the administrator's kubeconfig. */
@@ -46,6 +47,8 @@ export interface ControlPlane {
   /** Kills the API server. What etcd holds stays. */
   stopApiServer(): Promise<void>;
   startApiServer(): Promise<void>;
+  /** Copies what etcd holds. The result restarts both servers on that copy, as a restore from a backup does. */
+  backUp(): Promise<() => Promise<void>>;
   stop(): Promise<void>;
 }
 
@@ -91,6 +94,31 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
     return path;
   }
 
+  const etcdData = join(folder, 'etcd');
+  const startEtcd = (): Promise<void> =>
+    start('etcd', [
+      `--data-dir=${etcdData}`,
+      `--listen-client-urls=${etcdUrl}`,
+      `--advertise-client-urls=${etcdUrl}`,
+      `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
+      '--unsafe-no-fsync',
+    ]).ready(async () => (await fetch(`${etcdUrl}/version`)).text(), signal);
+
+  async function backUp(): Promise<() => Promise<void>> {
+    const copy = `${etcdData}-${randomUUID()}`;
+    const pid = daemons.get('etcd')?.pid ?? NaN;
+    // Paused, its files are as a crash would leave them, which etcd recovers from.
+    process.kill(pid, 'SIGSTOP');
+    await cp(etcdData, copy, { recursive: true }).finally(() => process.kill(pid, 'SIGCONT'));
+    return async () => {
+      for (const program of ['kube-apiserver', 'etcd']) await daemons.get(program)?.stop();
+      await rm(etcdData, { recursive: true });
+      await cp(copy, etcdData, { recursive: true });
+      await startEtcd();
+      await startApiServer();
+    };
+  }
+
   const launchApiServer = (): Promise<void> =>
     start('kube-apiserver', [
       `--etcd-servers=${etcdUrl}`,
@@ -132,13 +160,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     await writeFile(signingKey, privateKey.export({ type: 'sec1', format: 'pem' }), { mode: 0o600 });
     await writeFile(tokens, `${admin.token},admin,admin,system:masters\n`, { mode: 0o600 });
-    await start('etcd', [
-      `--data-dir=${join(folder, 'etcd')}`,
-      `--listen-client-urls=${etcdUrl}`,
-      `--advertise-client-urls=${etcdUrl}`,
-      `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
-      '--unsafe-no-fsync',
-    ]).ready(async () => (await fetch(`${etcdUrl}/version`)).text(), signal);
+    await startEtcd();
     await startApiServer();
     if (controllers) {
       start('kube-controller-manager', [
@@ -163,7 +185,9 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
     writeKubeconfig,
     startApiServer,
     stopApiServer: async () => daemons.get('kube-apiserver')?.stop(),
+    backUp,
     stop,
+    [Symbol.asyncDispose]: stop,
   };
 }
 

@@ -13,8 +13,8 @@ import {
 } from 'rxjs';
 import { TestScheduler, type RunHelpers } from 'rxjs/testing';
 import { keyOf, sameData, type Clock, type Collection, type KubeObject } from '../streams/index.ts';
-import { collectionOf } from '../streams/watch/collection.ts';
-import { Store } from '../streams/watch/store.ts';
+import { collectionOf } from '../streams/collection/collection.ts';
+import { objectStore } from '../streams/collection/object-store.ts';
 
 /** Follows `TestScheduler`'s time inside `marbles`, and real time outside. It has no jitter. */
 export const virtualClock: Clock = {
@@ -39,7 +39,7 @@ export function collectionFrom<T extends KubeObject>(
   contents$: Observable<readonly T[]>,
 ): Collection<T> {
   const state$ = defer(() => {
-    const store = new Store<T>(kind);
+    const store = objectStore<T>(kind);
     let version = 0;
     const stamped = (object: T, resourceVersion = String(++version)): T => ({
       ...object,

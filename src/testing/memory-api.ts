@@ -2,7 +2,6 @@ import { defer, Observable, of, Subject, throwError, timer } from 'rxjs';
 import type { ListPage, WatchEvent } from '../streams/api/api.ts';
 import {
   ApiError,
-  isJsonObject,
   keyFor,
   keyOf,
   labelMatcher,
@@ -16,6 +15,8 @@ import {
   type ObjectName,
   type UnknownObject,
 } from '../streams/index.ts';
+import { applyMergePatch } from '../streams/objects/json.ts';
+import { parseJson, stringifyJson } from '../streams/objects/large-integers.ts';
 
 interface Revision {
   readonly resource: string;
@@ -66,7 +67,7 @@ export class MemoryApi implements Api {
       generation:
         (before?.metadata.generation ?? 0) + (before && sameData(specOf(before), specOf(object)) ? 0 : 1),
     };
-    const after = structuredClone({ ...object, metadata });
+    const after = parseJson(stringifyJson({ ...object, metadata })) as T;
     this.#commit(
       kind,
       before,
@@ -165,7 +166,7 @@ export class MemoryApi implements Api {
 
   #answer(request: ApiRequest): KubeObject | ListPage | undefined {
     const { verb, kind, name = '', namespace, subresource, patchType } = request;
-    const body = JSON.parse(JSON.stringify(request.body ?? {})) as UnknownObject;
+    const body = parseJson(stringifyJson(request.body ?? {})) as UnknownObject;
     if (verb === 'list')
       return {
         items: this.objects(kind).filter(selectorOf(request)),
@@ -193,7 +194,7 @@ export class MemoryApi implements Api {
     if (verb === 'delete') return this.remove(kind, current.metadata);
     if (patchType === 'json' || patchType === 'strategic')
       throw new ApiError(415, `${patchType} patches are not served from memory`);
-    const patched = merged(current, subresource ? { status: body.status } : body) as KubeObject;
+    const patched = applyMergePatch(current, subresource ? { status: body.status } : body) as KubeObject;
     return sameData(patched, current) ? current : this.put(kind, patched);
   }
 
@@ -218,11 +219,4 @@ function selectorOf({ kind, namespace, query }: ApiRequest): (object: KubeObject
     matches(metadata.labels) &&
     (!kind.namespaced || namespace === undefined || namespace === metadata.namespace) &&
     (!query?.fieldSelector || query.fieldSelector === `metadata.name=${metadata.name}`);
-}
-
-function merged(target: unknown, patch: unknown): unknown {
-  if (!isJsonObject(patch)) return patch === undefined ? target : patch;
-  const base = isJsonObject(target) ? target : {};
-  const fields = Object.keys({ ...base, ...patch }).filter((key) => patch[key] !== null);
-  return Object.fromEntries(fields.map((key) => [key, merged(base[key], patch[key])]));
 }

@@ -4,7 +4,7 @@ import type * as z from 'zod';
 import { alwaysLeading } from '../streams/control/leadership.ts';
 import { Health } from '../streams/host/health.ts';
 import { commonSchema } from '../streams/host/program.ts';
-import { runtimeFor, type Process } from '../streams/host/runtime.ts';
+import { runtimeFor, type HostContext } from '../streams/host/runtime.ts';
 import {
   createCluster,
   parse,
@@ -60,7 +60,7 @@ export function memoryRuntime<Settings extends z.ZodObject, Flags extends z.ZodO
     observe = () => undefined,
   }: MemoryRuntimeOptions<z.input<Settings>> = {},
 ): Runtime<z.output<Settings>, z.output<Flags>> & { readonly notices$: Observable<readonly Notice[]> } {
-  const process: Process = {
+  const process: HostContext = {
     cluster,
     leadership,
     observe,
@@ -68,7 +68,7 @@ export function memoryRuntime<Settings extends z.ZodObject, Flags extends z.ZodO
     namespace: 'default',
     log: pino({ level: 'silent' }),
     draining$: of(false),
-    residents: new Map(),
+    services: new Map(),
     connect: () => memoryCluster(),
     settingsOf: () => of(undefined),
   };

@@ -61,6 +61,14 @@ describeWith([], 'the weir command', () => {
     expect(await weir.stop()).toBe(0);
   });
 
+  test('an older Node gets one line', async () => {
+    const NODE_OPTIONS =
+      "--import=data:text/javascript,Object.defineProperty(process.versions,'node',{value:'24.1.0'})";
+    expect(await runWeir(['run'], { NODE_OPTIONS })).toEqual(
+      failure('needs Node 26 or later, and this is Node 24.1.0'),
+    );
+  });
+
   test('a denied permission is one line', async () => {
     const kubeconfig = await box.plane.writeKubeconfig({ token: box.weirToken });
     expect(await runWeir(['crds', 'install', '--kubeconfig', kubeconfig])).toEqual(

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { weir as program } from '../../src/app/weir.ts';
 import { Ingress, Lease, rulesOf } from '../../src/streams/index.ts';
+import { times } from '../support/client.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressConfigMap, addressesOf, ingress } from '../support/fixtures.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -71,6 +72,48 @@ describeWith([], 'faults', () => {
     await weir.settled();
     expect(await published()).toBe(address);
     expect((await box.writes()).slice(writes).filter(({ resource }) => resource === 'ingresses')).toEqual([]);
+    await converges();
+  });
+
+  test('after a restore of etcd it lists again, leads and converges', async () => {
+    const weir = await start({ args: ['--lease-duration=3s'] });
+    await converges();
+    const restore = await box.plane.backUp();
+    // Far enough ahead that the restored cluster does not catch up by itself.
+    await times(400, (n) => box.apply(addressConfigMap('192.0.2.0', `ahead-${n}`)));
+    await box.apply(ingress('lost'));
+    await converges();
+
+    await restore();
+    await converges();
+    expect(await weir.isLeader()).toBe(true);
+    await box.apply(ingress('lost'));
+    await eventually(async () =>
+      expect(addressesOf(await box.get(Ingress, 'default/lost'))).toBe(await published()),
+    );
+    await box.delete(Ingress, 'default/lost');
+  });
+
+  test('two installs that disagree slow down, and one Warning names the field and the other manager', async () => {
+    await box.apply(addressConfigMap('198.51.100.1', 'rival'));
+    await box.configure({ ingressStatus: { configMap: { namespace: 'default', name: 'rival' } } }, 'rival');
+    const installs = [await start(), await start({ args: ['--config-name=rival'] })];
+    const warnings = async () =>
+      (await box.events(Ingress, 'default/web')).filter(({ reason }) => reason === 'WriteLoop');
+    const sent = async () => (await box.writes()).filter(({ resource }) => resource === 'ingresses').length;
+    await eventually(async () => (await warnings()).length > 0);
+
+    const [from, startedAt] = [await sent(), performance.now()];
+    await eventually(async () => (await sent()) >= from + 12);
+    // Each install makes at most 2 writes a second, and the second one may have had a few left before it slowed.
+    expect(performance.now() - startedAt).toBeGreaterThan(1500);
+    expect(await warnings()).toMatchObject([
+      {
+        type: 'Warning',
+        message: expect.stringContaining('the manager "weir" keeps changing status.loadBalancer.ingress'),
+      },
+    ]);
+    await installs[1].stop();
     await converges();
   });
 

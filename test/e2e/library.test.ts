@@ -6,13 +6,11 @@ import {
   ConfigMap,
   crdOf,
   defineCustomKind,
-  Deployment,
   eachObject,
   generationChanged,
   Namespace,
   reconcile,
   Secret,
-  Service,
   wake,
   watchDiscovered,
   watchOnDemand,
@@ -96,36 +94,6 @@ describeWith([], 'the library on a real API server', () => {
     await expect(
       writesOf(({ write }) => write.delete(ConfigMap, stale, { unconditional: true })),
     ).rejects.toMatchObject({ code: 409 });
-  });
-
-  test('an apply is skipped despite defaults and foreign fields, and sent when a field is dropped', async () => {
-    const labels = { app: 'web' };
-    const deployment = (env) =>
-      named('web', {
-        spec: {
-          selector: { matchLabels: labels },
-          template: {
-            metadata: { labels },
-            spec: { containers: [{ name: 'web', image: 'web:1', ports: [{ containerPort: 80 }], env }] },
-          },
-        },
-      });
-    const apply = (kind, object) =>
-      writesOf(({ write }) => write.apply(kind, object, { fieldManager: 'weir' }));
-    const env = [
-      { name: 'A', value: '1' },
-      { name: 'B', value: '2' },
-    ];
-
-    expect(await apply(Deployment, deployment(env))).toEqual(['sent']);
-    await client.patch(Deployment, 'default/web', { metadata: { labels: { foreign: 'yes' } } });
-    expect(await apply(Deployment, deployment(env))).toEqual(['skipped']);
-    expect(await apply(Deployment, deployment(env.slice(1)))).toEqual(['sent']);
-    expect(await apply(Deployment, deployment(undefined))).toEqual(['sent']);
-    expect(await apply(Deployment, deployment(undefined))).toEqual(['skipped']);
-
-    const service = named('web', { spec: { selector: labels, ports: [{ port: 80 }] } });
-    expect([await apply(Service, service), await apply(Service, service)]).toEqual([['sent'], ['skipped']]);
   });
 
   test('a Secret is fetched when read, and only a change to what was read wakes the reader', async () => {

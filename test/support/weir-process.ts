@@ -26,7 +26,7 @@ export function runWeir(args, env = {}) {
 }
 
 /** Starts the built `weir run`, and resolves once it serves HTTP. */
-export async function spawnWeir(args, env = {}, nodeArgs = []) {
+export async function spawnWeir(args, env = {}, nodeArgs = [], script = WEIR) {
   const child = spawn(
     process.execPath,
     [
@@ -34,7 +34,7 @@ export async function spawnWeir(args, env = {}, nodeArgs = []) {
       '--import',
       PROBE,
       ...nodeArgs,
-      WEIR,
+      script,
       'run',
       '--http-address',
       '127.0.0.1:0',

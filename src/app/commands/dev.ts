@@ -18,17 +18,16 @@ export function addDevCommand(root: Command): void {
       const { startControlPlane } = await import('../../testing/control-plane.ts');
       const interrupt = new AbortController();
       const signalled = untilSignalled().then(() => interrupt.abort(new Error('interrupted')));
-      const plane = await startControlPlane({ signal: interrupt.signal });
-      try {
-        await Promise.all(
-          crdsOf(weir, [...crdFamilies(weir).keys()]).map((crd) => installCrd(plane.cluster, crd)),
-        );
-        const running = await runProgram(weir, {
-          httpAddress: '127.0.0.1:0',
-          ...flags,
-          kubeconfig: plane.kubeconfig,
-        });
-        console.error(`
+      await using plane = await startControlPlane({ signal: interrupt.signal });
+      await Promise.all(
+        crdsOf(weir, [...crdFamilies(weir).keys()]).map((crd) => installCrd(plane.cluster, crd)),
+      );
+      await using running = await runProgram(weir, {
+        httpAddress: '127.0.0.1:0',
+        ...flags,
+        kubeconfig: plane.kubeconfig,
+      });
+      console.error(`
 Weir is running on a throwaway cluster, with every CRD installed. Ctrl-C removes it all.
 
   export KUBECONFIG=${plane.kubeconfig}
@@ -37,10 +36,6 @@ Weir is running on a throwaway cluster, with every CRD installed. Ctrl-C removes
   Live page: ${running.debugUrl ?? 'not served'}
   Metrics:   ${running.url}/metrics
 `);
-        await signalled;
-        await running.stop();
-      } finally {
-        await plane.stop();
-      }
+      await signalled;
     });
 }

@@ -1,4 +1,4 @@
-import type { Note } from '../../streams/index.ts';
+import type { EventMessage } from '../../streams/index.ts';
 import type { Render } from './content/render.ts';
 import type { AzureKeyVaultSecret } from './kind.ts';
 import type { Slot } from './output.ts';
@@ -9,7 +9,7 @@ import type { Vaults } from './vault/vaults.ts';
 
 /** With neither content nor a problem, its first read is taking long. */
 export interface Offer extends Source<AzureKeyVaultSecret> {
-  readonly problem?: Note;
+  readonly problem?: EventMessage;
   /** The resource's Secret meets the same news, and is the one to tell of it. */
   readonly isEcho?: boolean;
   /** Names the vault object. */

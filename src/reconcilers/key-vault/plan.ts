@@ -5,7 +5,7 @@ import {
   sameData,
   splitApiVersion,
   type KubeObject,
-  type Note,
+  type EventMessage,
   type OwnerReference,
 } from '../../streams/index.ts';
 import { clashesAmong } from './clashes.ts';
@@ -34,7 +34,7 @@ export interface World {
 }
 
 export interface Verdict {
-  readonly refusal?: Note;
+  readonly refusal?: EventMessage;
   /** `rotated` is an update to another version of the vault object. */
   readonly change?: 'created' | 'rotated' | 'updated';
   readonly hash?: string;
@@ -120,9 +120,9 @@ function refusalsOf(
   sources: readonly Source[],
   before: ReadonlyMap<string, Share>,
   idle: readonly Share[],
-): Map<string, Note> {
+): Map<string, EventMessage> {
   const output = `${KINDS[slot].kind} ${name}`;
-  const refusals = new Map<string, Note>();
+  const refusals = new Map<string, EventMessage>();
   const refuse = (source: string, message: string): void =>
     void refusals.set(source, { reason: 'ErrResourceExists', message });
   const bids = sources.map(({ resource: { metadata }, type: wanted, content }) => {
@@ -156,7 +156,7 @@ function keysOf({ data }: Content): string[] {
 function partOf(
   { resource, content }: Source,
   old: Share | undefined,
-  refusal: Note | undefined,
+  refusal: EventMessage | undefined,
   had: Data | undefined,
 ): { resource: KubeObject; verdict: Verdict; share?: Share; writes?: Data } {
   const { name, uid = '' } = resource.metadata;

@@ -29,6 +29,7 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether an error is an `ApiError` with one of these HTTP statuses. */
 export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
@@ -76,8 +77,7 @@ function explain(code: number, status: Status, request?: ApiRequest): string {
   if (code === 404 && (verb === 'list' || verb === 'watch' || !status.reason)) {
     return `the cluster does not serve ${resource} at ${kind.version}: install its CRD`;
   }
-  if (resourceOf(kind) === 'secrets' && request.body !== undefined && code !== 404 && code !== 409) {
-    // The server and its webhooks may quote what we sent.
+  if (sendsSecret(request) && code !== 404 && code !== 409) {
     const fields =
       status.details?.causes?.flatMap(({ field }) => (field && field.length < 300 ? [field] : [])) ?? [];
     return `cannot ${verb} Secret ${name ?? `in namespace ${namespace}`}: ${[status.reason || code, ...fields].join(' ')}`;
@@ -88,4 +88,19 @@ function explain(code: number, status: Status, request?: ApiRequest): string {
 // Quotas and admission also answer 403, and for those a role is no cure.
 function deniedUser({ message = '' }: Status): string | undefined {
   return /User "([^"]+)" cannot/.exec(message)?.[1];
+}
+
+/** The texts of an answer's `Warning` headers, each of which reads `299 - "TEXT"`. */
+export function warningsIn(header: string, request: ApiRequest): string[] {
+  return Array.from(header.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g), ([, quoted = '']) => {
+    const text = Buffer.from(quoted.replace(/\\(.)/g, '$1'), 'latin1').toString();
+    if (/^unknown field "[^"]*"$/.test(text))
+      return `${text}, which it dropped: check its spelling and the kind's schema`;
+    return sendsSecret(request) ? 'a text that is not shown, as it may quote the Secret' : text;
+  });
+}
+
+// The server and its webhooks may quote what we sent.
+function sendsSecret({ kind, body }: ApiRequest): boolean {
+  return body !== undefined && resourceOf(kind) === 'secrets';
 }

@@ -4,6 +4,7 @@ import type { KubeObject } from '../objects/object.ts';
 
 export type Verb = 'get' | 'list' | 'watch' | 'create' | 'patch' | 'delete';
 
+/** One request about a kind or an object. */
 export interface ApiRequest {
   readonly verb: Verb;
   readonly kind: Kind;
@@ -19,6 +20,8 @@ export interface ApiRequest {
   readonly earlyMetadata?: boolean;
   /** How long the whole answer may take, or for a watch its start. */
   readonly timeoutMs?: number;
+  /** Gets each warning that comes with the answer, such as that a field is unknown or an API deprecated. */
+  readonly onWarning?: (message: string) => void;
 }
 
 export interface ListPage<T = KubeObject> {

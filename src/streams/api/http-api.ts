@@ -1,7 +1,8 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { defer, from, mergeMap, Observable, of, retry, tap, throwError, type Subscriber } from 'rxjs';
-import { ApiError, hasCode, refusal, unreachable, type Status } from './api-error.ts';
+import { parseJson } from '../objects/large-integers.ts';
+import { ApiError, hasCode, refusal, unreachable, warningsIn, type Status } from './api-error.ts';
 import type { Api, ApiRequest, WatchEvent } from './api.ts';
 import { Credentials, type Session } from './credentials.ts';
 import { toHttp, type HttpRequest } from './http-request.ts';
@@ -58,6 +59,8 @@ export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
       let answered: IncomingMessage | undefined;
       outgoing.on('error', onError).on('response', (response) => {
         answered = response.on('error', onError);
+        if (request?.onWarning && response.headers.warning)
+          for (const warning of warningsIn(response.headers.warning, request)) request.onWarning(warning);
         if ((response.statusCode ?? 0) >= 300) return receiveRefusal(response, subscriber, request);
         if (request?.verb === 'watch') clearTimeout(deadline);
         receive(response, subscriber, request);
@@ -86,7 +89,7 @@ function receiveJson<T>(response: IncomingMessage, subscriber: Subscriber<T>, re
   if (request?.earlyMetadata)
     response.once('data', (start: string) => {
       const text = LIST_METADATA.exec(start)?.[1];
-      const metadata = text && parseJson(text);
+      const metadata = text && tryParse(text);
       if (metadata) subscriber.next({ metadata } as T);
     });
   onBody(response, (body) => {
@@ -121,7 +124,7 @@ function receiveEvents(
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? '';
     for (const line of lines) {
-      const event = parseJson(line) as WatchEvent | { type: 'ERROR'; object: Status } | undefined;
+      const event = tryParse(line) as WatchEvent | { type: 'ERROR'; object: Status } | undefined;
       if (!event) subscriber.error(notJson());
       else if (event.type === 'ERROR')
         subscriber.error(refusal(event.object.code ?? 500, event.object, request));
@@ -134,13 +137,13 @@ function receiveEvents(
 function onBody(response: IncomingMessage, use: (body: object | undefined) => void): void {
   let text = '';
   response.setEncoding('utf8');
-  response.on('data', (chunk: string) => (text += chunk)).on('end', () => use(parseJson(text)));
+  response.on('data', (chunk: string) => (text += chunk)).on('end', () => use(tryParse(text)));
 }
 
 // The parser's own error would quote the text, which may be a Secret.
-function parseJson(text: string): object | undefined {
+function tryParse(text: string): object | undefined {
   try {
-    return JSON.parse(text) as object;
+    return parseJson(text) as object;
   } catch {
     return undefined;
   }

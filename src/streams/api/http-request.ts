@@ -1,4 +1,5 @@
 import { apiVersionOf, type Kind } from '../objects/kind.ts';
+import { stringifyJson } from '../objects/large-integers.ts';
 import { TerminalError } from '../errors.ts';
 import type { ApiRequest } from './api.ts';
 
@@ -35,7 +36,7 @@ export function toHttp(request: ApiRequest): HttpRequest {
     method: METHODS[verb],
     path: pathOf(request) + queryOf(request),
     headers,
-    body: body === undefined ? undefined : JSON.stringify(body),
+    body: body === undefined ? undefined : stringifyJson(body),
   };
 }
 

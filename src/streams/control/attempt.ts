@@ -24,16 +24,21 @@ export type Result = Promise<Outcome | void> | Observable<Outcome | void>;
 export function attempt(work: () => Result, signal: AbortSignal): Observable<Outcome> {
   return defer(() => {
     const result = work();
-    if (!isObservable(result)) return from(result);
+    if (!isObservable(result)) return from(Promise.resolve(result));
     return result.pipe(
       takeUntil(signal.aborted ? of(true) : fromEvent(signal, 'abort')),
       takeLast(1),
       defaultIfEmpty(undefined),
     );
   }).pipe(
-    map((outcome): Outcome => outcome ?? { type: 'done' }),
+    map((outcome): Outcome => (isOutcome(outcome) ? outcome : { type: 'done' })),
     catchError((error: unknown) =>
       of<Outcome>({ type: error instanceof TerminalError ? 'terminal' : 'retry', error: asError(error) }),
     ),
   );
+}
+
+// Without types, a run may well end by returning the object that it wrote.
+function isOutcome(value: Outcome | void): value is Outcome {
+  return ['done', 'gone', 'aborted', 'requeue', 'retry', 'terminal'].includes(value?.type ?? '');
 }

@@ -1,24 +1,22 @@
 import { isTransient } from '../api/api-error.ts';
-import { asError } from '../errors.ts';
+import { asError, InputError } from '../errors.ts';
 import type { Kind } from '../objects/kind.ts';
 import type { KubeObject } from '../objects/object.ts';
-import type { Collection } from '../watch/collection.ts';
+import type { Collection } from '../collection/collection.ts';
 import type { Context, Reconcile } from './context.ts';
 import { gone, type Outcome } from './work.ts';
 
+/** One run for one object. */
 export type ReconcileObject<T> = (object: T, context: Context) => Promise<Outcome | void>;
 
 /**
  * For keys that name objects: hands over the current object, and forgets a key whose object has left. Which of
  * the object's own changes wake it is the pipeline's choice.
  */
-export function eachObject<T extends KubeObject>(
-  collection: Collection<T>,
-  run: ReconcileObject<T>,
-): Reconcile {
+export function eachObject<T>(collection: Collection<T>, run: ReconcileObject<T>): Reconcile {
   return async (key, context) => {
     const object = (await context.read.untracked(collection)).get(key);
-    return object ? run(object, context) : gone();
+    return object !== undefined ? run(object, context) : gone();
   };
 }
 
@@ -36,7 +34,10 @@ export function reportingFailures<T extends KubeObject>(
       });
       return outcome;
     } catch (error) {
-      const note = { reason: 'ReconcileFailed', message: asError(error).message };
+      const note = {
+        reason: (error instanceof InputError && error.reason) || 'ReconcileFailed',
+        message: asError(error).message,
+      };
       if (!isTransient(error)) await context.events.failing(kind, object, note);
       throw error;
     }

@@ -3,19 +3,21 @@ import { timestamp, type Clock } from '../clock.ts';
 import { Event } from '../objects/builtin-kinds.ts';
 import { apiVersionOf, type Kind } from '../objects/kind.ts';
 import { isNewer, type KubeObject } from '../objects/object.ts';
-import type { Index } from '../watch/change.ts';
+import { defineIndex } from '../collection/indexes.ts';
 import type { Cluster } from '../watch/cluster.ts';
-import type { Collection } from '../watch/collection.ts';
+import type { Collection } from '../collection/collection.ts';
 import type { Reader } from './reader.ts';
 import type { Writer } from './writer.ts';
 
-export interface Note {
+/** What an Event says. */
+export interface EventMessage {
   /** One word in CamelCase. */
   readonly reason: string;
   readonly message: string;
 }
 
-export interface LastingNote extends Note {
+/** What an Event says of a state that lasts. */
+export interface LastingEventMessage extends EventMessage {
   /** Tells apart the failures that one object can have at the same time. Default: the queue's name. */
   readonly topic?: string;
 }
@@ -42,9 +44,9 @@ function essentials({
   };
 }
 
-const byObject: Index<PastEvent> = ({ about = '' }) => [about];
+const byObject = defineIndex<PastEvent>('involved object', ({ about = '' }) => [about]);
 
-/** What has been said already. The cluster is the memory, so that a restart repeats nothing. */
+/** The Events of lasting states. They are read back from the cluster, so that a restart repeats none. */
 export function watchPastEvents(cluster: Cluster): Collection<PastEvent> {
   return cluster.watch(Event, {
     selector: { matchExpressions: [{ key: TOPIC, operator: 'Exists' }] },
@@ -72,45 +74,50 @@ export class Events {
   }
 
   /** Tells of something that this run has just done or seen happen. */
-  happened(kind: Kind, object: KubeObject, note: Note, type: 'Normal' | 'Warning' = 'Normal'): Promise<void> {
-    return this.#create(kind, object, type, note, digest(randomUUID()));
+  happened(
+    kind: Kind,
+    object: KubeObject,
+    content: EventMessage,
+    type: 'Normal' | 'Warning' = 'Normal',
+  ): Promise<void> {
+    return this.#create(kind, object, type, content, digest(randomUUID()));
   }
 
-  /** A lasting failure: one Warning, however often it is called, until the note changes or the Event expires. */
-  async failing(kind: Kind, object: KubeObject, note: LastingNote): Promise<void> {
-    const topic = this.#topicOf(object, note);
-    const last = await this.#lastOn(object, note);
-    if (last?.type === 'Warning' && last.reason === note.reason && last.message === clip(note.message))
+  /** A lasting failure: one Warning, however often it is called, until the content changes or the Event expires. */
+  async failing(kind: Kind, object: KubeObject, content: LastingEventMessage): Promise<void> {
+    const topic = this.#topicOf(object, content);
+    const last = await this.#lastOn(object, content);
+    if (last?.type === 'Warning' && last.reason === content.reason && last.message === clip(content.message))
       return;
     await this.#create(
       kind,
       object,
       'Warning',
-      note,
-      digest(topic, last?.metadata.name, note.reason, note.message),
+      content,
+      digest(topic, last?.metadata.name, content.reason, content.message),
       topic,
     );
   }
 
   /** The end of a failure: one Normal Event if the last on the topic was a Warning, and otherwise nothing. */
-  async recovered(kind: Kind, object: KubeObject, note: LastingNote): Promise<void> {
-    const last = await this.#lastOn(object, note);
+  async recovered(kind: Kind, object: KubeObject, content: LastingEventMessage): Promise<void> {
+    const last = await this.#lastOn(object, content);
     if (last?.type !== 'Warning') return;
-    const topic = this.#topicOf(object, note);
-    await this.#create(kind, object, 'Normal', note, digest(topic, last.metadata.name), topic);
+    const topic = this.#topicOf(object, content);
+    await this.#create(kind, object, 'Normal', content, digest(topic, last.metadata.name), topic);
   }
 
-  #topicOf(object: KubeObject, note: LastingNote): string {
-    return digest(object.metadata.uid, note.topic ?? this.#sink.topic);
+  #topicOf(object: KubeObject, content: LastingEventMessage): string {
+    return digest(object.metadata.uid, content.topic ?? this.#sink.topic);
   }
 
-  async #lastOn(object: KubeObject, note: LastingNote): Promise<PastEvent | undefined> {
+  async #lastOn(object: KubeObject, content: LastingEventMessage): Promise<PastEvent | undefined> {
     // Where past Events cannot be read, their derived names still make the server refuse a repeat.
     const past = await this.#read.untracked(this.#sink.past).catch(() => undefined);
     const events = past?.lookup(byObject, object.metadata.uid ?? '');
     // Most objects have none, and are spared the digest.
     if (!events?.length) return undefined;
-    const topic = this.#topicOf(object, note);
+    const topic = this.#topicOf(object, content);
     return events
       .filter(({ metadata }) => metadata.labels?.[TOPIC] === topic)
       .sort((a, b) => (isNewer(a, b) ? -1 : 1))[0];
@@ -120,7 +127,7 @@ export class Events {
     kind: Kind,
     object: KubeObject,
     type: string,
-    note: Note,
+    content: EventMessage,
     suffix: string,
     topic?: string,
   ): Promise<void> {
@@ -135,8 +142,8 @@ export class Events {
       },
       involvedObject: { apiVersion: apiVersionOf(kind), kind: kind.kind, name, namespace, uid },
       type,
-      reason: note.reason,
-      message: clip(note.message),
+      reason: content.reason,
+      message: clip(content.message),
       source: { component },
       reportingComponent: component,
       count: 1,

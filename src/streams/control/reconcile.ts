@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import {
   combineLatest,
   defer,
@@ -16,17 +17,17 @@ import {
   type OperatorFunction,
 } from 'rxjs';
 import type { Cluster } from '../watch/cluster.ts';
-import { isSettled } from '../watch/collection.ts';
-import type { Context, Reconcile } from './context.ts';
-import { Events, watchPastEvents } from './events.ts';
+import { isSettled } from '../collection/collection.ts';
+import { firstOccurrence, jsonLogger } from '../log.ts';
+import type { Reconcile } from './context.ts';
+import { watchPastEvents } from './events.ts';
+import { gateOnLeadership } from './gate-on-leadership.ts';
 import { alwaysLeading, type Leadership } from './leadership.ts';
-import { Live } from './live.ts';
-import { Reader } from './reader.ts';
-import { duringTerms } from './terms.ts';
+import { startRun } from './run.ts';
 import { TrackedReads } from './tracked-reads.ts';
 import { workQueue, type QueueOptions, type Work } from './work-queue.ts';
 import type { Report, Trigger } from './work.ts';
-import { Writer } from './writer.ts';
+import { WriteLoops, type RunLoops } from './write-loops.ts';
 
 /** All that `reconcile` needs of a collection that it waits for. */
 export interface Input {
@@ -37,7 +38,8 @@ export interface Input {
   }>;
 }
 
-export interface ReconcileOptions extends Omit<QueueOptions, 'abort$' | 'clock'> {
+/** The options of `reconcile`. In a host, `runtime.reconcile` fills in most of them. */
+export interface ReconcileOptions extends Omit<QueueOptions, 'abort$' | 'clock' | 'pauseMs'> {
   readonly cluster: Cluster;
   /** Collections to keep warm, on standbys too. No key runs while any is syncing its selection. */
   readonly inputs?: readonly Input[];
@@ -51,12 +53,26 @@ export interface ReconcileOptions extends Omit<QueueOptions, 'abort$' | 'clock'>
   readonly dryRun$?: Observable<boolean>;
   /** The source of Events. Default `weir`. */
   readonly component?: string;
+  /** For `context.log`, and for warnings of mistakes. Default: JSON lines on standard error. */
+  readonly log?: Logger;
 }
 
 /**
  * The end of a pipeline: queues triggers by key, and runs `run` with a context that tracks its reads and guards
  * its writes. On gaining the Lease, or leaving a dry run, it subscribes to its source again, so that collections
  * replay their objects and every key is queued.
+ *
+ * @example
+ * ```ts
+ * import { ConfigMap, eachObject, reconcile, wake, withMetadata, type Cluster } from 'kube-weir';
+ *
+ * declare const cluster: Cluster;
+ * const configMaps = cluster.watch(ConfigMap, { namespace: 'shop' });
+ * const label = eachObject(configMaps, async (configMap, { write }) => {
+ *   await write.update(ConfigMap, configMap, withMetadata(configMap, { labels: { team: 'shop' } }));
+ * });
+ * configMaps.changes$.pipe(wake(), reconcile(label, { cluster, inputs: [configMaps] })).subscribe();
+ * ```
  */
 export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFunction<Trigger, Report> {
   const {
@@ -67,7 +83,12 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
     leadership = alwaysLeading,
     component = 'weir',
   } = options;
-  const { concurrency$ = of(1), dryRun$ = of(false), runsOn = 'leader' } = options;
+  const {
+    concurrency$ = of(1),
+    dryRun$ = of(false),
+    runsOn = 'leader',
+    log = jsonLogger(process.stderr),
+  } = options;
   const { clock } = cluster;
   const { isLeading } = leadership;
   const sink = { component, topic: name, past: watchPastEvents(cluster), clock };
@@ -83,38 +104,33 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
         shareReplay({ bufferSize: 1, refCount: true }),
       );
 
-      function contextFor({ key, causes }: Trigger, signal: AbortSignal): Context {
-        const read = new Reader(reads, key, signal);
-        const write = new Writer(cluster, {
-          signal,
-          check: () => {
-            signal.throwIfAborted();
-            if (!isLeading()) throw new Error('this replica does not hold the Lease');
-          },
-          isDryRun,
-          record: (write) => observe?.({ type: 'write', queue: name, key, write }),
-        });
-        const live = new Live(cluster, signal);
-        return { read, live, write, events: new Events(sink, read, write), signal, causes, clock, isLeading };
-      }
+      const queue = { name, cluster, reads, sink, log, observe, isLeading, isNewWarning: firstOccurrence() };
+      const loops = new WriteLoops(clock);
+      const running = new Map<string, { readonly earlierReads: number; readonly loops: RunLoops }>();
 
-      // A run's reads replace those of the run before, but only once it ends, so that watches stay open.
-      const earlierReads = new Map<string, number>();
       const work: Work = (trigger, signal) => {
-        earlierReads.set(trigger.key, reads.count(trigger.key));
-        return run(trigger.key, contextFor(trigger, signal));
+        const { key, causes } = trigger;
+        const started = { earlierReads: reads.count(key), loops: loops.forRun(key, causes) };
+        running.set(key, started);
+        return startRun(run, trigger, { signal, isDryRun, loops: started.loops }, queue);
       };
+      // A run's reads replace those of the run before, but only once it ends, so that watches stay open. An aborted
+      // run may not have come to all its reads, so the earlier ones stay too.
       const replaceReads = ({ key, outcome }: Report): void => {
         if (outcome.type !== 'aborted')
-          reads.forget(key, outcome.type === 'gone' ? Infinity : earlierReads.get(key));
-        earlierReads.delete(key);
+          reads.forget(key, outcome.type === 'gone' ? Infinity : running.get(key)?.earlierReads);
+      };
+      const pauseMs = (key: string): number => {
+        const ended = running.get(key);
+        running.delete(key);
+        return ended?.loops.end() ?? 0;
       };
 
       const trackedKeys$ = defer(() =>
-        reads.keys().map((key): Trigger => ({ key, causes: ['resumed'], backlog: true })),
+        reads.keys().map((key): Trigger => ({ key, causes: [{ type: 'resumed' }], backlog: true })),
       );
-      const terms$ = merge(trackedKeys$, triggers$).pipe(
-        duringTerms({
+      const gated$ = merge(trackedKeys$, triggers$).pipe(
+        gateOnLeadership({
           leading$: leadership.leading$,
           everyReplica: runsOn === 'every-replica',
           replay$: mode$,
@@ -126,13 +142,14 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
       ]).pipe(map((each) => each.every(Boolean)));
 
       return merge(
-        terms$,
+        gated$,
         options.reads ? NEVER : reads.stale$,
         sink.past.state$.pipe(ignoreElements()),
       ).pipe(
         workQueue(work, {
           ...options,
           clock,
+          pauseMs,
           concurrency$: combineLatest([concurrency$, mayRun$, synced$], (limit, mayRun, synced) =>
             mayRun && synced ? limit : 0,
           ),

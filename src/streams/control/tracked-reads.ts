@@ -1,73 +1,102 @@
 import { Subject, Subscription, switchMap, tap, type Observable } from 'rxjs';
-import { differs } from '../objects/json.ts';
-import type { KubeObject } from '../objects/object.ts';
-import { describeChange, indexValues, type Change, type Index } from '../watch/change.ts';
-import type { Collection, CollectionState } from '../watch/collection.ts';
-import { Multimap } from '../watch/multimap.ts';
-import type { View } from '../watch/store.ts';
+import { changesProjection, type Change } from '../collection/change.ts';
+import type { Collection, CollectionState } from '../collection/collection.ts';
+import { idOf, indexValues, type Index } from '../collection/indexes.ts';
+import { Multimap } from '../collection/multimap.ts';
+import type { View } from '../collection/store.ts';
+import { valueCollection, type LatestValue } from '../collection/value.ts';
+import { triggerFor } from '../operators/wake.ts';
 import type { Trigger } from './work.ts';
 
-/** One read: the objects that an index files under a value, as far as a projection sees them. */
-export interface Read<T extends KubeObject = KubeObject> {
+/** One read: the values that an index finds under `value`, as far as a projection sees them. */
+export interface Read<T> {
   readonly collection: Collection<T>;
-  readonly index: Index<T>;
+  /** Absent: `value` is a key. */
+  readonly index?: Index<T>;
   readonly value: string;
   readonly project?: (object: T) => unknown;
   /** Where an object is fetched on demand: held for as long as the read counts, and says when it is there. */
   readonly state$?: Observable<CollectionState<T>>;
 }
 
-interface Dependency extends Read {
+/** A read as it is remembered for a key. */
+export interface Dependency<T = unknown> {
   readonly key: string;
-  /** Absent until there is something to read. No change before that is news to the reader. */
-  view?: View<KubeObject>;
-  /** The read failed because it could not sync. */
-  wakeOnSync?: boolean;
-  syncing?: Subscription;
+  readonly source: Source;
+  readonly indexId: unknown;
+  readonly value: string;
+  readonly project: ((object: T) => unknown) | undefined;
+  /** Absent until the collection has synced. Changes before that wake nothing, as the run has yet to read. */
+  view: View<T> | undefined;
+  /** Set when the read has failed because the collection could not sync. */
+  wakeOnSync: boolean;
+  syncing: Subscription | undefined;
 }
 
 /** A collection that something depends on. It is held open for just that long. */
 interface Source {
+  readonly id: string;
   readonly subscription: Subscription;
-  readonly dependents: Map<Index<KubeObject>, Multimap<string, Dependency>>;
-
-  view?: View<KubeObject>;
+  readonly byIndex: Map<
+    unknown,
+    { readonly index?: Index<unknown>; readonly dependents: Multimap<string, Dependency> }
+  >;
+  view?: View<unknown>;
 }
 
-/** Remembers what each key's last run read, misses included, and says when any of that changes. */
+/**
+ * Remembers what each key's last run read, misses included, and says when any of that changes. `reconcile` makes its
+ * own. Pass one in to debounce or filter `stale$` before it reaches the queue.
+ */
 export class TrackedReads {
   readonly #stale = new Subject<Trigger>();
   readonly #sources = new Map<string, Source>();
   readonly #byKey = new Map<string, Dependency[]>();
+  readonly #values = new WeakMap<Observable<unknown>, Collection<LatestValue<unknown>>>();
 
+  /** A trigger for each key of which something read has changed. */
   readonly stale$: Observable<Trigger> = this.#stale.asObservable();
 
+  /** @internal */
   keys(): string[] {
     return [...this.#byKey.keys()];
   }
 
-  /** Registers a read. Returns the view if it has synced, and a way to be woken when it has. */
-  add<T extends KubeObject>(key: string, read: Read<T>): { view?: View<T>; wakeOnSync: () => void } {
-    const dependency = { ...read, key } as unknown as Dependency;
-    const source = this.#sources.get(read.collection.id) ?? this.#open(dependency.collection);
-    const dependents = source.dependents.get(dependency.index) ?? new Multimap();
-    source.dependents.set(dependency.index, dependents);
-    dependents.add(dependency.value, dependency);
-    if (this.#byKey.get(key)?.push(dependency) === undefined) this.#byKey.set(key, [dependency]);
-    if (source.view && !read.state$) dependency.view = source.view;
-    else dependency.syncing = this.#sync(dependency);
-    return {
-      view: dependency.view as View<T> | undefined,
-      wakeOnSync: () => void (dependency.wakeOnSync = true),
-    };
+  /** @internal All keys that read one stream share one subscription to it. */
+  collectionFor<T>(source$: Observable<T>): Collection<LatestValue<T>> {
+    return this.#values.getOrInsertComputed(source$, valueCollection) as Collection<LatestValue<T>>;
   }
 
-  /** How many reads a key has now. A run notes it at its start, and at its end forgets that many. */
+  /** @internal */
+  add<T>(key: string, read: Read<T>): Dependency<T> {
+    const { collection, index, value, project, state$ } = read as Read<unknown>;
+    const source = this.#sources.get(collection.id) ?? this.#open(collection);
+    const indexId = index && idOf(index);
+    const view = state$ ? undefined : source.view;
+    const dependency: Dependency = {
+      key,
+      source,
+      indexId,
+      value,
+      project,
+      view,
+      wakeOnSync: false,
+      syncing: undefined,
+    };
+    source.byIndex
+      .getOrInsertComputed(indexId, () => ({ index, dependents: new Multimap() }))
+      .dependents.add(value, dependency);
+    if (this.#byKey.get(key)?.push(dependency) === undefined) this.#byKey.set(key, [dependency]);
+    if (!view) dependency.syncing = this.#sync(dependency, collection.kind, state$ ?? collection.state$);
+    return dependency as Dependency<T>;
+  }
+
+  /** @internal How many reads a key has now. A run notes it at its start, and at its end forgets that many. */
   count(key: string): number {
     return this.#byKey.get(key)?.length ?? 0;
   }
 
-  /** Forgets a key's oldest reads, or all of them. */
+  /** @internal Forgets a key's oldest reads, or all of them. */
   forget(key: string, count = Infinity): void {
     const dependencies = this.#byKey.get(key);
     if (!dependencies) return;
@@ -75,21 +104,22 @@ export class TrackedReads {
     if (dependencies.length === 0) this.#byKey.delete(key);
   }
 
+  /** @internal */
   clear(): void {
     for (const key of this.keys()) this.forget(key);
   }
 
-  #sync(dependency: Dependency): Subscription {
-    const { key, collection, state$ = collection.state$ } = dependency;
+  #sync(dependency: Dependency, name: string, state$: Observable<CollectionState<unknown>>): Subscription {
     return state$.subscribe(({ view }) => {
       if (!view || dependency.view) return;
       dependency.view = view;
-      if (dependency.wakeOnSync) this.#stale.next({ key, causes: [`${collection.kind} became readable`] });
+      if (dependency.wakeOnSync)
+        this.#stale.next({ key: dependency.key, causes: [{ type: 'readable', name }] });
     });
   }
 
-  #open({ id, view$ }: Collection<KubeObject>): Source {
-    const source: Source = { subscription: new Subscription(), dependents: new Map() };
+  #open({ id, view$ }: Collection<unknown>): Source {
+    const source: Source = { id, subscription: new Subscription(), byIndex: new Map() };
     this.#sources.set(id, source);
     const batches$ = view$.pipe(
       tap((view) => (source.view = view)),
@@ -102,32 +132,30 @@ export class TrackedReads {
   }
 
   #remove(dependency: Dependency): void {
-    const { collection, index, value } = dependency;
-    const source = this.#sources.get(collection.id);
-    const dependents = source?.dependents.get(index);
-    if (!source || !dependents) return;
-    dependents.delete(value, dependency);
+    const { source, indexId, value } = dependency;
+    const dependents = source.byIndex.get(indexId)?.dependents;
+    dependents?.delete(value, dependency);
     dependency.syncing?.unsubscribe();
-    if (dependents.size === 0) source.dependents.delete(index);
-    if (source.dependents.size > 0) return;
-    this.#sources.delete(collection.id);
+    if (dependents?.size === 0) source.byIndex.delete(indexId);
+    if (source.byIndex.size > 0) return;
+    this.#sources.delete(source.id);
     source.subscription.unsubscribe();
   }
 
-  #wake(source: Source, change: Change): void {
-    const { before, after } = change;
+  #wake(source: Source, change: Change<unknown>): void {
     const stale = new Set<string>();
-    for (const [index, dependents] of source.dependents) {
-      const was = new Set(indexValues(index, before));
-      const is = new Set(indexValues(index, after));
-      for (const value of new Set([...was, ...is])) {
-        const stayed = before && after && was.has(value) && is.has(value);
+    for (const { index, dependents } of source.byIndex.values()) {
+      const valuesOf = (object: unknown): Set<string> =>
+        new Set(index ? indexValues(index, object, change) : [change.key]);
+      const [was, is] = [valuesOf(change.before), valuesOf(change.after)];
+      for (const value of was.union(is)) {
+        const hasMoved = was.has(value) !== is.has(value);
         for (const { key, project, view } of dependents.get(value)) {
-          if (view && !stale.has(key) && (!stayed || !project || differs(before, after, project)))
+          if (view && !stale.has(key) && (hasMoved || !project || changesProjection(change, project)))
             stale.add(key);
         }
       }
     }
-    for (const key of stale) this.#stale.next({ key, causes: [describeChange(change)] });
+    for (const key of stale) this.#stale.next(triggerFor(key, change));
   }
 }

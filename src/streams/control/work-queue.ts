@@ -2,12 +2,14 @@ import { Observable, of, timer, type OperatorFunction, type Subscriber, type Sub
 import type { Observe } from '../activity.ts';
 import { backoffMs, type Backoff } from '../backoff.ts';
 import { systemClock, type Clock } from '../clock.ts';
+import type { Cause } from '../cause.ts';
 import { attempt, type Result } from './attempt.ts';
-import { Lanes } from './lanes.ts';
+import { PriorityQueue } from './priority-queue.ts';
 import { mergeTriggers, type Outcome, type QueueStats, type Report, type Trigger } from './work.ts';
 
 export type Work = (trigger: Trigger, signal: AbortSignal) => Result;
 
+/** The options of `workQueue`. */
 export interface QueueOptions {
   /** Names the queue in metrics and logs. */
   readonly name?: string;
@@ -19,6 +21,8 @@ export interface QueueOptions {
   readonly backoff?: Backoff;
   /** A run that takes longer is aborted and retried. Default 2 minutes. */
   readonly timeoutMs?: number;
+  /** Asked after each run: how long that key must pause, whatever wakes it. It takes no worker meanwhile. */
+  readonly pauseMs?: (key: string) => number;
   readonly clock?: Clock;
   readonly observe?: Observe;
 }
@@ -53,7 +57,10 @@ export function workQueue(work: Work, options: QueueOptions = {}): OperatorFunct
 interface Slot {
   waiting?: Trigger;
   waitingSince: number;
+  /** Until a retry or a requeue. A trigger ends it. */
   sleep?: Subscription;
+  /** No trigger ends it. */
+  pause?: Subscription;
   failures: number;
 }
 
@@ -68,7 +75,7 @@ class WorkQueue {
   readonly #reports: Subscriber<Report>;
   readonly #slots = new Map<string, Slot>();
   readonly #runs = new Map<string, Run>();
-  readonly #ready = new Lanes();
+  readonly #ready = new PriorityQueue();
   #concurrency = 0;
   #starting = false;
   #finishing = false;
@@ -91,10 +98,11 @@ class WorkQueue {
     const slot = this.#slots.get(trigger.key) ?? { failures: 0, waitingSince: 0 };
     this.#slots.set(trigger.key, slot);
     slot.sleep?.unsubscribe();
+    slot.sleep = undefined;
     if (!slot.waiting) slot.waitingSince = clock.elapsed();
     slot.waiting = slot.waiting ? mergeTriggers(slot.waiting, trigger) : trigger;
     observe?.({ type: 'queued', queue: name, trigger });
-    if (!this.#runs.has(trigger.key)) this.#ready.add(trigger.key, slot.waiting.backlog);
+    if (!this.#runs.has(trigger.key) && !slot.pause) this.#ready.add(trigger.key, slot.waiting.backlog);
     this.#startRuns();
   }
 
@@ -114,7 +122,7 @@ class WorkQueue {
 
   close(): void {
     this.#concurrency = 0;
-    for (const { sleep } of this.#slots.values()) sleep?.unsubscribe();
+    for (const { sleep, pause } of this.#slots.values()) (sleep ?? pause)?.unsubscribe();
     this.abortRuns();
     this.#options.observe?.({ type: 'queue-closed', queue: this.#options.name });
   }
@@ -158,13 +166,23 @@ class WorkQueue {
       observe?.({ type: 'finished', queue: name, report });
       this.#reports.next(report);
       this.#runs.delete(key);
-      if (!this.#reports.closed) this.#settle(slot, report);
+      if (!this.#reports.closed) this.#settleAfterPause(slot, report);
     });
+  }
+
+  #settleAfterPause(slot: Slot, report: Report): void {
+    const pauseMs = this.#options.pauseMs?.(report.key) ?? 0;
+    if (pauseMs <= 0) return this.#settle(slot, report);
+    slot.pause = timer(pauseMs).subscribe(() => {
+      slot.pause = undefined;
+      this.#settle(slot, report);
+    });
+    this.#startRuns();
   }
 
   #settle(slot: Slot, { key, causes, outcome }: Report): void {
     const { backoff, clock } = this.#options;
-    const sleep = (ms: number, cause: string): void => {
+    const sleep = (ms: number, cause: Cause): void => {
       slot.sleep = timer(Math.min(ms, LONGEST_TIMER_MS)).subscribe(() =>
         this.add({ key, causes: [cause], backlog: true }),
       );
@@ -174,8 +192,8 @@ class WorkQueue {
     if (slot.waiting) this.#ready.add(key, slot.waiting.backlog);
     else if (outcome.type === 'aborted') this.add({ key, causes, backlog: true });
     else if (outcome.type === 'retry')
-      sleep(backoffMs(backoff, slot.failures, clock, outcome.error), 'retry');
-    else if (outcome.type === 'requeue') sleep(outcome.afterMs, 'timer');
+      sleep(backoffMs(backoff, slot.failures, clock, outcome.error), { type: 'retry' });
+    else if (outcome.type === 'requeue') sleep(outcome.afterMs, { type: 'timer' });
     else this.#slots.delete(key);
     this.#startRuns();
   }

@@ -1,15 +1,15 @@
+import { mergeCauses, type Cause } from '../cause.ts';
+
 /** A request to reconcile a key. It says why, and never what the state is: that is read when work starts. */
 export interface Trigger {
   readonly key: string;
-  readonly causes: readonly string[];
+  readonly causes: readonly Cause[];
   /** Lets fresh changes go first. Set for what was already there at the start, and for timers. */
   readonly backlog?: boolean;
 }
 
-const MAX_CAUSES = 8;
-
 export function mergeTriggers(first: Trigger, second: Trigger): Trigger {
-  const causes = [...new Set([...first.causes, ...second.causes])].slice(-MAX_CAUSES);
+  const causes = mergeCauses(first.causes, second.causes);
   return { key: first.key, causes, backlog: first.backlog && second.backlog };
 }
 
@@ -21,6 +21,8 @@ export type Outcome =
 
 /** Run again after this long, unless something wakes the key sooner. */
 export function requeueAfter(afterMs: number): Outcome {
+  if (typeof afterMs !== 'number' || Number.isNaN(afterMs))
+    throw new TypeError(`requeueAfter needs a number of milliseconds, and got ${String(afterMs)}`);
   return { type: 'requeue', afterMs };
 }
 
@@ -29,9 +31,10 @@ export function gone(): Outcome {
   return { type: 'gone' };
 }
 
+/** How one run went. */
 export interface Report {
   readonly key: string;
-  readonly causes: readonly string[];
+  readonly causes: readonly Cause[];
   readonly outcome: Outcome;
   readonly durationMs: number;
 }

@@ -1,25 +1,20 @@
 import type { WriteRecord } from '../activity.ts';
 import { unlessNotFound } from '../api/api-error.ts';
 import type { ApiRequest } from '../api/api.ts';
-import { undefinedIfMissing } from '../api/requests.ts';
-import { isApplied } from '../objects/applied.ts';
-import { isJsonObject, mergePatchBetween, type JsonObject } from '../objects/json.ts';
+import { isJsonObject, mergePatchBetween, own, sameData, type JsonObject } from '../objects/json.ts';
+import { keepHidden, replacedPaths } from '../objects/keep-hidden.ts';
 import { apiVersionOf, type Kind } from '../objects/kind.ts';
-import { isDeleting, keyOf, withoutBookkeeping, type KubeObject } from '../objects/object.ts';
+import { isDeleting, keyOf, type KubeObject } from '../objects/object.ts';
 import type { Cluster } from '../watch/cluster.ts';
-import { firstUnlessAborted } from './abortable.ts';
+import { appliedBody } from '../watch/last-applied.ts';
+import { fieldsIn } from './loop-messages.ts';
+import type { Revisions, RunWrites } from './run-writes.ts';
+import { admit, readRaw, sendWrite, targetOf, type Write, type WriteGuard } from './write-sender.ts';
 
 /** An object as a cache holds it, which may be a projection. */
 export type Part<T extends KubeObject> = KubeObject & Partial<T>;
 
-export interface WriteGuard {
-  readonly signal: AbortSignal;
-  /** Throws if this run may not write now. */
-  readonly check: () => void;
-  readonly isDryRun: boolean;
-  readonly record: (write: WriteRecord) => void;
-}
-
+/** The options of `update`, `updateStatus` and `delete`. */
 export interface UpdateOptions {
   /**
    * By default a write carries the resourceVersion, and fails with a conflict if the object has moved on.
@@ -28,132 +23,250 @@ export interface UpdateOptions {
   readonly unconditional?: boolean;
 }
 
+/** The options of `apply`. */
+export interface ApplyOptions {
+  readonly fieldManager: string;
+  /** Takes over fields that another manager has set to other values, instead of failing with a conflict. */
+  readonly force?: boolean;
+  /** Never skips, and so keeps no copy of the object: for a caller that has its own way to tell. */
+  readonly always?: boolean;
+}
+
 /**
  * The one place that writes pass. It skips those that would change nothing, refuses those of a run that was
- * aborted or is not the leader's, and can run dry. Each method returns the object as it now is.
+ * aborted or is not the leader's, and can run dry. Each method returns the object as it now is. Await every write.
+ *
+ * @example
+ * ```ts
+ * import { Ingress, withMetadata, type ReconcileObject } from 'kube-weir';
+ *
+ * const publish: ReconcileObject<Ingress> = async (ingress, { write }) => {
+ *   await write.update(Ingress, ingress, withMetadata(ingress, { labels: { published: 'true' } }));
+ *   await write.updateStatus(Ingress, ingress, { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } });
+ * };
+ * ```
  */
 export class Writer {
   readonly #cluster: Cluster;
   readonly #guard: WriteGuard;
+  readonly #writes: RunWrites;
 
-  constructor(cluster: Cluster, guard: WriteGuard) {
+  /** @internal */
+  constructor(cluster: Cluster, guard: WriteGuard, writes: RunWrites) {
     this.#cluster = cluster;
     this.#guard = guard;
+    this.#writes = writes;
   }
 
+  /** Whether this run's writes are only logged. */
   get isDryRun(): boolean {
     return this.#guard.isDryRun;
   }
 
   /** The same guards, for writes to another cluster. */
   to(cluster: Cluster): Writer {
-    return new Writer(cluster, this.#guard);
+    return new Writer(cluster, this.#guard, this.#writes);
   }
 
+  /** Fails with a 409 if the name is taken. */
   create<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>): Promise<T> {
-    return this.#send('create', object, { verb: 'create', kind, body: typed(kind, object) });
+    return this.#start(kind, object, () =>
+      this.#send({ verb: 'create', object, request: { verb: 'create', kind, body: typed(kind, object) } }),
+    );
   }
 
-  /** Sends only the difference, as a merge patch, so fields that a projection left out stay as they are. */
+  /**
+   * Sends only the difference, as a merge patch. What a projection left out of `current` stays as it is, in lists
+   * too. If that cannot be done, because a list's items have no uid, name or type, the write is refused.
+   */
   update<T extends KubeObject>(
     kind: Kind<T>,
     current: Part<NoInfer<T>>,
     next: Part<NoInfer<T>>,
-    options?: UpdateOptions,
+    options: UpdateOptions = {},
   ): Promise<T> {
-    const patch = mergePatchBetween(comparable(current), comparable(next));
-    return this.#patch(kind, current, next, patch, options);
+    return this.#start(kind, current, () => this.#patch(kind, current, next, options));
   }
 
+  /** Makes the status what is given. A later call in the same run may pass the same `current`. */
   updateStatus<T extends KubeObject & { status?: unknown }>(
     kind: Kind<T>,
     current: Part<NoInfer<T>>,
     status: NoInfer<T>['status'],
-    options?: UpdateOptions,
+    options: UpdateOptions = {},
   ): Promise<T> {
-    const patch = mergePatchBetween({ status: current.status }, { status });
-    return this.#patch(kind, current, { ...current, status }, patch, options, 'status');
+    return this.#start(kind, current, () => {
+      const { asked, latest } = this.#revisionsOf(kind, current) ?? {};
+      const seen =
+        asked && !sameData(current.status, own(latest, 'status')) ? { ...current, ...asked } : current;
+      return this.#patch(kind, seen, { ...current, status }, options, 'status');
+    });
   }
 
   /**
-   * Server-side apply. It reads the object live first, because only `managedFields` can tell whether a field
-   * that we no longer want is still there.
+   * Server-side apply. It is skipped only if this process last applied the same body, and an open watch shows the
+   * object unchanged since, status aside.
    */
-  async apply<T extends KubeObject>(
+  apply<T extends KubeObject>(
     kind: Kind<T>,
     object: NoInfer<T>,
-    options: { fieldManager: string; force?: boolean },
+    { fieldManager, force, always }: ApplyOptions,
   ): Promise<T> {
-    const { name, namespace } = object.metadata;
-    const body = typed(kind, object);
-    const live$ = this.#cluster.api
-      .request<T>({ verb: 'get', kind, name, namespace })
-      .pipe(undefinedIfMissing());
-    const live = await firstUnlessAborted(live$, this.#guard.signal);
-    if (live && isApplied(body, live, options.fieldManager))
-      return this.#skip('apply', kind, withoutBookkeeping(live));
-    return this.#send('apply', object, { verb: 'patch', patchType: 'apply', kind, body, query: options });
+    return this.#start(kind, object, async () => {
+      const body = typed(kind, object);
+      const applied = always ? undefined : appliedBody(body, fieldManager);
+      for (const cache of this.#cluster.cachesOf(kind, object.metadata)) {
+        const result = applied && cache.resultOfApply(keyOf(object), applied);
+        if (result) return this.#skip('apply', kind, result as T);
+      }
+      const request: ApiRequest = {
+        verb: 'patch',
+        patchType: 'apply',
+        kind,
+        body,
+        query: { fieldManager, force },
+      };
+      return this.#send({ verb: 'apply', object, request, applied });
+    });
   }
 
   /** Deletes that very object, never a later one of its name. One that is already gone or going is no error. */
-  async delete(kind: Kind, current: KubeObject, { unconditional }: UpdateOptions = {}): Promise<void> {
-    if (isDeleting(current)) return void this.#skip('delete', kind, current);
-    const body = { preconditions: preconditions(current, unconditional), propagationPolicy: 'Background' };
-    await this.#send('delete', current, { verb: 'delete', kind, body }).catch(unlessNotFound);
+  delete(kind: Kind, current: KubeObject, { unconditional }: UpdateOptions = {}): Promise<void> {
+    return this.#start(kind, current, async () => {
+      if (isDeleting(current)) return void this.#skip('delete', kind, current);
+      const object = this.#revisionsOf(kind, current)?.latest ?? current;
+      const body = { preconditions: preconditions(object, unconditional), propagationPolicy: 'Background' };
+      await this.#send({
+        verb: 'delete',
+        object,
+        request: { verb: 'delete', kind, body },
+        content: null,
+      }).catch(unlessNotFound);
+    });
   }
 
   /** A write outside Kubernetes, such as to a cloud. A dry run returns undefined. Keep secrets out of `target`. */
-  async effect<R>(target: string, run: (signal: AbortSignal) => Promise<R>): Promise<R | undefined> {
-    const { signal } = this.#guard;
-    return this.#guarded('effect', target, () => run(signal));
+  effect<R>(target: string, run: (signal: AbortSignal) => Promise<R>): Promise<R | undefined> {
+    return this.#outside(target, run, true);
   }
 
-  /** For a request that the methods above cannot express, such as a strategic merge patch. It is never skipped. */
+  /** As `effect`, but with no need for the Lease: for what is this replica's own, such as a local server or file. */
+  local<R>(target: string, run: (signal: AbortSignal) => R | Promise<R>): Promise<R | undefined> {
+    return this.#outside(target, run, false);
+  }
+
+  /**
+   * For a patch that the methods above cannot express, such as a strategic merge patch. It is never skipped. For
+   * the `scale` subresource it returns a Scale, and caches learn of the change from their watches.
+   */
   request<T extends KubeObject>(
     kind: Kind<T>,
     current: Part<NoInfer<T>>,
     request: Pick<ApiRequest, 'body' | 'patchType' | 'subresource'>,
   ): Promise<T> {
-    return this.#send('update', current as T, { ...request, verb: 'patch', kind });
+    return this.#start(kind, current, () =>
+      this.#send({ verb: 'update', object: current as T, request: { ...request, verb: 'patch', kind } }),
+    );
   }
 
   async #patch<T extends KubeObject>(
     kind: Kind<T>,
     current: KubeObject,
     next: KubeObject,
-    patch: unknown,
-    options?: UpdateOptions,
-    subresource?: string,
+    { unconditional }: UpdateOptions,
+    subresource?: 'status',
   ): Promise<T> {
-    if (!isJsonObject(patch)) return this.#skip('update', kind, current as T);
-    patch.metadata = Object.assign({}, patch.metadata, preconditions(current, options?.unconditional));
-    return this.#send('update', next as T, { verb: 'patch', kind, subresource, body: patch });
+    const part = (object: KubeObject): unknown =>
+      subresource ? { status: own(object, 'status') } : comparable(object);
+    const earlier = this.#revisionsOf(kind, current);
+    const base = earlier?.latest ?? current;
+    const seen = part(current);
+    const wanted = mergePatchBetween(seen, part(next));
+    if (!isJsonObject(wanted)) return this.#skip('update', kind, base as T);
+
+    const whole = earlier?.latest ?? (await this.#wholeObject(kind, current, replacedPaths(wanted, seen)));
+    // If the object has moved on, the server answers with a conflict, and what differs was not hidden.
+    const isStale = !unconditional && whole?.metadata.resourceVersion !== base.metadata.resourceVersion;
+    const content = (whole && !isStale ? keepHidden(wanted, seen, whole) : wanted) as JsonObject;
+    const metadata = { ...(content.metadata as object | undefined), ...preconditions(base, unconditional) };
+    const request: ApiRequest = { verb: 'patch', kind, subresource, body: { ...content, metadata } };
+    const latest = await this.#send({ verb: 'update', object: next as T, request, content });
+    if (this.isDryRun) return latest;
+
+    const version = latest.metadata.resourceVersion;
+    // The write that removes the last finalizer is answered with the old version too.
+    if (version === current.metadata.resourceVersion && !isDeleting(latest))
+      this.#warnOfNoEffect(kind, current, content);
+    else if (!subresource && content.status && sameData(own(latest, 'status'), own(current, 'status')))
+      this.#warnOfNoEffect(kind, current, { status: content.status });
+    if (unconditional) return latest;
+    const versions = [...(earlier?.versions ?? [current.metadata.resourceVersion]), version];
+    const asked = subresource ? { status: own(next, 'status') } : earlier?.asked;
+    this.#writes.revisions.set(this.#cluster.id + targetOf(kind, current), { versions, latest, asked });
+    return latest;
   }
 
-  async #send<T extends KubeObject>(verb: WriteRecord['verb'], object: T, request: ApiRequest): Promise<T> {
-    const { name, namespace } = object.metadata;
-    const target = targetOf(request.kind, object) + (request.subresource ? ` ${request.subresource}` : '');
-    const answer$ = this.#cluster.send<T>({ name, namespace, ...request }, object);
-    return (
-      (await this.#guarded(verb, target, () => firstUnlessAborted(answer$, this.#guard.signal))) ?? object
+  /** A copy that lacks nothing at these paths. Undefined if nothing suggests that `current` is a projection. */
+  #wholeObject(
+    kind: Kind,
+    current: KubeObject,
+    paths: (readonly string[])[],
+  ): KubeObject | undefined | Promise<KubeObject | undefined> {
+    if (paths.length === 0) return undefined;
+    let isHidden = false;
+    for (const cache of this.#cluster.cachesOf(kind, current.metadata)) {
+      const cached = cache.get(keyOf(current));
+      if (paths.some((path) => cache.hides(path))) isHidden = true;
+      else if (cached?.metadata.resourceVersion === current.metadata.resourceVersion) return cached;
+    }
+    return isHidden ? readRaw(this.#cluster, this.#guard, kind, current) : undefined;
+  }
+
+  #warnOfNoEffect(kind: Kind, current: KubeObject, patch: JsonObject): void {
+    this.#guard.warn(
+      `the API server stored no change of ${fieldsIn(patch)} in ${targetOf(kind, current)}: check that the schema has the field, that the value is spelled as the server keeps it, and that status goes through updateStatus`,
     );
   }
 
-  #guarded<R>(verb: WriteRecord['verb'], target: string, write: () => Promise<R>): Promise<R> | undefined {
-    const { check, isDryRun, record } = this.#guard;
-    check();
-    record({ verb, target, result: isDryRun ? 'dry-run' : 'sent' });
-    return isDryRun ? undefined : write();
+  /** What this run's earlier writes made of the object, if `current` is from before or between them. */
+  #revisionsOf(kind: Kind, current: KubeObject): Revisions | undefined {
+    const { revisions } = this.#writes;
+    const found = revisions.size > 0 ? revisions.get(this.#cluster.id + targetOf(kind, current)) : undefined;
+    return found?.versions.includes(current.metadata.resourceVersion) ? found : undefined;
+  }
+
+  #outside<R>(
+    target: string,
+    run: (signal: AbortSignal) => R | Promise<R>,
+    needsLease: boolean,
+  ): Promise<R | undefined> {
+    const guard = this.#guard;
+    return this.#writes.start(target, false, async () => {
+      if (!admit(guard, { verb: 'effect', target }, needsLease)) return undefined;
+      const result = await run(guard.signal);
+      // One with a new target shows that the key makes progress.
+      if (needsLease) guard.loops.check(target, undefined).done(undefined);
+      return result;
+    });
+  }
+
+  #start<R>(kind: Kind, object: KubeObject, write: () => Promise<R>): Promise<R> {
+    return this.#writes.start(targetOf(kind, object), true, write);
+  }
+
+  #send<T extends KubeObject>(write: Write<T>): Promise<T> {
+    return sendWrite(this.#cluster, this.#guard, write);
   }
 
   #skip<T extends KubeObject>(verb: WriteRecord['verb'], kind: Kind, object: T): T {
-    this.#guard.record({ verb, target: targetOf(kind, object), result: 'skipped' });
+    this.#guard.record({
+      verb,
+      target: targetOf(kind, object),
+      object: { kind: kind.kind, key: keyOf(object) },
+      result: 'skipped',
+    });
     return object;
   }
-}
-
-function targetOf(kind: Kind, object: KubeObject): string {
-  return `${kind.kind} ${keyOf(object)}`;
 }
 
 function typed<T extends KubeObject>(kind: Kind, object: T): T {

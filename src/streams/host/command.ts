@@ -10,6 +10,8 @@ import { addWhyCommand } from './inspect/why.ts';
 import { crdFamilies, type Program } from './program.ts';
 import { runFlags, runProgram } from './run.ts';
 
+const EXIT_GRACE_MS = 1000;
+
 /** The `run`, `crds` and `why` commands of a program. Add your own, then pass it to `main`. */
 export function commandFor(program: Program): Command {
   const root = new Command(program.name);
@@ -20,6 +22,7 @@ export function commandFor(program: Program): Command {
       const running = await runProgram(program, flags);
       await signalled;
       await running.stop();
+      exitSoon();
     });
 
   const crds = root.command('crds').description('print or install CustomResourceDefinitions');
@@ -48,6 +51,7 @@ export function commandFor(program: Program): Command {
   return root;
 }
 
+/** Adds the flags of `run`, those of the program's reconcilers too, to a command of your own. */
 export function addRunFlags(command: Command, { reconcilers }: Program): Command {
   addFlags(command, runFlags);
   for (const { flags } of reconcilers) if (flags) addFlags(command, flags);
@@ -75,12 +79,29 @@ export function untilSignalled(): Promise<void> {
   });
 }
 
-/** Runs a command on the process's arguments. A failure is one line, and exit code 1. */
+/**
+ * Runs a command on the process's arguments. A failure is one line, and exit code 1. After that, or after `run` has
+ * shut down, the process exits within a second, whatever is still open.
+ *
+ * @example
+ * ```ts
+ * import { commandFor, main, type Program } from 'kube-weir';
+ *
+ * declare const program: Program;
+ * await main(commandFor(program));
+ * ```
+ */
 export async function main(command: Command): Promise<void> {
   try {
     await command.parseAsync(withTwoDashes(process.argv.slice(2)), { from: 'user' });
   } catch (error) {
     console.error(`${command.name()}: ${asError(error).message}`);
     process.exitCode = 1;
+    exitSoon();
   }
+}
+
+/** A timer or a socket that a reconciler left open must not keep the process alive. Code after `main` still runs. */
+function exitSoon(): void {
+  setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
 }

@@ -1,12 +1,12 @@
 import { Option, type Command } from 'commander';
-import * as z from 'zod';
+import type * as z from 'zod';
 import { asError } from '../errors.ts';
 import { parse } from '../objects/parse.ts';
+import { textValue } from '../objects/text-value.ts';
 
 /** A flag that is true by itself, and takes a value as `--flag=false`. */
 export function switchFlag(description: string, byDefault = false): z.ZodType<boolean, string | undefined> {
-  const values = { truthy: ['true', 't', '1'], falsy: ['false', 'f', '0'] };
-  return z.stringbool(values).default(byDefault).meta({ description, isSwitch: true });
+  return textValue.boolean.default(byDefault).meta({ description, isSwitch: true });
 }
 
 /** Adds a flag for each field, unless the command has it already. `.meta({ value })` names its value in the help. */

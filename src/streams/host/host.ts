@@ -5,7 +5,6 @@ import {
   distinctUntilChanged,
   EMPTY,
   filter,
-  firstValueFrom,
   lastValueFrom,
   map,
   merge,
@@ -24,16 +23,19 @@ import type { Election } from '../control/leader-election.ts';
 import { alwaysLeading } from '../control/leadership.ts';
 import { reconcile } from '../control/reconcile.ts';
 import { distinctMap } from '../operators/distinct-map.ts';
-import type { Collection } from '../watch/collection.ts';
+import type { Collection } from '../collection/collection.ts';
 import { configStatus } from './config-status.ts';
 import { logElection, logStates } from './logs.ts';
 import { configKindOf, type Config, type Program } from './program.ts';
 import { Runs } from './runs.ts';
-import type { Process } from './runtime.ts';
+import type { HostContext } from './runtime.ts';
 import { baseFrom, decide, type Decision } from './settings.ts';
 import { supervise, type SectionReport } from './supervise.ts';
 
-export interface HostOptions extends Pick<Process, 'cluster' | 'namespace' | 'connect' | 'log' | 'observe'> {
+export interface HostOptions extends Pick<
+  HostContext,
+  'cluster' | 'namespace' | 'connect' | 'log' | 'observe'
+> {
   readonly configName: string;
   /** As commander parsed them. */
   readonly flags: object;
@@ -72,7 +74,7 @@ export function startHost(program: Program, options: HostOptions): Host {
     return { reconciler, flags: base.flags, decision$, idle$: runs.idle$(reconciler.section) };
   });
 
-  const process: Process = {
+  const process: HostContext = {
     ...options,
     component: program.name,
     leadership: election ?? alwaysLeading,
@@ -81,7 +83,7 @@ export function startHost(program: Program, options: HostOptions): Host {
       runs.observe(activity);
     },
     draining$,
-    residents: new Map(),
+    services: new Map(),
     settingsOf: (section) =>
       sections
         .find(({ reconciler }) => reconciler.section === section)
@@ -100,9 +102,9 @@ export function startHost(program: Program, options: HostOptions): Host {
     shareReplay({ bufferSize: 1, refCount: true }),
   );
   const writeStatus = eachObject(configs, async (config, { write, clock }) => {
-    await write.updateStatus(kind, config, configStatus(config, await firstValueFrom(reports$), clock.now()));
+    await write.updateStatus(kind, config, configStatus(config, latest, clock.now()));
   });
-  const status$ = merge(reports$, config$).pipe(
+  const status$ = combineLatest([reports$, config$]).pipe(
     auditTime(STATUS_SETTLE_MS),
     map(() => ({ key: configName, causes: ['status changed'] })),
     reconcile(writeStatus, {
@@ -118,19 +120,17 @@ export function startHost(program: Program, options: HostOptions): Host {
 
   return {
     isReady: () =>
-      synced && !draining$.value && [...process.residents.values()].every((resident) => resident.isReady()),
+      synced && !draining$.value && [...process.services.values()].every((service) => service.isReady()),
     sections: () => latest,
     stop: async () => {
       draining$.next(true);
-      const residents = Promise.allSettled(
-        [...process.residents.values()].map((resident) => resident.stop()),
-      );
+      const services = Promise.allSettled([...process.services.values()].map((service) => service.stop()));
       await lastValueFrom(runs.idle$().pipe(takeUntil(timer(DRAIN_MS))), { defaultValue: undefined });
       // Ending the campaign is what refuses any further write, so the rest of the teardown can follow the release.
       campaign?.unsubscribe();
       await lastValueFrom(election?.release$ ?? EMPTY, { defaultValue: undefined });
       work.unsubscribe();
-      await residents;
+      await services;
     },
   };
 }

@@ -1,4 +1,4 @@
-import { pino, type Logger } from 'pino';
+import type { Logger } from 'pino';
 import {
   distinctUntilChanged,
   merge,
@@ -8,43 +8,69 @@ import {
   type Observable,
 } from 'rxjs';
 import type { Observe } from '../activity.ts';
-import { hasCode, isTransient } from '../api/api-error.ts';
+import { ApiError, hasCode, isTransient } from '../api/api-error.ts';
+import { onCallbackError } from '../callback-error.ts';
+import { describeCause } from '../cause.ts';
 import type { Election } from '../control/leader-election.ts';
 import type { Report } from '../control/work.ts';
+import { asError, stackFrames, TerminalError } from '../errors.ts';
+import { firstOccurrence, jsonLogger } from '../log.ts';
 import { sameData } from '../objects/json.ts';
 import type { SectionReport } from './supervise.ts';
 
 /** JSON lines, or readable ones on a terminal. */
 export async function createLogger(): Promise<Logger> {
-  const options = {
-    base: undefined,
-    timestamp: pino.stdTimeFunctions.isoTime,
-    formatters: { level: (level: string) => ({ level }) },
-  };
-  if (!process.stdout.isTTY) return pino(options, process.stdout);
+  if (!process.stdout.isTTY) return jsonLogger(process.stdout);
   const { default: pretty } = await import('pino-pretty');
-  return pino(options, pretty({ singleLine: true, sync: true }));
+  return jsonLogger(pretty({ singleLine: true, sync: true }));
 }
 
-/** Errors are logged by message alone: their other fields can hold the request that was sent. */
+/** Logs what no run reports: a throw in a projection or an index, and a failed Promise that nothing awaited. */
+export function logStrayErrors(log: Logger): Disposable {
+  const isNew = firstOccurrence();
+  const onRejection = (thrown: unknown): void => {
+    const error = asError(thrown);
+    if (isNew(error.message))
+      log.error({ stack: stackOf(error) }, 'a Promise that nothing awaited has failed: %s', error.message);
+  };
+  const listeners = new DisposableStack();
+  listeners.use(
+    onCallbackError(({ message, ...fields }) => isNew(message) && log.error(fields, '%s', message)),
+  );
+  process.on('unhandledRejection', onRejection);
+  listeners.defer(() => process.off('unhandledRejection', onRejection));
+  return listeners;
+}
+
+/** Errors are logged by message and stack alone: their other fields can hold the request that was sent. */
 export function logActivity(log: Logger): Observe {
-  const failing = new Map<string, string>();
-  const anyFailsWith = (message: string): boolean => [...failing.values()].includes(message);
+  const failingWatches = new Map<string, string>();
+  const failingKeys = new Map<string, Map<string, Failure>>();
+  const isNewWarning = firstOccurrence();
 
   return (activity) => {
     switch (activity.type) {
       case 'watch-failed': {
         const { watch, error } = activity;
-        if (hasCode(error, 410)) return log.debug({ watch }, 'listing again');
+        if (hasCode(error, 410)) return log.debug({ watch }, 'listing again: %s', error.message);
         // An outage fails every watch again and again, and is still one line.
-        if (!anyFailsWith(error.message)) log.warn({ watch }, '%s', error.message);
-        return void failing.set(watch, error.message);
+        if (!failingWatches.values().some((message) => message === error.message))
+          log.warn({ watch }, '%s', error.message);
+        return void failingWatches.set(watch, error.message);
       }
       case 'watch-alive':
-        if (failing.delete(activity.watch)) log.info({ watch: activity.watch }, 'watching again');
+        if (failingWatches.delete(activity.watch)) log.info({ watch: activity.watch }, 'watching again');
+        return;
+      case 'watch-warning':
+        if (isNewWarning(activity.message))
+          log.warn({ watch: activity.watch }, 'the API server warns: %s', activity.message);
         return;
       case 'watch-closed':
-        return void failing.delete(activity.watch);
+        return void failingWatches.delete(activity.watch);
+      case 'queue-opened':
+        return void failingKeys.set(activity.queue, new Map());
+      case 'queue-closed':
+        return void failingKeys.delete(activity.queue);
       case 'write': {
         const { queue, key, write } = activity;
         if (write.result === 'dry-run')
@@ -53,17 +79,65 @@ export function logActivity(log: Logger): Observe {
         return;
       }
       case 'finished':
-        return logReport(log, activity.queue, activity.report);
+        return logReport(log, activity.queue, activity.report, failingKeys.get(activity.queue));
       default:
     }
   };
 }
 
-function logReport(log: Logger, queue: string, { key, causes, outcome, durationMs }: Report): void {
-  if (!('error' in outcome)) return log.debug({ queue, key, causes, durationMs }, outcome.type);
-  // A conflict only means that the cache was a moment behind.
-  const level = hasCode(outcome.error, 409) && isTransient(outcome.error) ? 'debug' : 'warn';
-  log[level]({ queue, key, causes, willRetry: outcome.type === 'retry' }, '%s', outcome.error.message);
+interface Failure {
+  readonly message: string;
+  readonly count: number;
+}
+
+/** One conflict only means that the cache was a moment behind. This many in a row mean a mistake or a rival. */
+const CONFLICTS = 5;
+
+/** A key's failure is logged once, until the message changes or a run succeeds. */
+function logReport(log: Logger, queue: string, report: Report, failing?: Map<string, Failure>): void {
+  const { key, outcome, durationMs } = report;
+  if (!('error' in outcome)) {
+    if (outcome.type !== 'aborted') failing?.delete(key);
+    if (log.isLevelEnabled('debug'))
+      log.debug({ queue, key, causes: report.causes.map(describeCause), durationMs }, outcome.type);
+    return;
+  }
+  const { error } = outcome;
+  const last = failing?.get(key);
+  const count = last?.message === error.message ? last.count + 1 : 1;
+  failing?.set(key, { message: error.message, count });
+
+  const fields = {
+    queue,
+    key,
+    causes: report.causes.map(describeCause),
+    willRetry: outcome.type === 'retry',
+  };
+  const isConflict = hasCode(error, 409) && isTransient(error);
+  if (count !== (isConflict ? CONFLICTS : 1)) return log.debug(fields, '%s', error.message);
+  if (isConflict) {
+    const causes =
+      'the run writes from a stale copy, creates what exists, or has a rival that writes the same object';
+    return log.warn(fields, '%d conflicts in a row, so %s: %s', count, causes, error.message);
+  }
+  if (isExpected(error)) log.warn(fields, '%s', error.message);
+  else log.error({ ...fields, stack: stackOf(error) }, '%s', explain(error));
+}
+
+/** A refusal of the API server or bad input, for which a stack would be noise. */
+export function isExpected(error: Error): boolean {
+  return error instanceof ApiError || error instanceof TerminalError;
+}
+
+export function stackOf(error: Error): string {
+  return [`${error.name}: ${error.message}`, ...stackFrames(error)].join('\n');
+}
+
+/** V8 does not say why an object is read-only. */
+function explain({ name, message }: Error): string {
+  return name === 'TypeError' && /read only property|not extensible|Cannot delete property/.test(message)
+    ? `${message}: objects from a cache are frozen, so write a changed copy`
+    : message;
 }
 
 export function logStates(log: Logger): MonoTypeOperatorFunction<SectionReport> {

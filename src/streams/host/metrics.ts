@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
-import type { Observe } from '../activity.ts';
+import type { Observe, WriteRecord } from '../activity.ts';
 import type { Clock } from '../clock.ts';
 import type { Outcome, QueueStats } from '../control/work.ts';
 
@@ -22,6 +22,7 @@ const RESULTS: Readonly<Record<Outcome['type'], string>> = {
   retry: 'error',
   terminal: 'error',
 };
+const WRITE_RESULTS: readonly WriteRecord['result'][] = ['sent', 'skipped', 'dry-run'];
 
 /** Reconciles and queues go by controller-runtime's names and labels, so that its dashboards work. */
 export function createMetrics(clock: Clock): Metrics {
@@ -112,7 +113,18 @@ export function createMetrics(clock: Clock): Metrics {
   ]);
   const watchErrors = counter('weir_watch_errors_total', 'Lists and watches that failed.', []);
 
+  /** Queues come and go, as one for each member of a fleet does, and their series must go with them. */
+  function removeSeries(controller: string): void {
+    for (const metric of [errors, terminalErrors, reconcileTime]) metric.remove({ controller });
+    for (const metric of [adds, retries, queueTime, workTime])
+      metric.remove({ name: controller, controller });
+    for (const result of Object.values(RESULTS)) reconciles.remove({ controller, result });
+    for (const result of WRITE_RESULTS) writes.remove({ controller, result });
+  }
+
   const observe: Observe = (activity) => {
+    // A run that ends after its queue has closed would bring the series back.
+    if ('queue' in activity && activity.type !== 'queue-opened' && !queues.has(activity.queue)) return;
     switch (activity.type) {
       case 'watch-alive':
       case 'changed':
@@ -129,7 +141,8 @@ export function createMetrics(clock: Clock): Metrics {
         errors.inc({ controller: activity.queue }, 0);
         return void queues.set(activity.queue, activity.stats);
       case 'queue-closed':
-        return void queues.delete(activity.queue);
+        queues.delete(activity.queue);
+        return removeSeries(activity.queue);
       case 'queued':
         return adds.inc({ name: activity.queue, controller: activity.queue });
       case 'started':

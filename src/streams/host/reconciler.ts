@@ -38,6 +38,30 @@ export interface Reconciler<
   run(runtime: Runtime<z.output<Settings>, z.output<Flags>>): Observable<unknown>;
 }
 
+/**
+ * Declares a reconciler, and infers the types of its settings and flags.
+ *
+ * @example
+ * ```ts
+ * import { allow, defineReconciler, eachObject, Namespace, wake, withMetadata } from 'kube-weir';
+ * import * as z from 'zod';
+ *
+ * export const labeller = defineReconciler({
+ *   section: 'labeller',
+ *   summary: 'Labels every Namespace.',
+ *   settings: z.object({ labels: z.record(z.string(), z.string()) }),
+ *   rules: allow(['read', 'patch'], Namespace),
+ *   run({ cluster, settings$, reconcile }) {
+ *     const namespaces = cluster.watch(Namespace);
+ *     const label = eachObject(namespaces, async (namespace, { read, write }) => {
+ *       const { labels } = await read.value(settings$);
+ *       await write.update(Namespace, namespace, withMetadata(namespace, { labels }));
+ *     });
+ *     return namespaces.changes$.pipe(wake(), reconcile(label, { inputs: [namespaces] }));
+ *   },
+ * });
+ * ```
+ */
 export function defineReconciler<Settings extends z.ZodObject, Flags extends z.ZodObject>(
   reconciler: Reconciler<Settings, Flags>,
 ): Reconciler<Settings, Flags> {
@@ -52,22 +76,24 @@ export interface Notice {
 }
 
 /** Something that outlives its section, such as a server that must go on serving. */
-export interface Resident {
+export interface BackgroundService {
   /** Part of `/readyz`. */
   isReady(): boolean;
   /** Called at shutdown, once `/readyz` fails. */
   stop(): Promise<void>;
 }
 
+/** The options of `runtime.reconcile`. */
 export type QueueChoices = Pick<ReconcileOptions, 'inputs' | 'reads' | 'runsOn' | 'backoff' | 'timeoutMs'> & {
   /** Tells a reconciler's further queues apart: `section/name`. */
   readonly name?: string;
 };
 
+/** What the host gives a reconciler's `run`. */
 export interface Runtime<Settings, Flags = unknown> {
   /** Its watches count towards this reconciler's status and the process's readiness. */
   readonly cluster: Cluster;
-  /** Emits at once, and then on each edit of this section. */
+  /** Emits at once, and then on each edit of this section. In a run, read it with `read.value`. */
   readonly settings$: Observable<Settings>;
   readonly flags: Flags;
   /** The process's own namespace. */
@@ -82,8 +108,8 @@ export interface Runtime<Settings, Flags = unknown> {
   readonly report: (notices$: Observable<readonly Notice[]>) => Observable<never>;
   /** Another section's settings, or undefined while it is off. */
   readonly settingsOf: (section: string) => Observable<unknown>;
-  /** This reconciler's one resident, which is made on first use. */
-  readonly resident: <R extends Resident>(create: () => R) => R;
+  /** This reconciler's one background service, which is made on first use. */
+  readonly service: <R extends BackgroundService>(create: () => R) => R;
   /** Another cluster, whose problems are the caller's to report. Call `api.close()` when done with it. */
   readonly connect: (name: string, load: () => KubeConfig) => Cluster;
 }

@@ -14,7 +14,7 @@ import { durationSchema } from './duration.ts';
 import { switchFlag } from './flags.ts';
 import { startHost, type Host } from './host.ts';
 import { createInspector } from './inspect/inspector.ts';
-import { createLogger, logActivity } from './logs.ts';
+import { createLogger, logActivity, logStrayErrors } from './logs.ts';
 import { createMetrics, type Metrics } from './metrics.ts';
 import type { Program } from './program.ts';
 import type { Runtime } from './reconciler.ts';
@@ -24,6 +24,7 @@ const secondsSchema = durationSchema
   .transform((ms) => Math.round(ms / 1000))
   .refine((seconds) => seconds >= 1, 'must be at least 1s');
 
+/** The flags that every program's `run` takes. Pick from them for commands of your own. */
 export const runFlags = z.object({
   kubeconfig: z.string().optional().meta({
     value: 'file',
@@ -55,7 +56,8 @@ export const runFlags = z.object({
     .meta({ value: 'duration', description: 'how soon a stalled watch is noticed (default: 60s)' }),
 });
 
-export interface Running {
+/** A program that has started. `await using` stops it. */
+export interface Running extends AsyncDisposable {
   /** Where health and metrics are served. */
   readonly url: string;
   /** The live page, unless its address was taken. */
@@ -94,40 +96,38 @@ export async function runProgram(program: Program, rawFlags: object): Promise<Ru
     [[lease.name], Number(isLeading())],
   ]);
 
-  let host: Host | undefined;
+  using opened = new DisposableStack();
+  opened.use(logStrayErrors(log));
+  opened.defer(() => cluster.api.close());
+  let host: Host | undefined = undefined;
   // Bound first, so that a process which cannot serve its probes has touched nothing.
   const probes = await serve(
     flags.httpAddress,
     '--http-address',
     probeRoutes(metrics, () => host?.isReady() ?? false),
   );
+  opened.defer(probes.close);
   const debugRoutes = inspector.routes({ isLeading, sections: () => host?.sections() ?? [] });
   const debug = await serve(flags.debugAddress, '--debug-address', debugRoutes).catch((error: unknown) =>
     log.warn('no live page: %s', asError(error).message),
   );
-  const close = (): void => {
-    probes.close();
-    debug?.close();
-    cluster.api.close();
-  };
-  try {
-    host = startHost(program, {
-      cluster,
-      connect,
-      namespace,
-      log,
-      observe,
-      election,
-      configName: flags.configName,
-      flags: rawFlags,
-    });
-  } catch (error) {
-    close();
-    throw error;
-  }
+  opened.defer(() => debug?.close());
+  const { configName } = flags;
+  host = startHost(program, {
+    cluster,
+    connect,
+    namespace,
+    log,
+    observe,
+    election,
+    configName,
+    flags: rawFlags,
+  });
   const urls = { url: probes.url, debugUrl: debug?.url };
   log.info({ ...urls, config: flags.configName, namespace }, 'started');
-  return { ...urls, stop: () => host.stop().finally(close) };
+  const resources = opened.move();
+  const stop = (): Promise<void> => host.stop().finally(() => resources.dispose());
+  return { ...urls, stop, [Symbol.asyncDispose]: stop };
 }
 
 function probeRoutes({ registry }: Metrics, isReady: () => boolean): Map<string, Route> {

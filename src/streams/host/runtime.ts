@@ -5,13 +5,14 @@ import type { Leadership } from '../control/leadership.ts';
 import { reconcile } from '../control/reconcile.ts';
 import { distinctMap } from '../operators/distinct-map.ts';
 import type { Cluster } from '../watch/cluster.ts';
-import { collectionOf } from '../watch/collection.ts';
+import { collectionOf } from '../collection/collection.ts';
+import { named } from '../collection/value.ts';
 import type { Health } from './health.ts';
-import type { Reconciler, Resident, Runtime } from './reconciler.ts';
+import type { Reconciler, BackgroundService, Runtime } from './reconciler.ts';
 import type { Decision } from './settings.ts';
 
 /** What all the reconcilers of a process share. */
-export interface Process extends Pick<Runtime<unknown>, 'namespace' | 'connect' | 'settingsOf'> {
+export interface HostContext extends Pick<Runtime<unknown>, 'namespace' | 'connect' | 'settingsOf'> {
   readonly component: string;
   readonly cluster: Cluster;
   readonly leadership: Leadership;
@@ -19,17 +20,17 @@ export interface Process extends Pick<Runtime<unknown>, 'namespace' | 'connect' 
   readonly observe: Observe;
   /** True from the start of a shutdown. Runs in progress may finish, and no more start. */
   readonly draining$: Observable<boolean>;
-  readonly residents: Map<string, Resident>;
+  readonly services: Map<string, BackgroundService>;
 }
 
 export function runtimeFor(
-  process: Process,
+  process: HostContext,
   { section, runsOn }: Pick<Reconciler, 'section' | 'runsOn'>,
   active$: Observable<NonNullable<Decision['active']>>,
   flags: Record<string, unknown>,
   health: Health,
 ): Runtime<Record<string, unknown>, Record<string, unknown>> {
-  const { cluster, component, leadership, observe, residents, draining$ } = process;
+  const { cluster, component, leadership, observe, services, draining$ } = process;
   const queueName = (name?: string): string => (name ? `${section}/${name}` : section);
   return {
     flags,
@@ -38,7 +39,7 @@ export function runtimeFor(
     settingsOf: process.settingsOf,
     log: process.log.child({ reconciler: section }),
     leading$: leadership.leading$,
-    settings$: active$.pipe(distinctMap(({ settings }) => settings)),
+    settings$: named('settings', active$.pipe(distinctMap(({ settings }) => settings))),
     cluster: {
       ...cluster,
       watch: (kind, options) => {
@@ -48,10 +49,8 @@ export function runtimeFor(
     },
     trace: (name) => tap((trigger) => observe({ type: 'passed', queue: queueName(name), trigger })),
     report: (notices$) => health.reported(notices$),
-    resident: <R extends Resident>(create: () => R) => {
-      if (!residents.has(section)) residents.set(section, create());
-      return residents.get(section) as R;
-    },
+    service: <R extends BackgroundService>(create: () => R) =>
+      services.getOrInsertComputed(section, create) as R,
     reconcile: (run, { name, inputs = [], ...choices } = {}) =>
       pipe(
         reconcile(run, {
@@ -67,6 +66,7 @@ export function runtimeFor(
           component,
           leadership,
           observe,
+          log: process.log,
         }),
         health.denials(),
       ),

@@ -16,12 +16,14 @@ import {
   type Observable,
 } from 'rxjs';
 import { backoffMs } from '../backoff.ts';
-import { asError } from '../errors.ts';
+import { asError, locationOf } from '../errors.ts';
 import type { Scope } from '../watch/scope.ts';
+import { firstOccurrence } from '../log.ts';
+import { isExpected, stackOf } from './logs.ts';
 import { Health, type Diagnosis } from './health.ts';
 import type { SectionStatus } from './program.ts';
 import type { Reconciler } from './reconciler.ts';
-import { runtimeFor, type Process } from './runtime.ts';
+import { runtimeFor, type HostContext } from './runtime.ts';
 import type { Decision } from './settings.ts';
 
 export interface SectionReport {
@@ -46,13 +48,28 @@ const MAX_MESSAGE = 4096;
 
 /** Runs a reconciler while its section is on, starts it again if its pipeline fails, and says how it is doing. */
 export function supervise(
-  process: Process,
+  process: HostContext,
   { reconciler, flags, decision$, idle$ }: Section,
 ): Observable<SectionReport> {
   const active$ = decision$.pipe(
     map(({ active }) => active),
     filter((active) => active !== undefined),
   );
+
+  const isNew = firstOccurrence();
+  /** A throw in a plain RxJS operator ends the pipeline, and only its stack tells which operator it was. */
+  function describeFailure(error: Error): string {
+    if (isExpected(error)) return error.message;
+    const location = locationOf(error);
+    const message = location ? `${error.message} (at ${location})` : error.message;
+    if (isNew(message))
+      process.log.error(
+        { reconciler: reconciler.section, stack: stackOf(error) },
+        'the pipeline failed: %s',
+        message,
+      );
+    return message;
+  }
 
   const run = (failures: number): Observable<Diagnosis> =>
     defer(() => {
@@ -64,7 +81,7 @@ export function supervise(
         const failed = {
           ...STARTING,
           starting: false,
-          notices: [{ message: asError(error).message, isProblem: true }],
+          notices: [{ message: describeFailure(asError(error)), isProblem: true }],
         };
         const pause$ = timer(backoffMs(RESTART_BACKOFF, failures + 1, process.cluster.clock));
         return concat(of(failed), pause$.pipe(mergeMap(() => concat(idle$, run(failures + 1)))));

@@ -1,19 +1,28 @@
 import { isDeepStrictEqual } from 'node:util';
+import { exactInteger } from './large-integers.ts';
 
+/** A JSON object whose fields are not known. */
 export type JsonObject = Record<string, unknown>;
 
+/** Whether a value is an object with fields, and not an array, null or a scalar. */
 export function isJsonObject(value: unknown): value is JsonObject {
   return Object.prototype.toString.call(value) === '[object Object]';
 }
 
-/** Structural equality, in which an undefined property equals a missing one, as it does on the wire. */
+/**
+ * Structural equality, in which an undefined property equals a missing one, as it does on the wire. Functions and
+ * instances of your own classes are equal only to themselves.
+ */
 export function sameData(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== 'object' || typeof b !== 'object') return Object.is(a, b);
   if (Array.isArray(a) && Array.isArray(b)) {
     return a.length === b.length && a.every((item, position) => sameData(item, b[position]));
   }
-  if (!isJsonObject(a) || !isJsonObject(b)) return isDeepStrictEqual(a, b);
+  if (!isPlain(a) || !isPlain(b)) {
+    const integer = exactInteger(a);
+    return integer === undefined ? !isJsonObject(a) && isDeepStrictEqual(a, b) : integer === exactInteger(b);
+  }
   for (const key in a) if (!sameData(a[key], own(b, key))) return false;
   for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false;
   return true;
@@ -33,16 +42,41 @@ export function mergePatchBetween(current: unknown, next: unknown): unknown {
   return edits.length > 0 ? Object.fromEntries(edits) : undefined;
 }
 
-/** Whether `project` sees a difference. One that throws on a malformed object counts as a difference. */
-export function differs<T>(before: T, after: T, project: (object: T) => unknown): boolean {
-  try {
-    return !sameData(project(before), project(after));
-  } catch {
-    return true;
-  }
+/** What a JSON merge patch makes of `target`. */
+export function applyMergePatch(target: unknown, patch: unknown): unknown {
+  if (!isJsonObject(patch)) return patch === undefined ? target : patch;
+  const base = isJsonObject(target) ? target : {};
+  const fields = Object.keys({ ...base, ...patch }).filter((key) => patch[key] !== null);
+  return Object.fromEntries(fields.map((key) => [key, applyMergePatch(own(base, key), own(patch, key))]));
 }
 
-// Keys come from users, and "constructor" is a valid label.
-function own(object: JsonObject, key: string): unknown {
-  return Object.hasOwn(object, key) ? object[key] : undefined;
+/** The paths at which a merge patch sets a scalar, replaces a list or removes something, with the value there. */
+export function leavesOf(patch: unknown, path: readonly string[] = []): [readonly string[], unknown][] {
+  if (!isJsonObject(patch)) return patch === undefined ? [] : [[path, patch]];
+  return Object.entries(patch).flatMap(([field, value]) => leavesOf(value, [...path, field]));
+}
+
+/** Freezes plain data, however deep. Maps and other instances are left as they are. */
+export function deepFreeze<T>(value: T): T {
+  if (typeof value !== 'object' || value === null || Object.isFrozen(value)) return value;
+  if (Array.isArray(value)) {
+    for (const item of Object.freeze(value)) deepFreeze(item);
+  } else if (isPlain(value)) {
+    Object.freeze(value);
+    for (const key in value) deepFreeze(value[key]);
+  }
+  return value;
+}
+
+// By the length of the prototype chain, because Jest runs tests with an Object.prototype of their own.
+function isPlain(value: object | null): value is JsonObject {
+  const prototype: unknown = value && Object.getPrototypeOf(value);
+  return value !== null && (prototype === null || Object.getPrototypeOf(prototype) === null);
+}
+
+/** A field of a JSON object, or undefined. Keys come from users, and "constructor" is a valid label. */
+export function own(object: unknown, key: string): unknown {
+  return typeof object === 'object' && object !== null && Object.hasOwn(object, key)
+    ? (object as JsonObject)[key]
+    : undefined;
 }

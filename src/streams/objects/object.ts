@@ -38,6 +38,12 @@ export interface ObjectName {
   readonly namespace?: string;
 }
 
+/** Names an object of any kind, or a value in any collection. */
+export interface ObjectKey {
+  readonly kind: string;
+  readonly key: string;
+}
+
 /** `namespace/name`, or `name` for a cluster-scoped object. */
 export function keyFor({ namespace, name }: ObjectName): string {
   return namespace ? `${namespace}/${name}` : name;
@@ -85,6 +91,19 @@ export function withMetadata<T extends KubeObject>(
 export function withoutStatus<T extends KubeObject>(object: T): T {
   const { status: _, ...rest } = object as T & { status?: unknown };
   return rest as T;
+}
+
+/** Which fields one manager has set. In `fieldsV1`, `f:NAME` stands for a field. */
+export interface ManagedFields {
+  readonly manager?: string;
+  readonly subresource?: string;
+  readonly time?: string;
+  readonly fieldsV1?: unknown;
+}
+
+/** Of an object as the server sent it. Caches and `cluster.get` drop these. */
+export function managedFieldsOf({ metadata }: KubeObject): readonly ManagedFields[] {
+  return (metadata as { managedFields?: ManagedFields[] }).managedFields ?? [];
 }
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

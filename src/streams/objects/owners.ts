@@ -1,3 +1,4 @@
+import { defineIndex, type Index } from '../collection/indexes.ts';
 import { apiVersionOf, splitApiVersion, type Kind } from './kind.ts';
 import { keyFor, type KubeObject, type OwnerReference } from './object.ts';
 
@@ -16,9 +17,12 @@ export function isOwnedBy(object: KubeObject, owner: KubeObject): boolean {
 }
 
 /** The keys of an object's owners of one kind: pass it to `wake`, or use it as an index. */
-export function ownersOf(kind: Kind): (object: KubeObject) => string[] {
-  return ({ metadata: { ownerReferences = [], namespace } }) =>
-    ownerReferences
-      .filter((owner) => owner.kind === kind.kind && splitApiVersion(owner.apiVersion).group === kind.group)
-      .map(({ name }) => keyFor({ name, namespace: kind.namespaced ? namespace : undefined }));
+export function ownersOf(kind: Kind): Index<KubeObject> {
+  return defineIndex(
+    `owners of ${kind.kind}.${kind.group}`,
+    ({ metadata: { ownerReferences = [], namespace } }) =>
+      ownerReferences
+        .filter((owner) => owner.kind === kind.kind && splitApiVersion(owner.apiVersion).group === kind.group)
+        .map(({ name }) => keyFor({ name, namespace: kind.namespaced ? namespace : undefined })),
+  );
 }

@@ -1,14 +1,15 @@
 import type * as z from 'zod';
-import { TerminalError } from '../errors.ts';
+import { InputError } from '../errors.ts';
+import { parseJson } from './large-integers.ts';
 
-/** Parses users' input, or throws a `TerminalError` that names each bad field. */
+/** Parses users' input, or throws an `InputError` that names each bad field. */
 export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
   const result = schema.safeParse(input);
   if (result.success) return result.data;
-  const faults = result.error.issues.map(({ path, message }) =>
+  const problems = result.error.issues.map(({ path, message }) =>
     [path.join('.'), message].filter(Boolean).join(': '),
   );
-  throw new TerminalError(faults.join('; '));
+  throw new InputError(problems.join('; '));
 }
 
 /** JSON that was kept in an annotation, or undefined if it is missing or has been damaged. */
@@ -17,7 +18,7 @@ export function parseStored<Schema extends z.ZodType>(
   text: string | undefined,
 ): z.output<Schema> | undefined {
   try {
-    return text === undefined ? undefined : schema.safeParse(JSON.parse(text)).data;
+    return text === undefined ? undefined : schema.safeParse(parseJson(text)).data;
   } catch {
     return undefined;
   }

@@ -8,6 +8,7 @@ import {
   nullYaml11Tag,
   binaryTag,
 } from 'js-yaml';
+import { largeInteger } from './large-integers.ts';
 
 /**
  * The documents in a YAML or JSON text, read as kubectl reads them: `yes` is true, `0644` is octal, `<<` merges,
@@ -16,10 +17,17 @@ import {
  * The message of a syntax error quotes the text, so do not pass it on from a file that holds credentials.
  */
 export function parseYamlDocuments(text: string): unknown[] {
+  const integerTag: typeof intYaml11Tag = {
+    ...intYaml11Tag,
+    resolve: (source, ...rest) =>
+      /^-?[1-9]\d+$/.test(source) && !Number.isSafeInteger(Number(source))
+        ? (largeInteger(BigInt(source)) as unknown as number)
+        : intYaml11Tag.resolve(source, ...rest),
+  };
   const schema = FAILSAFE_SCHEMA.withTags(
     nullYaml11Tag,
     boolYaml11Tag,
-    intYaml11Tag,
+    integerTag,
     floatYaml11Tag,
     mergeTag,
     binaryTag,

@@ -1,11 +1,17 @@
 import { filter, type MonoTypeOperatorFunction } from 'rxjs';
-import { differs } from '../objects/json.ts';
-import type { KubeObject } from '../objects/object.ts';
-import type { Change } from '../watch/change.ts';
+import { changesProjection, type Change } from '../collection/change.ts';
 
-/** Passes additions, removals, and edits that change the projection. It keeps no state. */
-export function changed<T extends KubeObject>(
-  project: (object: T) => unknown,
-): MonoTypeOperatorFunction<Change<T>> {
-  return filter(({ before, after }) => !before || !after || differs(before, after, project));
+/**
+ * Passes additions, removals, and edits that change the projection. It keeps no state.
+ *
+ * @example
+ * ```ts
+ * import { changed, Service, wake, type Cluster } from 'kube-weir';
+ *
+ * declare const cluster: Cluster;
+ * const triggers$ = cluster.watch(Service).changes$.pipe(changed(({ spec }) => spec?.ports), wake());
+ * ```
+ */
+export function changed<T>(project: (object: T) => unknown): MonoTypeOperatorFunction<Change<T>> {
+  return filter((change) => changesProjection(change, project));
 }

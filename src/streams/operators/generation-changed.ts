@@ -1,6 +1,6 @@
 import type { MonoTypeOperatorFunction } from 'rxjs';
 import type { KubeObject } from '../objects/object.ts';
-import type { Change } from '../watch/change.ts';
+import type { Change } from '../collection/change.ts';
 import { changed } from './changed.ts';
 
 /** Passes additions, removals, spec edits and the start of a deletion; drops status and metadata edits. */

@@ -1,9 +1,9 @@
 import { concat, defer, Observable, Subject, Subscription, type OperatorFunction } from 'rxjs';
-import type { KubeObject } from '../objects/object.ts';
-import { indexValues, type Change, type Index } from '../watch/change.ts';
+import type { Change } from '../collection/change.ts';
+import { indexValues, type Index } from '../collection/indexes.ts';
 
-/** The objects that an index files under one value. */
-export interface Filed<T extends KubeObject> {
+/** The objects that an index finds under one value. */
+export interface IndexGroup<T> {
   readonly value: string;
   /** By key, and always current. */
   readonly objects: ReadonlyMap<string, T>;
@@ -11,22 +11,22 @@ export interface Filed<T extends KubeObject> {
   readonly changes$: Observable<Change<T>>;
 }
 
-interface Group<T extends KubeObject> {
+interface Group<T> {
   readonly objects: Map<string, T>;
   readonly changes: Subject<Change<T>>;
   readonly running: Subscription;
 }
 
 /**
- * Runs a stream for each value of an index, from the first object that is filed under it until the last has left.
+ * Runs a stream for each value of an index, from the first object that is found under it until the last has left.
  * An object that moves starts its new value's stream before it ends its old one's.
  *
  *     source   -a--b--A--B-      a and b join x, and leave it again
  *     x        -^--------!-
  */
-export function perIndex<T extends KubeObject, R>(
+export function perIndex<T, R>(
   index: Index<T>,
-  run: (filed: Filed<T>) => Observable<R>,
+  run: (group: IndexGroup<T>) => Observable<R>,
 ): OperatorFunction<Change<T>, R> {
   return (changes$) =>
     new Observable((subscriber) => {
@@ -50,13 +50,13 @@ export function perIndex<T extends KubeObject, R>(
         return group;
       }
 
-      function file(change: Change<T>): void {
+      function route(change: Change<T>): void {
         const { kind, key, before, after } = change;
-        const values = indexValues(index, after);
-        for (const value of new Set([...values, ...indexValues(index, before)])) {
-          const isFiled = after && values.includes(value);
-          const group = groups.get(value) ?? (isFiled && !subscriber.closed ? open(value, kind) : undefined);
-          if (isFiled) group?.objects.set(key, after);
+        const values = indexValues(index, after, change);
+        for (const value of new Set([...values, ...indexValues(index, before, change)])) {
+          const isMember = after !== undefined && values.includes(value);
+          const group = groups.get(value) ?? (isMember && !subscriber.closed ? open(value, kind) : undefined);
+          if (isMember) group?.objects.set(key, after);
           else group?.objects.delete(key);
           group?.changes.next(change);
           if (group?.objects.size !== 0) continue;
@@ -66,6 +66,6 @@ export function perIndex<T extends KubeObject, R>(
       }
 
       subscriber.add(() => groups.forEach(({ running }) => running.unsubscribe()));
-      return changes$.subscribe({ ...observer, next: file, complete: () => subscriber.complete() });
+      return changes$.subscribe({ ...observer, next: route, complete: () => subscriber.complete() });
     });
 }

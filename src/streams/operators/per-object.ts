@@ -1,18 +1,15 @@
 import { filter, type OperatorFunction } from 'rxjs';
-import type { KubeObject } from '../objects/object.ts';
-import type { Change } from '../watch/change.ts';
+import type { Change } from '../collection/change.ts';
 import { perGroup } from './per-group.ts';
 
 /**
  * Runs a stateful operator on each object's changes apart. An object's stream ends after its removal, so a new
  * object of the same name starts afresh. It costs kilobytes an object: on large kinds use `changed`.
  */
-export function perObject<T extends KubeObject, R>(
-  operator: OperatorFunction<Change<T>, R>,
-): OperatorFunction<Change<T>, R> {
+export function perObject<T, R>(operator: OperatorFunction<Change<T>, R>): OperatorFunction<Change<T>, R> {
   return perGroup(
     ({ key }) => key,
-    filter(({ after }) => !after),
+    filter(({ after }) => after === undefined),
     operator,
   );
 }

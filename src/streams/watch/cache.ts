@@ -1,84 +1,117 @@
-import { defer, distinctUntilChanged, ignoreElements, map, merge, tap, type Observable } from 'rxjs';
 import { hasCode } from '../api/api-error.ts';
+import type { CollectionState } from '../collection/collection.ts';
+import { objectStore } from '../collection/object-store.ts';
+import type { Store } from '../collection/store.ts';
 import { isLaterVersion, keyOf, type KubeObject } from '../objects/object.ts';
-import { sameState, type CollectionState } from './collection.ts';
-import { Lead, type Sighting } from './lead.ts';
-import type { Signal } from './list-and-watch.ts';
-import { Store } from './store.ts';
+import { LastApplied, type AppliedBody } from './last-applied.ts';
+import type { WatcherEvent } from './list-and-watch.ts';
+import { PendingWrites, type WriteResponse } from './pending-writes.ts';
+import type { Projection } from './projection.ts';
 
-export interface CacheOptions<T> {
-  readonly kind: string;
-  readonly signals$: Observable<Signal>;
-  readonly sightings$: Observable<Sighting>;
-  /** The watch's label selector, for objects that did not come through the watch. */
-  readonly selects: (object: KubeObject) => boolean;
-  readonly keep: (object: KubeObject) => T;
+/** What a writer asks of the open watches on a kind. */
+export interface CacheReader {
+  get(key: string): KubeObject | undefined;
+  /** Whether its objects may lack some of what the server has at this path. */
+  hides(path: readonly string[]): boolean;
+  /** The object, if applying this body again is known to change nothing. */
+  resultOfApply(key: string, body: AppliedBody): KubeObject | undefined;
 }
 
 /** Folds a watch, and the answers to our own writes, into a store. */
-export function cache<T extends KubeObject>(options: CacheOptions<T>): Observable<CollectionState<T>> {
-  const { kind, signals$, sightings$, selects, keep } = options;
-  return defer(() => {
-    const store = new Store<T>(kind);
-    const lead = new Lead<T>();
-    let listed = new Map<string, T>();
-    let version: string | undefined;
-    let state: CollectionState<T> = {};
+export class Cache<T extends KubeObject> implements CacheReader {
+  readonly #store: Store<T>;
+  readonly #projection: Projection<T>;
+  readonly #selects: (object: KubeObject) => boolean;
+  readonly #pending = new PendingWrites<T>();
+  readonly #applied = new LastApplied();
+  #listed = new Map<string, T>();
+  /** How far the watch has come. Absent during a list, as versions from before it may have been undone. */
+  #version: string | undefined;
+  #isConnected = false;
+  #state: CollectionState<T> = {};
 
-    function onSignal(signal: Signal): CollectionState<T> {
-      switch (signal.type) {
-        case 'LISTING':
-          listed = new Map();
-          lead.listStarted();
-          return state;
-        case 'PAGE':
-          for (const item of signal.items) listed.set(keyOf(item), keep(item));
-          return state;
-        case 'LISTED':
-          version = signal.version;
-          lead.overlay(listed, version);
-          store.replace(listed);
-          listed = new Map();
-          return { view: store };
-        case 'OPENED':
-          lead.watchOpened();
-          return { view: store };
-        case 'CLOSED':
-          lead.watchClosed();
-          return state;
-        case 'FAILED':
-          return hasCode(signal.error, 410) ? state : { view: state.view, problem: signal.error };
-        case 'BOOKMARK':
-          version = signal.object.metadata.resourceVersion;
-          return state;
-        case 'ADDED':
-        case 'MODIFIED':
-        case 'DELETED': {
-          const { object } = signal;
-          const key = keyOf(object);
-          const removed = signal.type === 'DELETED';
-          version = object.metadata.resourceVersion;
-          if (!lead.covers(key, object, removed)) store.edit([[key, removed ? undefined : keep(object)]]);
-          return state;
-        }
+  /** `selects` is the watch's label selector, for objects that did not come through the watch. */
+  constructor(kind: string, projection: Projection<T>, selects: (object: KubeObject) => boolean) {
+    this.#store = objectStore(kind);
+    this.#projection = projection;
+    this.#selects = selects;
+  }
+
+  get(key: string): T | undefined {
+    return this.#store.get(key);
+  }
+
+  hides(path: readonly string[]): boolean {
+    return this.#projection.hides(path);
+  }
+
+  resultOfApply(key: string, body: AppliedBody): KubeObject | undefined {
+    return this.#isConnected ? this.#applied.resultOf(key, body) : undefined;
+  }
+
+  onEvent(event: WatcherEvent): CollectionState<T> {
+    switch (event.type) {
+      case 'LISTING':
+        [this.#listed, this.#version, this.#isConnected] = [new Map<string, T>(), undefined, false];
+        this.#pending.listStarted();
+        break;
+      case 'PAGE':
+        for (const item of event.items) this.#listed.set(keyOf(item), this.#projection.of(item));
+        break;
+      case 'LISTED':
+        [this.#version, this.#isConnected] = [event.version, true];
+        this.#applied.clear();
+        this.#pending.overlay(this.#listed, event.version);
+        this.#store.replace(this.#listed);
+        this.#listed = new Map();
+        return (this.#state = { view: this.#store });
+      case 'OPENED':
+        this.#isConnected = true;
+        this.#pending.watchOpened();
+        return (this.#state = { view: this.#store });
+      case 'CLOSED':
+        this.#pending.watchClosed();
+        break;
+      case 'FAILED':
+        this.#isConnected = false;
+        if (!hasCode(event.error, 410)) this.#state = { view: this.#state.view, problem: event.error };
+        break;
+      case 'BOOKMARK':
+        this.#version = event.object.metadata.resourceVersion;
+        break;
+      case 'ADDED':
+      case 'MODIFIED':
+      case 'DELETED':
+        this.#onChange(event.object, event.type === 'DELETED');
+    }
+    return this.#state;
+  }
+
+  /** `response` holds the object with its `managedFields`. `applied` is given if the write was an apply. */
+  onResponse(response: WriteResponse, applied?: AppliedBody): void {
+    const { object, gone } = response;
+    const { uid, resourceVersion } = object.metadata;
+    const key = keyOf(object);
+    const watchKnows =
+      !isLaterVersion(resourceVersion, this.#version) && !(gone && this.get(key)?.metadata.uid === uid);
+    // A deletion is kept even so, because a list in flight may yet bring the object back.
+    if (!watchKnows || gone) {
+      const cached = gone || !this.#selects(object) ? undefined : this.#projection.of(object);
+      if (this.#pending.add(key, response, cached) && !watchKnows) {
+        this.#applied.observe(key, cached && object);
+        this.#store.edit([[key, cached]]);
       }
     }
+    // If the watch has already delivered a later version, what was edited since the apply is not known.
+    if (applied && this.get(key)?.metadata.resourceVersion === resourceVersion)
+      this.#applied.remember(key, object, applied);
+  }
 
-    function onSighting(sighting: Sighting): void {
-      const { object, gone } = sighting;
-      const key = keyOf(object);
-      const watchKnows =
-        !isLaterVersion(object.metadata.resourceVersion, version) &&
-        !(gone && store.get(key)?.metadata.uid === object.metadata.uid);
-      // A list in flight may yet bring back what the store has never held.
-      if (watchKnows && !gone) return;
-      const cached = gone || !selects(object) ? undefined : keep(object);
-      if (lead.take(key, sighting, cached) && !watchKnows) store.edit([[key, cached]]);
-    }
-
-    return merge(
-      sightings$.pipe(tap(onSighting), ignoreElements()),
-      signals$.pipe(map((signal) => (state = onSignal(signal)))),
-    ).pipe(distinctUntilChanged(sameState));
-  });
+  #onChange(object: KubeObject, removed: boolean): void {
+    const key = keyOf(object);
+    this.#version = object.metadata.resourceVersion;
+    if (this.#pending.covers(key, object, removed)) return;
+    this.#applied.observe(key, !removed && this.#projection.receivesWholeObjects ? object : undefined);
+    this.#store.edit([[key, removed ? undefined : this.#projection.of(object)]]);
+  }
 }

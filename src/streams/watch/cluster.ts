@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { filter, finalize, map, mergeMap, tap, toArray, type Observable } from 'rxjs';
+import { distinctUntilChanged, finalize, map, mergeMap, tap, toArray, type Observable } from 'rxjs';
 import type { Observe } from '../activity.ts';
 import type { Api, ApiRequest } from '../api/api.ts';
 import { listPages, undefinedIfMissing } from '../api/requests.ts';
@@ -7,13 +7,18 @@ import { systemClock, type Clock } from '../clock.ts';
 import { resourceOf, type Kind } from '../objects/kind.ts';
 import { keyOf, withoutBookkeeping, type KubeObject, type ObjectName } from '../objects/object.ts';
 import { formatSelector, labelMatcher, type LabelSelector } from '../objects/selector.ts';
-import { cache } from './cache.ts';
-import { collectionOf, type Collection } from './collection.ts';
-import { KeyedSubject } from './keyed-subject.ts';
-import type { Sighting } from './lead.ts';
-import { listAndWatch, type Signal, type WatchRequest } from './list-and-watch.ts';
-import { shareByKey } from './share-by-key.ts';
+import { collectionOf, sameState, type Collection, type CollectionState } from '../collection/collection.ts';
+import { KeyedSubject } from '../collection/keyed-subject.ts';
+import { Multimap } from '../collection/multimap.ts';
+import { shareByKey } from '../collection/share-by-key.ts';
+import { deepFreeze } from '../objects/json.ts';
+import { Cache, type CacheReader } from './cache.ts';
+import type { AppliedBody } from './last-applied.ts';
+import { listAndWatch, type WatcherEvent, type WatchRequest } from './list-and-watch.ts';
+import type { WriteResponse } from './pending-writes.ts';
+import { Projection } from './projection.ts';
 
+/** Which objects of a kind to list or watch. */
 export interface Query {
   /** Default: all namespaces. */
   readonly namespace?: string;
@@ -23,10 +28,12 @@ export interface Query {
   readonly metadataOnly?: boolean;
 }
 
+/** What to watch, and what to keep of it. */
 export interface WatchOptions<T, P> extends Query {
   /**
-   * What the cache keeps of each object, which must include its name, namespace, uid and resourceVersion.
-   * Define it once: watches are shared by its identity. If it throws, the object's metadata alone is kept.
+   * What the cache keeps of each object. Its name, namespace, uid, resourceVersion, generation, deletionTimestamp
+   * and finalizers are kept in any case. Define it once: watches are shared by its identity. If it throws, that is
+   * reported and the object's metadata alone is kept.
    */
   readonly project?: (object: T) => P;
 }
@@ -49,11 +56,14 @@ export interface Cluster {
    * Sends a request about one object, and updates the caches from the answer before emitting it.
    * Nothing guards it: reconcilers write through their context.
    */
-  send<T extends KubeObject>(request: ApiRequest, current?: KubeObject): Observable<T>;
-  /** The answers to `send` for one object. */
-  sightings$(kind: Kind, key: string): Observable<Sighting>;
+  send<T extends KubeObject>(request: ApiRequest, current?: KubeObject, applied?: AppliedBody): Observable<T>;
+  /** @internal The answers to `send` for one object. */
+  responses$(kind: Kind, key: string): Observable<WriteResponse>;
+  /** @internal The open watches whose namespace and name cover an object. */
+  cachesOf(kind: Kind, name: ObjectName): CacheReader[];
 }
 
+/** The options of `createCluster`. */
 export interface ClusterOptions {
   /** Tells this cluster's watches from another's in logs and metrics. */
   readonly name?: string;
@@ -63,11 +73,27 @@ export interface ClusterOptions {
   readonly watchSeconds?: number;
 }
 
+interface OpenWatch extends Pick<Query, 'namespace' | 'name'> {
+  readonly cache: Cache<KubeObject>;
+}
+
+/**
+ * Watches and requests on one API server. A host makes one for its reconcilers, so call this only outside a host.
+ *
+ * @example
+ * ```ts
+ * import { createCluster, describeChange, httpApi, loadKubeConfig, Pod } from 'kube-weir';
+ *
+ * const cluster = createCluster(httpApi(() => loadKubeConfig()));
+ * cluster.watch(Pod, { namespace: 'shop' }).changes$.subscribe((change) => console.log(describeChange(change)));
+ * ```
+ */
 export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
   const { clock = systemClock, observe, watchSeconds } = options;
   const id = randomUUID();
   const shared = shareByKey();
-  const sightings = new KeyedSubject<Sighting>();
+  const responses = new KeyedSubject<WriteResponse>();
+  const openWatches = new Multimap<string, OpenWatch>();
   const labels = new Set<string>();
   const projectionIds = new WeakMap<object, string>();
 
@@ -81,8 +107,7 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
   }
 
   function projectionId(project?: object): string {
-    if (project && !projectionIds.has(project)) projectionIds.set(project, randomUUID());
-    return (project && projectionIds.get(project)) ?? '';
+    return project ? projectionIds.getOrInsertComputed(project, () => randomUUID()) : '';
   }
 
   function watch<T extends KubeObject, P extends KubeObject>(
@@ -101,39 +126,52 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
     const state$ = shared(watchId, () => {
       const matches = labelMatcher(selector);
       const label = claimLabel(options.name, resourceOf(kind), namespace, name, formatSelector(selector));
-      return cache({
-        kind: kind.kind,
-        signals$: listAndWatch(api, requestFor(kind, wanted), clock, watchSeconds).pipe(
-          tap((signal) => observe && report(observe, label, signal)),
-          finalize(() => {
-            labels.delete(label);
-            observe?.({ type: 'watch-closed', watch: label });
-          }),
-        ),
-        sightings$: sightings.on(topicOf(kind)).pipe(
-          filter(({ object: { metadata } }) => (name ?? metadata.name) === metadata.name),
-          filter(
-            ({ object: { metadata } }) =>
-              !kind.namespaced || (namespace ?? metadata.namespace) === metadata.namespace,
-          ),
-        ),
-        selects: ({ metadata }) => matches(metadata.labels),
-        keep: (object) =>
-          projected(withoutBookkeeping(metadataOnly ? { metadata: object.metadata } : object) as T, project),
-      });
+      const projection = new Projection<KubeObject>(kind.kind, metadataOnly, project);
+      const cache = new Cache(kind.kind, projection, ({ metadata }) => matches(metadata.labels));
+      const open = { cache, name, namespace: kind.namespaced ? namespace : undefined };
+      const onWarning = (message: string): void =>
+        observe?.({ type: 'watch-warning', watch: label, message });
+      openWatches.add(topicOf(kind), open);
+      return listAndWatch(api, { ...requestFor(kind, wanted), onWarning }, clock, watchSeconds).pipe(
+        tap((event) => observe && report(observe, label, event)),
+        map((event) => cache.onEvent(event) as CollectionState<P>),
+        distinctUntilChanged(sameState),
+        finalize(() => {
+          openWatches.delete(topicOf(kind), open);
+          labels.delete(label);
+          observe?.({ type: 'watch-closed', watch: label });
+        }),
+      );
     });
     return collectionOf(watchId, kind.kind, state$);
   }
 
-  function send<T extends KubeObject>(request: ApiRequest, current?: KubeObject): Observable<T> {
+  function cachesOf(kind: Kind, { namespace, name }: ObjectName): Cache<KubeObject>[] {
+    const caches = [];
+    for (const open of openWatches.get(topicOf(kind)))
+      if ((open.name ?? name) === name && (open.namespace ?? namespace) === namespace)
+        caches.push(open.cache);
+    return caches;
+  }
+
+  function send<T extends KubeObject>(
+    request: ApiRequest,
+    current?: KubeObject,
+    applied?: AppliedBody,
+  ): Observable<T> {
+    const { verb, kind } = request;
     return api.request<T>(request).pipe(
       map((answer) => {
         // Most deletions are answered with a Status, not with the object.
-        const object = answer.metadata.name ? withoutBookkeeping(answer) : current;
-        if (!object) return answer;
-        const sighting = { object, gone: isGone(request, answer) };
-        sightings.next(topicOf(request.kind, keyOf(object)), sighting);
-        sightings.next(topicOf(request.kind), sighting);
+        const received = answer.metadata?.name ? answer : verb === 'delete' ? current : undefined;
+        if (!received) return answer;
+        const object = deepFreeze(withoutBookkeeping(received));
+        if (isStoredObject(request, received)) {
+          const gone = isGone(request, answer);
+          if (responses.observed) responses.next(topicOf(kind, keyOf(object)), { object, gone });
+          for (const cache of cachesOf(kind, object.metadata))
+            cache.onResponse({ object: received, gone }, applied);
+        }
         return object as T;
       }),
     );
@@ -145,7 +183,8 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
     clock,
     watch,
     send,
-    sightings$: (kind, key) => sightings.on(topicOf(kind, key)),
+    cachesOf,
+    responses$: (kind, key) => responses.on(topicOf(kind, key)),
     get: <T extends KubeObject>(kind: Kind<T>, { name, namespace }: ObjectName) =>
       send<T>({ verb: 'get', kind, name, namespace }).pipe(undefinedIfMissing()),
     list: <T extends KubeObject>(kind: Kind<T>, query: Query = {}) =>
@@ -165,12 +204,11 @@ function requestFor(kind: Kind, { namespace, name, selector, metadataOnly }: Que
   return { kind, namespace, metadataOnly, query: { labelSelector: formatSelector(selector), fieldSelector } };
 }
 
-function projected<T extends KubeObject, P>(object: T, project?: (object: T) => P): P {
-  try {
-    return project ? project(object) : (object as unknown as P);
-  } catch {
-    return { metadata: object.metadata } as P;
-  }
+/** Not a Scale or other subresource, nor a part of the object, nor what a server-side dry run only pretends. */
+function isStoredObject({ kind, subresource, metadataOnly, query }: ApiRequest, answer: KubeObject): boolean {
+  return (
+    !metadataOnly && !query?.dryRun && (!subresource || subresource === 'status' || answer.kind === kind.kind)
+  );
 }
 
 /** Deleted outright, or by a write that took away its last finalizer. */
@@ -179,9 +217,9 @@ function isGone({ verb }: ApiRequest, { metadata }: KubeObject): boolean {
   return verb !== 'get' && metadata.deletionGracePeriodSeconds === 0 && !metadata.finalizers?.length;
 }
 
-function report(observe: Observe, watch: string, signal: Signal): void {
-  if (signal.type === 'FAILED') observe({ type: 'watch-failed', watch, error: signal.error });
-  else if ('object' in signal && signal.type !== 'BOOKMARK')
-    observe({ type: 'changed', watch, key: keyOf(signal.object) });
-  else if (signal.type !== 'LISTING') observe({ type: 'watch-alive', watch });
+function report(observe: Observe, watch: string, event: WatcherEvent): void {
+  if (event.type === 'FAILED') observe({ type: 'watch-failed', watch, error: event.error });
+  else if ('object' in event && event.type !== 'BOOKMARK')
+    observe({ type: 'changed', watch, key: keyOf(event.object) });
+  else if (event.type !== 'LISTING') observe({ type: 'watch-alive', watch });
 }

@@ -19,9 +19,9 @@ import { backoffMs } from '../backoff.ts';
 import { asError } from '../errors.ts';
 import type { KubeObject, UnknownObject } from '../objects/object.ts';
 import type { Cluster, WatchOptions } from './cluster.ts';
-import { collectionOf, type Collection } from './collection.ts';
+import { collectionOf, type Collection } from '../collection/collection.ts';
 import { WATCH_BACKOFF } from './list-and-watch.ts';
-import { select, type Selection } from './select.ts';
+import { select, type Selection } from '../collection/select.ts';
 
 /**
  * Watches a kind whose version and plural the server decides. Its CRD may come later, go, or change versions.

@@ -1,7 +1,7 @@
 import {
   catchError,
+  concatWith,
   defer,
-  endWith,
   mergeMap,
   of,
   repeat,
@@ -13,16 +13,17 @@ import {
   type Observable,
 } from 'rxjs';
 import { ApiError, hasCode } from '../api/api-error.ts';
-import type { Api, ApiRequest, WatchEvent } from '../api/api.ts';
+import type { Api, ApiRequest, ListPage, WatchEvent } from '../api/api.ts';
 import { listPages } from '../api/requests.ts';
 import { backoffMs, type Backoff } from '../backoff.ts';
 import type { Clock } from '../clock.ts';
 import { asError } from '../errors.ts';
-import type { KubeObject } from '../objects/object.ts';
+import { isLaterVersion, type KubeObject } from '../objects/object.ts';
 
-export type Signal =
+export type WatcherEvent =
   | WatchEvent
-  | { readonly type: 'LISTING' | 'CLOSED' }
+  | { readonly type: 'LISTING' }
+  | { readonly type: 'CLOSED'; readonly isEarly: boolean }
   | { readonly type: 'PAGE'; readonly items: readonly KubeObject[] }
   | { readonly type: 'LISTED'; readonly version: string }
   | { readonly type: 'FAILED'; readonly error: Error };
@@ -40,65 +41,91 @@ interface Position {
   /** Where to resume. Absent: list first. */
   readonly version?: string;
   readonly failures: number;
+  /** The last watch was cut short, so the server may be another one now. */
+  readonly wasBroken?: boolean;
   readonly openedAt?: number;
   /** Before the next request. */
   readonly pauseMs: number;
 }
 
-/** Lists, then watches from the list's version, for ever. Failures are signals, and the stream goes on. */
+/** Lists, then watches from the list's version, for ever. Failures are events, and the stream goes on. */
 export function listAndWatch(
   api: Api,
   request: WatchRequest,
   clock: Clock,
   watchSeconds: number = DEFAULT_WATCH_SECONDS,
-): Observable<Signal> {
+): Observable<WatcherEvent> {
   return defer(() => {
     let position: Position = { failures: 0, pauseMs: 0 };
-    return defer(() =>
-      position.version === undefined
-        ? list(api, request)
-        : watch(api, request, position.version, Math.ceil(watchSeconds * (1 - clock.random() / 3))),
-    ).pipe(
-      catchError((error: unknown) => of<Signal>({ type: 'FAILED', error: asError(error) })),
-      tap((signal) => (position = advance(position, signal, clock))),
+    return defer(() => {
+      const { version, wasBroken } = position;
+      if (version === undefined) return list(api, request);
+      const seconds = Math.ceil(watchSeconds * (1 - clock.random() / 3));
+      const watch$ = defer(() => watch(api, request, version, seconds, clock));
+      return wasBroken ? checkVersion(api, request, version, seconds).pipe(mergeMap(() => watch$)) : watch$;
+    }).pipe(
+      catchError((error: unknown) => of<WatcherEvent>({ type: 'FAILED', error: asError(error) })),
+      tap((event) => (position = advance(position, event, clock))),
       repeat({ delay: () => timer(position.pauseMs) }),
     );
   });
 }
 
-function advance(position: Position, signal: Signal, clock: Clock): Position {
-  switch (signal.type) {
+function advance(position: Position, event: WatcherEvent, clock: Clock): Position {
+  switch (event.type) {
     case 'LISTING':
     case 'PAGE':
       return position;
     case 'LISTED':
-      return { ...position, version: signal.version, pauseMs: 0 };
+      return { ...position, version: event.version, wasBroken: false, pauseMs: 0 };
     case 'OPENED':
       return { ...position, openedAt: clock.elapsed() };
     case 'ADDED':
     case 'MODIFIED':
     case 'DELETED':
     case 'BOOKMARK':
-      return { ...position, version: signal.object.metadata.resourceVersion };
+      return { ...position, version: event.object.metadata.resourceVersion };
     case 'CLOSED':
     case 'FAILED': {
-      const error = 'error' in signal ? signal.error : undefined;
+      const error = 'error' in event ? event.error : undefined;
       const wasSteady = clock.elapsed() - (position.openedAt ?? Infinity) >= STEADY_MS;
-      if (wasSteady && !error) return { version: position.version, failures: 0, pauseMs: 0 };
+      const wasBroken = event.type === 'FAILED' || event.isEarly;
+      if (wasSteady && !error) return { version: position.version, failures: 0, wasBroken, pauseMs: 0 };
       const failures = wasSteady ? 1 : position.failures + 1;
-      const version = hasCode(error, 404, 410) ? undefined : position.version;
-      return { version, failures, pauseMs: backoffMs(WATCH_BACKOFF, failures, clock, error) };
+      // A server that stayed away may return with a restored etcd whose versions have already passed ours again,
+      // which no check can tell. After a restart it has usually forgotten our version anyway.
+      const wasAway = failures > 1 && hasCode(error, 0, 502, 503, 504);
+      const version = wasAway || hasCode(error, 404, 410) ? undefined : position.version;
+      return { version, failures, wasBroken, pauseMs: backoffMs(WATCH_BACKOFF, failures, clock, error) };
     }
   }
 }
 
-function list(api: Api, request: WatchRequest): Observable<Signal> {
+function list(api: Api, request: WatchRequest): Observable<WatcherEvent> {
   return listPages(api, request).pipe(
-    mergeMap(({ items, metadata }): Signal[] => [
+    mergeMap(({ items, metadata }): WatcherEvent[] => [
       { type: 'PAGE', items },
       ...(metadata.continue ? [] : [{ type: 'LISTED', version: metadata.resourceVersion } as const]),
     ]),
-    startWith<Signal>({ type: 'LISTING' }),
+    startWith<WatcherEvent>({ type: 'LISTING' }),
+  );
+}
+
+/** A watch from a version that etcd has not reached, as after a restore, would stay silent and never fail. */
+function checkVersion(
+  api: Api,
+  request: WatchRequest,
+  version: string,
+  seconds: number,
+): Observable<unknown> {
+  // With a label selector the server might read every object to find one. A role may need the field selector.
+  const query = { fieldSelector: request.query?.fieldSelector, limit: 1 };
+  const timeoutMs = Math.min(ANSWER_MS, seconds * 1000);
+  return api.request<ListPage>({ ...request, verb: 'list', metadataOnly: true, query, timeoutMs }).pipe(
+    tap(({ metadata }) => {
+      if (isLaterVersion(version, metadata.resourceVersion))
+        throw new ApiError(410, 'resourceVersions went backwards, as after a restore of etcd');
+    }),
   );
 }
 
@@ -107,7 +134,12 @@ function watch(
   request: WatchRequest,
   resourceVersion: string,
   timeoutSeconds: number,
-): Observable<Signal> {
+  clock: Clock,
+): Observable<WatcherEvent> {
+  const dueAt = clock.elapsed() + timeoutSeconds * 1000;
+  const closed$ = defer(() =>
+    of<WatcherEvent>({ type: 'CLOSED', isEarly: clock.elapsed() < dueAt - STEADY_MS }),
+  );
   const query = { ...request.query, resourceVersion, timeoutSeconds, allowWatchBookmarks: true };
   // Silence proves nothing, but a response that outlives its own timeout has stalled.
   const stalled$ = timer(timeoutSeconds * 1000 + Math.min(5000, timeoutSeconds * 500)).pipe(
@@ -115,5 +147,5 @@ function watch(
   );
   return api
     .watch({ ...request, verb: 'watch', query, timeoutMs: Math.min(ANSWER_MS, timeoutSeconds * 1000) })
-    .pipe(takeUntil(stalled$), endWith({ type: 'CLOSED' } as const));
+    .pipe(takeUntil(stalled$), concatWith(closed$));
 }

@@ -7,8 +7,8 @@ import { labelMatcher, labelSelectorSchema, selectsEverything } from '../objects
 import { namespaceNameSchema } from '../objects/names.ts';
 import { distinctMap } from '../operators/distinct-map.ts';
 import type { Cluster, WatchOptions } from './cluster.ts';
-import type { Collection } from './collection.ts';
-import { select } from './select.ts';
+import type { Collection } from '../collection/collection.ts';
+import { select } from '../collection/select.ts';
 
 /** Spread these into a reconciler's settings. An object must pass all that are set. */
 export const scopeFields = {

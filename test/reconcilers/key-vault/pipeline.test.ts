@@ -34,7 +34,7 @@ function expectWoken(resources, edit, diagram, values) {
       return timer(2).pipe(map(() => ({ id, value: id, updatedMs: 0 })));
     };
     const woken$ = keyVaultPipeline(runtime, () => ({ get })).pipe(
-      filter(({ causes }) => causes[0].endsWith('was read')),
+      filter(({ causes }) => String(causes[0]).endsWith('was read')),
       map(({ key }) => key.replace('secret/default/', '')),
     );
     expectObservable(merge(woken$, edit$), '^ 20ms !').toBe(diagram, values);

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { ignoreElements, merge, takeUntil, timer } from 'rxjs';
-import { ApiError, Lease, leaderElection } from '../../../src/streams/index.ts';
-import { marbles, MemoryApi, memoryCluster } from '../../../src/testing/index.ts';
+import { defer, delay, ignoreElements, switchMap, merge, takeUntil, timer } from 'rxjs';
+import { ApiError, createCluster, Lease, leaderElection } from '../../../src/streams/index.ts';
+import { marbles, MemoryApi, memoryCluster, virtualClock } from '../../../src/testing/index.ts';
 
 const bools = { y: true, n: false };
 const lease = { namespace: 'n', name: 'lock' };
@@ -60,4 +60,42 @@ test("deleting another's Lease does not hand it over early", () =>
     api.put(Lease, { metadata: lease, spec: { holderIdentity: 'other', leaseDurationSeconds: 5 } });
     timer(1000).subscribe(() => api.remove(Lease, lease));
     expectObservable(replica(api, 'b'), '^ 20s !').toBe('n 5999ms y', bools);
+  }));
+
+/** A replica whose writes reach the server after `sendMs`, and whose answers and events return after `answerMs`. */
+function distantReplica(api, identity, { sendMs = 0, answerMs = 0 }) {
+  const request = (sent) =>
+    sent.verb === 'list'
+      ? api.request(sent)
+      : timer(sendMs).pipe(
+          switchMap(() => defer(() => api.request(sent))),
+          delay(answerMs),
+        );
+  const cluster = createCluster(
+    { request, watch: (sent) => api.watch(sent).pipe(delay(answerMs)) },
+    { clock: virtualClock },
+  );
+  const election = leaderElection(cluster, { ...lease, identity });
+  return merge(election.campaign$.pipe(ignoreElements()), election.leading$);
+}
+
+test('of two replicas that claim a free Lease at once, the later does not take it from the first', () =>
+  marbles(({ expectObservable }) => {
+    const api = new MemoryApi();
+    api.put(Lease, { metadata: lease, spec: {} });
+    expectObservable(distantReplica(api, 'a', { sendMs: 10, answerMs: 50 }), '^ 1s !').toBe(
+      'n 59ms y',
+      bools,
+    );
+    expectObservable(distantReplica(api, 'b', { sendMs: 20, answerMs: 50 }), '^ 1s !').toBe('n', bools);
+  }));
+
+test('a term counts from when the claim was sent, however late the answer comes', () =>
+  marbles(({ expectObservable }) => {
+    const api = new MemoryApi();
+    timer(1).subscribe(() => (api.intercept = () => new ApiError(500, 'down')));
+    expectObservable(distantReplica(api, 'a', { answerMs: 3000 }), '^ 20s !').toBe(
+      'n 2999ms y 6999ms n',
+      bools,
+    );
   }));

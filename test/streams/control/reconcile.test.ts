@@ -9,15 +9,18 @@ import {
   of,
   shareReplay,
   startWith,
+  throwError,
   tap,
 } from 'rxjs';
 import {
   ApiError,
   byNamespace,
   ConfigMap,
+  describeCause,
   eachObject,
   Event,
   gone,
+  named,
   reconcile,
   reportingFailures,
   requeueAfter,
@@ -53,12 +56,15 @@ test('a miss wakes the key when the object appears, and a projection ignores oth
     const reports$ = cold('-a', triggers).pipe(
       reconcile(run, { cluster: memoryCluster(), inputs: [secrets] }),
     );
-    expectObservable(reports$.pipe(map(({ causes }) => causes.join())), until(12)).toBe('-a1---2-3', {
-      a: 'a',
-      1: 'Secret n/s added',
-      2: 'Secret n/s changed',
-      3: 'Secret n/s removed',
-    });
+    expectObservable(reports$.pipe(map(({ causes }) => causes.map(describeCause).join())), until(12)).toBe(
+      '-a1---2-3',
+      {
+        a: 'a',
+        1: 'Secret n/s added',
+        2: 'Secret n/s changed',
+        3: 'Secret n/s removed',
+      },
+    );
   }));
 
 test('a read by index wakes only the keys that read that value', () =>
@@ -170,7 +176,10 @@ test('a read of a kind that is denied fails with the cause, and wakes the key on
   await eventually(() => expect(reports[0].outcome.error.message).toBe('denied'));
   cluster.api.intercept = () => undefined;
   await eventually(() =>
-    expect(reports[1]).toMatchObject({ causes: ['ConfigMap became readable'], outcome: { type: 'done' } }),
+    expect(reports[1]).toMatchObject({
+      causes: [{ type: 'readable', name: 'ConfigMap' }],
+      outcome: { type: 'done' },
+    }),
   );
   running.unsubscribe();
 });
@@ -286,3 +295,65 @@ test.each([
     expect(cluster.api.objects(ConfigMap).map(({ metadata }) => metadata.name)).toEqual(made);
   },
 );
+
+test('an aborted run keeps the reads of the run before it', () =>
+  marbles(({ cold, expectObservable, expectSubscriptions }) => {
+    const contents = cold('0', { 0: [] });
+    const things = collectionFrom('Thing', contents);
+    // Only the first run comes to its read. The second is aborted, and the third never ends.
+    const script = [reading((read) => read.get(things, 'x')), () => NEVER, () => NEVER];
+    const options = { cluster: memoryCluster(), leadership: leadershipOf(cold('y----n')) };
+    const outcomes$ = cold('-a-a', triggers).pipe(
+      reconcile((key, context) => script.shift()(key, context), options),
+      map(({ outcome }) => outcome.type),
+    );
+    expectObservable(outcomes$, until(9)).toBe('-d---x', { d: 'done', x: 'aborted' });
+    expectSubscriptions(contents.subscriptions).toBe('-^-------!');
+  }));
+
+test('a value wakes the keys that read it, when what they read of it is new, behind fresh changes', () =>
+  marbles(({ hot, cold, expectObservable, expectSubscriptions, flush }) => {
+    const source = hot('--1-1-2-3', { 1: { a: 1, b: 1 }, 2: { a: 1, b: 2 }, 3: { a: 3, b: 2 } });
+    const settings$ = named('settings', source);
+    const queued = [];
+    const observe = ({ type, trigger }) => type === 'queued' && queued.push(trigger);
+    const run = reading((read, key) => read.value(settings$, (settings) => settings[key]));
+    const keys$ = cold('ab', triggers).pipe(reconcile(run, { cluster: memoryCluster(), observe }), keys());
+    expectObservable(keys$, until(10)).toBe('ab----b-a');
+    expectSubscriptions(source.subscriptions).toBe(until(10));
+    flush();
+    expect(queued.at(-1)).toEqual({ key: 'a', causes: [{ type: 'value', name: 'settings' }], backlog: true });
+  }));
+
+test('a value may be undefined or an instance, is not frozen, and a failed stream fails the read', async () => {
+  const cluster = memoryCluster();
+  const values = [undefined, new Map(), { plain: true }];
+  const seen = [];
+  await reconcileOnce(
+    cluster,
+    async (_, { read }) => {
+      for (const value of values) seen.push(await read.value(of(value)));
+    },
+    'a',
+  );
+  expect(seen.map((value, position) => value === values[position])).toEqual([true, true, true]);
+  expect(Object.isFrozen(values[2])).toBe(false);
+  const outcome = await reconcileOnce(
+    cluster,
+    (_, { read }) => read.value(throwError(() => new Error('no'))),
+    'a',
+  );
+  expect(outcome).toMatchObject({ type: 'retry', error: { message: 'no' } });
+});
+
+test('local work needs no Lease, and a dry run skips it', async () => {
+  const done = [];
+  const leadership = { leading$: new BehaviorSubject(false), isLeading: () => false };
+  for (const isDry of [false, true]) {
+    const run = async (_, { write }) => void (await write.local('reload', () => done.push(isDry)));
+    const options = { cluster: memoryCluster(), leadership, runsOn: 'every-replica', dryRun$: of(isDry) };
+    const { outcome } = await firstValueFrom(of(triggers.a).pipe(reconcile(run, options)));
+    expect(outcome.type).toBe('done');
+  }
+  expect(done).toEqual([false]);
+});

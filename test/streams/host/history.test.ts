@@ -3,10 +3,14 @@ import { History } from '../../../src/streams/host/inspect/history.ts';
 import { Timeline } from '../../../src/streams/host/inspect/timeline.ts';
 import { virtualClock } from '../../../src/testing/index.ts';
 
+const causeFrom = (words) => {
+  const [kind, key, type] = words.split(' ');
+  return { kind, key, type };
+};
 const finished = (key, cause) => ({
   type: 'finished',
   queue: 'alb',
-  report: { key, causes: [cause], outcome: { type: 'done' }, durationMs: 1 },
+  report: { key, causes: [causeFrom(cause)], outcome: { type: 'done' }, durationMs: 1 },
 });
 
 test("an object's history has every run of its group, whatever caused it", () => {
@@ -29,4 +33,16 @@ test('history and timeline are bounded, and keep the latest', () => {
     expect(keys).toHaveLength(2000);
     expect(keys).toContain('g9999');
   }
+});
+
+test('a sentence that looks like a change names no object', () => {
+  const history = new History(virtualClock);
+  const report = {
+    key: 'shop',
+    causes: ['Ingress web/cart added'],
+    outcome: { type: 'done' },
+    durationMs: 1,
+  };
+  history.observe({ type: 'finished', queue: 'alb', report });
+  expect(history.about('ingress', 'cart')).toEqual([]);
 });

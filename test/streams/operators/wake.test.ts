@@ -10,8 +10,8 @@ test('wakes the object itself, says why, and puts what was already there in the 
   marbles(({ cold, expectObservable }) => {
     const source = cold('i-r|', { i: change(undefined, thing('a'), true), r: change(thing('a'), undefined) });
     expectObservable(source.pipe(wake())).toBe('i-r|', {
-      i: { key: 'a', causes: ['Thing a found'], backlog: true },
-      r: { key: 'a', causes: ['Thing a removed'] },
+      i: { key: 'a', causes: [{ type: 'found', kind: 'Thing', key: 'a' }], backlog: true },
+      r: { key: 'a', causes: [{ type: 'removed', kind: 'Thing', key: 'a' }] },
     });
   }));
 

@@ -1,6 +1,13 @@
 import { expect, test } from '@jest/globals';
-import { delay, EMPTY, map, NEVER, startWith, timer } from 'rxjs';
-import { ApiError, ConfigMap, createCluster, distinctMap } from '../../../src/streams/index.ts';
+import { defer, delay, EMPTY, map, NEVER, startWith, timer } from 'rxjs';
+import {
+  ApiError,
+  ConfigMap,
+  createCluster,
+  distinctMap,
+  Secret,
+  watchOnDemand,
+} from '../../../src/streams/index.ts';
 import { marbles, MemoryApi, memoryCluster, virtualClock } from '../../../src/testing/index.ts';
 import { briefly, thing } from '../../support/changes.ts';
 
@@ -34,13 +41,14 @@ test('subscribers share one watch, a late one gets the objects and the marker, a
     expect(cluster.api.openWatches).toBe(0);
   }));
 
-test('after a reset it resumes from the last version, with no list', () =>
+test('after a reset it resumes from the last version, once a list of one shows that the server has reached it', () =>
   marbles(({ expectObservable, flush }) => {
     const cluster = memoryCluster();
     at(5, () => (cluster.api.disconnect(), put(cluster.api, 'a')));
     expectObservable(cluster.watch(ConfigMap).updates$.pipe(briefly()), '^ 1s !').toBe('s 204ms a', values);
     flush();
-    expect(verbs(cluster.api)).toBe('list,watch,watch');
+    expect(verbs(cluster.api)).toBe('list,watch,list,watch');
+    expect(cluster.api.requests[2]).toMatchObject({ metadataOnly: true, query: { limit: 1 } });
   }));
 
 test('after a 410 it lists again and emits only the difference, where a new uid is a new object', () =>
@@ -129,4 +137,98 @@ test('a write shows at once, and a slow watch never takes it back', () =>
         .pipe(distinctMap((found) => found?.data.n ?? 'x')),
       '^ 30ms !',
     ).toBe('0-2-x 11ms 3');
+  }));
+
+/** A server that `restore` replaces with one that has only `contents`, and lower versions. */
+function restorable() {
+  let api = new MemoryApi();
+  const port = {
+    request: (request) => defer(() => api.request(request)),
+    watch: (request) => defer(() => api.watch(request)),
+  };
+  return {
+    cluster: createCluster(port, { clock: virtualClock }),
+    api: () => api,
+    restore(fill) {
+      const old = api;
+      fill((api = new MemoryApi()));
+      old.disconnect();
+    },
+  };
+}
+const numberOfA = (collection) => collection.object$('a').pipe(distinctMap((found) => found?.data.n ?? 'x'));
+
+test('when versions have gone backwards it lists again, and forgets its pending writes', () =>
+  marbles(({ expectObservable }) => {
+    const { cluster, api, restore } = restorable();
+    ['0', '0', '0', '1'].forEach((n) => put(api(), 'a', { n }));
+    at(10, () => {
+      // The answer arrives, and the event is lost with the connection.
+      api().disconnect();
+      cluster.send({ verb: 'patch', kind: ConfigMap, name: 'a', body: { data: { n: '2' } } }).subscribe();
+      restore((restored) => put(restored, 'a', { n: '0' }));
+    });
+    at(1000, () => put(api(), 'a', { n: '3' }));
+    expectObservable(numberOfA(cluster.watch(ConfigMap)), '^ 2s !').toBe('1 9ms 2 599ms 0 389ms 3');
+  }));
+
+test('after an outage it lists again, as a restored etcd may have passed our version by then', () =>
+  marbles(({ expectObservable }) => {
+    const { cluster, api, restore } = restorable();
+    ['0', '1'].forEach((n) => put(api(), 'a', { n }));
+    at(10, () =>
+      restore((restored) => {
+        // The same uid and version as before, with other content.
+        ['0', '2'].forEach((n) => put(restored, 'a', { n }));
+        restored.intercept = () => new ApiError(0, 'refused');
+      }),
+    );
+    at(300, () => (api().intercept = () => undefined));
+    expectObservable(numberOfA(cluster.watch(ConfigMap)), '^ 2s !').toBe('1 609ms 2');
+  }));
+
+test('a Secret that is being read goes back with a restore', () =>
+  marbles(({ expectObservable }) => {
+    const { cluster, api, restore } = restorable();
+    const putSecret = (to, n) => to.put(Secret, thing('a', {}, { data: { n } }));
+    ['0', '0', '1'].forEach((n) => putSecret(api(), n));
+    at(10, () => restore((restored) => putSecret(restored, '0')));
+    expectObservable(numberOfA(watchOnDemand(cluster, Secret).holding('a')), '^ 2s !').toBe('1 609ms 0');
+  }));
+
+test('a fetch that a write overtakes does not bring the older Secret back', () =>
+  marbles(({ expectObservable }) => {
+    const api = new MemoryApi();
+    const slowGets = (request) =>
+      request.verb === 'get' ? api.request(request).pipe(delay(10)) : api.request(request);
+    const cluster = createCluster(
+      { request: slowGets, watch: (request) => api.watch(request).pipe(delay(50)) },
+      { clock: virtualClock },
+    );
+    api.put(Secret, thing('a', {}, { data: { n: '0' } }));
+    // This watch never hears of the write, so nothing cancels the fetch.
+    const metadata = createCluster(
+      { request: (request) => api.request(request), watch: () => NEVER },
+      { clock: virtualClock },
+    );
+    const secrets = watchOnDemand(cluster, Secret, metadata.watch(Secret, { metadataOnly: true }));
+    at(5, () =>
+      cluster.send({ verb: 'patch', kind: Secret, name: 'a', body: { data: { n: '1' } } }).subscribe(),
+    );
+    expectObservable(numberOfA(secrets.holding('a')), '^ 40ms !').toBe('-----1');
+  }));
+
+test('a pending write that no event answers ends with the next watch, and hides nothing after it', () =>
+  marbles(({ expectObservable }) => {
+    const api = new MemoryApi();
+    const cluster = memoryCluster(api);
+    const object = put(api, 'a', { n: '0' });
+    // The server says that it is deleted, and keeps it, as an aggregated API server may.
+    at(10, () => {
+      api.request = () => NEVER.pipe(startWith({ kind: 'Status', metadata: {} }));
+      cluster.send({ verb: 'delete', kind: ConfigMap, name: 'a' }, object).subscribe().unsubscribe();
+      delete api.request;
+    });
+    at(130_000, () => put(api, 'a', { n: '1' }));
+    expectObservable(numberOfA(cluster.watch(ConfigMap)), '^ 140s !').toBe('0 9ms x 129989ms 1');
   }));

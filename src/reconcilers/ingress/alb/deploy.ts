@@ -1,6 +1,7 @@
 import {
   asError,
   gone,
+  hasCause,
   hasFinalizer,
   Ingress,
   isTransient,
@@ -67,7 +68,7 @@ export function deployGroups(parts: Parts): Provider['deploy'] {
 
     const memory = deployed.get(group) ?? { rejections: new Map() as Rejections, checkedAt: clock.elapsed() };
     deployed.set(group, memory);
-    const afresh = context.causes.includes('timer') || clock.elapsed() - memory.checkedAt >= settings.resync;
+    const afresh = hasCause(context.causes, 'timer') || clock.elapsed() - memory.checkedAt >= settings.resync;
     if (afresh) memory.checkedAt = clock.elapsed();
     const stack = { cluster: settings.clusterName, group };
     const deployment = {

@@ -1,6 +1,6 @@
 import { finalize, merge, switchMap, tap, type Observable } from 'rxjs';
 import { distinctMap, Ingress, watchScoped, type Runtime } from '../../../streams/index.ts';
-import { groupPipeline, Groups } from '../groups/index.ts';
+import { groupIngresses, groupPipeline } from '../groups/index.ts';
 import { accountOn, type Account } from './aws/account.ts';
 import type { Connection } from './aws/port.ts';
 import { deployGroups } from './deploy.ts';
@@ -42,11 +42,8 @@ function queues(runtime: AlbRuntime, account: Account): Observable<unknown> {
       tap(({ key, outcome }) => outcome.type !== 'aborted' && bindings.finished(key)),
     ),
     groupPipeline(runtime, {
-      groups: new Groups({
-        ingresses,
-        grouping$: groupingOn(watches, account.settings.ingressClass),
-        isRelevant: (name) => name.startsWith(PREFIX) || name === CLASS_ANNOTATION,
-      }),
+      groups: groupIngresses(ingresses, groupingOn(watches, account.settings.ingressClass)),
+      isRelevant: (name) => name.startsWith(PREFIX) || name === CLASS_ANNOTATION,
       deploy: deployGroups({ watches, scoped, account, bindings }),
       inputs: [scoped, classes, services, secrets.metadata],
       timeoutMs: DEPLOYMENT_MS,

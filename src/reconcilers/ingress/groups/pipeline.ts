@@ -2,6 +2,8 @@ import { defer, EMPTY, map, merge, type Observable } from 'rxjs';
 import {
   debouncePerKey,
   TrackedReads,
+  wake,
+  type QueueChoices,
   type Context,
   type Ingress,
   type Outcome,
@@ -9,14 +11,14 @@ import {
   type Runtime,
   type Trigger,
 } from '../../../streams/index.ts';
-import type { Groups } from './groups.ts';
+import { routingChanged, type IngressGroups } from './groups.ts';
 import type { DebounceSettings } from './settings.ts';
-
-type QueueChoices = NonNullable<Parameters<Runtime<unknown>['reconcile']>[1]>;
 
 /** What serves groups: a cloud's load balancers, or a local proxy. */
 export interface Provider extends Omit<QueueChoices, 'reads'> {
-  readonly groups: Groups;
+  readonly groups: IngressGroups;
+  /** Whether a change to this annotation can matter. */
+  readonly isRelevant: (annotation: string) => boolean;
   /** Further reasons to deploy a group, such as a change of settings. Subscribed again on gaining the Lease. */
   readonly triggers$?: Observable<Trigger>;
   /** Makes the world match one group. With no Ingresses it takes the group down, and returns `gone()`. */
@@ -30,18 +32,18 @@ export interface Provider extends Omit<QueueChoices, 'reads'> {
 /** A group wakes when one of its Ingresses does, or anything that its last deployment read. */
 export function groupPipeline(
   { settings$, reconcile, trace }: Pick<Runtime<DebounceSettings>, 'settings$' | 'reconcile' | 'trace'>,
-  { groups, deploy, triggers$ = EMPTY, inputs = [], ...choices }: Provider,
+  { groups, isRelevant, deploy, triggers$ = EMPTY, inputs = [], ...choices }: Provider,
 ): Observable<Report> {
   const timing$ = settings$.pipe(map(({ debounce, maxWait }) => ({ quietMs: debounce, maxWaitMs: maxWait })));
   return defer(() => {
     const reads = new TrackedReads();
-    return merge(groups.triggers$, triggers$, reads.stale$).pipe(
+    return merge(groups.changes$.pipe(routingChanged(isRelevant), wake()), triggers$, reads.stale$).pipe(
       trace(choices.name),
       debouncePerKey(timing$),
-      reconcile((group, context) => deploy(group, groups.membersOf(group), context), {
+      reconcile((group, context) => deploy(group, context.read.input(groups).get(group) ?? [], context), {
         ...choices,
         reads,
-        inputs: [groups.ingresses, ...inputs],
+        inputs: [groups, ...inputs],
       }),
     );
   });

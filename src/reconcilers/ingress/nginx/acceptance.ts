@@ -1,6 +1,7 @@
 import {
   concatMap,
   defer,
+  firstValueFrom,
   map,
   merge,
   mergeAll,
@@ -14,10 +15,13 @@ import {
   debouncePerKey,
   distinctMap,
   keyOf,
+  wake,
   type Cluster,
   type Ingress,
   type Trigger,
 } from '../../../streams/index.ts';
+import { routingChanged } from '../groups/index.ts';
+import { isRelevant } from './plan/annotations.ts';
 import { isServed, watchClasses, watchHosts } from './hosts.ts';
 import { claimsOn, type Claim } from './plan/claims.ts';
 import { cachedReader } from './plan/reading.ts';
@@ -61,7 +65,9 @@ function follow(cluster: Cluster, settings: Settings): Observable<Acceptance> {
 
   async function judge({ key: host }: Trigger): Promise<Ingress[]> {
     const before = hosts.get(host);
-    const claims = await claimsOn(host, groups.membersOf(host), readingOf, { served: before?.claims });
+    const claims = await claimsOn(host, (await firstValueFrom(groups.view$)).get(host) ?? [], readingOf, {
+      served: before?.claims,
+    });
     const seating = seat(host, claims, settings.minionNamespaces);
     const accepted = claims.filter((claim) => isAccepted(claim, seating)).map(({ ingress }) => ingress);
     const gained = accepted.filter((ingress) => !has(ingress));
@@ -72,7 +78,9 @@ function follow(cluster: Cluster, settings: Settings): Observable<Acceptance> {
     return gained;
   }
 
-  const gained$ = groups.triggers$.pipe(
+  const gained$ = groups.changes$.pipe(
+    routingChanged(isRelevant),
+    wake(),
     debouncePerKey(of({ quietMs: settings.debounce, maxWaitMs: settings.maxWait })),
     concatMap(judge),
     mergeAll(),

@@ -9,8 +9,7 @@ import {
   type Index,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
-import { Groups } from '../groups/index.ts';
-import { isRelevant } from './plan/annotations.ts';
+import { groupIngresses, type IngressGroups } from '../groups/index.ts';
 import { hostsOf } from './plan/reading.ts';
 import type { Settings } from './settings.ts';
 
@@ -31,7 +30,7 @@ export function watchClasses(cluster: Cluster): Observable<IngressClass[]> {
 }
 
 /** The Ingresses in scope whose class is ours, grouped by host. */
-export function watchHosts(cluster: Cluster, settings$: Observable<Settings>): Groups {
+export function watchHosts(cluster: Cluster, settings$: Observable<Settings>): IngressGroups {
   const grouping$ = combineLatest([watchClasses(cluster), settings$]).pipe(
     distinctMap(([classes, { ingressClass }]) =>
       classes.filter((each) => isServed(each, ingressClass)).map(({ metadata }) => metadata.name),
@@ -42,5 +41,5 @@ export function watchHosts(cluster: Cluster, settings$: Observable<Settings>): G
     project: withoutStatus<Ingress>,
     serverSide: ['namespaces'],
   });
-  return new Groups({ ingresses, grouping$, isRelevant });
+  return groupIngresses(ingresses, grouping$);
 }

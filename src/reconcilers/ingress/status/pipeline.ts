@@ -49,7 +49,7 @@ function offTarget(ingresses: Collection<Ingress>, target: Target): Observable<T
       wake(),
       map(({ key, causes, backlog }) => ({
         key,
-        causes: backlog ? [origin].concat(causes) : causes,
+        causes: backlog ? [origin, ...causes] : causes,
         backlog,
       })),
     ),

@@ -82,9 +82,9 @@ export function statusFor(
 
 /** All that the plan and the scope read of an Ingress. */
 export function classAndStatus(ingress: Ingress): Ingress {
-  const { name, namespace, uid, resourceVersion, labels } = ingress.metadata;
+  const { name, namespace, uid, resourceVersion, generation, labels } = ingress.metadata;
   return {
-    metadata: { name, namespace, uid, resourceVersion, labels },
+    metadata: { name, namespace, uid, resourceVersion, generation, labels },
     spec: { ingressClassName: classNameOf(ingress) },
     status: ingress.status,
   };

@@ -6,7 +6,7 @@ import {
   type Collection,
   type Context,
   type KubeConfig,
-  type Live,
+  type LiveReader,
   type OnDemand,
   type Secret,
   type ServedKind,
@@ -53,7 +53,7 @@ export class Connection {
   }
 
   /** Where the member serves a kind such as `Deployment.apps`. With no version, at the one that it prefers. */
-  async kind(live: Live, groupKind: string, version?: string): Promise<ServedKind | undefined> {
+  async kind(live: LiveReader, groupKind: string, version?: string): Promise<ServedKind | undefined> {
     const id = `${groupKind} ${version}`;
     const [kind = '', ...group] = groupKind.split('.');
     const query = { kind, group: group.join('.'), versions: version ? [version] : undefined };

@@ -8,7 +8,7 @@ import {
   type Collection,
   type Context,
   type KubeObject,
-  type Live,
+  type LiveReader,
   type Reader,
   type ServedKind,
   type Writer,
@@ -30,7 +30,7 @@ export class MemberObjects {
   readonly #connection: Connection;
   readonly #cluster: Cluster;
   readonly #read: Reader;
-  readonly #live: Live;
+  readonly #live: LiveReader;
   readonly #write: Writer;
 
   constructor(binding: Binding, connection: Connection, cluster: Cluster, { read, live, write }: Context) {
@@ -99,7 +99,11 @@ export class MemberObjects {
 
     const live = await this.#live.get(kind, manifest.metadata);
     const body = toApply(manifest, live, { placement, snapshot }, applyStrategy);
-    await this.#write.apply(kind, body, { fieldManager: FIELD_MANAGER, force: forces(applyStrategy) });
+    await this.#write.apply(kind, body, {
+      fieldManager: FIELD_MANAGER,
+      force: forces(applyStrategy),
+      always: true,
+    });
     return delivered();
   }
 

@@ -7,7 +7,7 @@ import {
   Secret,
   wake,
   watchOnDemand,
-  type Filed,
+  type IndexGroup,
   type Index,
   type Runtime,
 } from '../../../streams/index.ts';
@@ -31,7 +31,7 @@ export function deliveryPipeline(kinds: Kinds, runtime: Runtime<Settings>): Obse
   const [members, secrets] = [watchMembers(cluster), watchOnDemand(cluster, Secret)];
   const sources = { cluster, kinds, settings$, members, snapshots: watchOnDemand(cluster, kinds.Snapshot) };
 
-  const queueFor = ({ value: member, changes$ }: Filed<Binding>): Observable<unknown> => {
+  const queueFor = ({ value: member, changes$ }: IndexGroup<Binding>): Observable<unknown> => {
     const connection = new Connection(member, { members, secrets, connect: runtime.connect });
     return changes$.pipe(
       changed<Binding>((binding) => [binding.metadata.generation, isDeleting(binding), isDue(binding)]),

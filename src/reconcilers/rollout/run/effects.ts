@@ -8,7 +8,7 @@ import {
   unlessNotFound,
   withFinalizer,
   type Context,
-  type Live,
+  type LiveReader,
   type Outcome,
   type ReconcileObject,
 } from '../../../streams/index.ts';
@@ -100,7 +100,7 @@ async function initialize(
   }
 }
 
-async function latestOverrides(live: Live): Promise<Override[]> {
+async function latestOverrides(live: LiveReader): Promise<Override[]> {
   const selector = { matchLabels: { [IS_LATEST]: 'true' } };
   const lists = overrideSnapshotKinds.map((kind) => live.list(kind, { selector }).catch(unlessNotFound));
   return (await Promise.all(lists))

@@ -5,7 +5,7 @@ import {
   type Collection,
   type Kind,
   type KubeObject,
-  type Live,
+  type LiveReader,
   type Reader,
 } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
@@ -77,7 +77,7 @@ export async function observe(sources: Sources, run: Run, read: Reader): Promise
  * Past the caches, which lag behind each other: for a decision that cannot be taken back. The scheduler marks a
  * policy as scheduled after it has written the bindings, so they are read in the opposite order.
  */
-export async function observeLive(kinds: Kinds, run: Run, cached: World, live: Live): Promise<World> {
+export async function observeLive(kinds: Kinds, run: Run, cached: World, live: LiveReader): Promise<World> {
   const { namespace } = run.metadata;
   const get = async <T extends KubeObject>(kind: Kind<T>, name: string): Promise<T | undefined> =>
     objectNameSchema.safeParse(name).success ? live.get(kind, { namespace, name }) : undefined;

@@ -1,7 +1,7 @@
 import {
   TerminalError,
   withMetadata,
-  type Live,
+  type LiveReader,
   type KubeObject,
   type Writer,
 } from '../../../streams/index.ts';
@@ -29,7 +29,7 @@ export interface Revision {
 
 /** The snapshot with this index, as a user typed it. Anything but a whole one is a `TerminalError`. */
 export async function findSnapshot(
-  live: Live,
+  live: LiveReader,
   kinds: Kinds,
   { metadata: { name, namespace } }: Placement,
   typed: string,
@@ -57,7 +57,7 @@ export async function findSnapshot(
  * the index, so two runs cannot mix their parts, and a later call completes what an interrupted one began.
  */
 export async function takeSnapshot(
-  live: Live,
+  live: LiveReader,
   write: Writer,
   kinds: Kinds,
   placement: Placement,
@@ -93,7 +93,7 @@ export async function takeSnapshot(
 
 /** Leaves out the snapshots that a binding or an unfinished run refers to. */
 async function unused(
-  live: Live,
+  live: LiveReader,
   kinds: Kinds,
   { metadata }: Placement,
   snapshots: KubeObject[],

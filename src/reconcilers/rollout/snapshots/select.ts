@@ -7,7 +7,7 @@ import {
   parse,
   Service,
   TerminalError,
-  type Live,
+  type LiveReader,
   type ServedKind,
 } from '../../../streams/index.ts';
 import { FLEET_GROUP, type Placement } from '../model/kinds.ts';
@@ -30,7 +30,7 @@ const PARALLEL_LISTS = 8;
 const selectorsSchema = z.object({ resourceSelectors: z.array(resourceSelectorSchema) });
 
 /** What a placement selects at this moment, read live. A bad selector is a `TerminalError`. */
-export async function selectResources(live: Live, placement: Placement): Promise<Manifest[]> {
+export async function selectResources(live: LiveReader, placement: Placement): Promise<Manifest[]> {
   const selectors = parse(selectorsSchema, placement.spec).resourceSelectors;
   const namespace =
     placement.metadata.namespace ??
@@ -66,7 +66,7 @@ function isNamespace(selector: ResourceSelector): boolean {
   return groupKind(selector) === 'Namespace';
 }
 
-async function kindOf(live: Live, selector: ResourceSelector): Promise<ServedKind> {
+async function kindOf(live: LiveReader, selector: ResourceSelector): Promise<ServedKind> {
   const { group, version, kind, name, labelSelector } = selector;
   if (name && labelSelector)
     throw new TerminalError(`the selector for ${kind} ${name} has both a name and a labelSelector`);
@@ -85,7 +85,7 @@ function isPlaceable(kind: ServedKind): boolean {
   );
 }
 
-async function contentsOf(live: Live, namespaces: readonly Manifest[]): Promise<Manifest[]> {
+async function contentsOf(live: LiveReader, namespaces: readonly Manifest[]): Promise<Manifest[]> {
   const names = namespaces.map(keyOf);
   const reserved = names.find((name) => RESERVED_NAMESPACE.test(name));
   if (reserved) throw new TerminalError(`the contents of the namespace ${reserved} cannot be placed`);
@@ -102,7 +102,7 @@ async function contentsOf(live: Live, namespaces: readonly Manifest[]): Promise<
 }
 
 async function list(
-  live: Live,
+  live: LiveReader,
   kind: ServedKind,
   namespace: string | undefined,
   { name, labelSelector }: Pick<ResourceSelector, 'name' | 'labelSelector'> = {},

@@ -1,5 +1,8 @@
-import type { Activity } from '../../activity.ts';
+import type { Activity, WriteRecord } from '../../activity.ts';
+import { describeCause, isChangeCause } from '../../cause.ts';
 import type { Clock } from '../../clock.ts';
+import type { Report } from '../../control/work.ts';
+import type { ObjectKey } from '../../objects/object.ts';
 
 export interface PastRun {
   readonly at: number;
@@ -11,10 +14,14 @@ export interface PastRun {
   readonly writes: readonly string[];
 }
 
+interface StoredRun extends Omit<PastRun, 'causes' | 'writes'>, Pick<Report, 'causes'> {
+  readonly writes: readonly WriteRecord[];
+}
+
 interface KeyHistory {
   /** The oldest, which names what the key stands for, and the latest few. */
-  readonly runs: PastRun[];
-  writes: string[];
+  readonly runs: StoredRun[];
+  writes: WriteRecord[];
 }
 
 const KEYS_PER_GENERATION = 1000;
@@ -34,10 +41,8 @@ export class History {
 
   observe(activity: Activity): void {
     if (activity.type === 'write' && activity.write.result !== 'skipped') {
-      const { verb, target, result } = activity.write;
       const { writes } = this.#of(activity.queue, activity.key);
-      const text = `${result === 'dry-run' ? 'would ' : ''}${verb === 'effect' ? '' : `${verb} `}${target}`;
-      if (writes.length <= WRITES_PER_RUN) writes.push(writes.length < WRITES_PER_RUN ? text : 'and more');
+      if (writes.length <= WRITES_PER_RUN) writes.push(activity.write);
     } else if (activity.type === 'finished') {
       const { queue, report } = activity;
       const { key, causes, outcome, durationMs } = report;
@@ -60,14 +65,19 @@ export class History {
 
   /** The runs of every key that an object has woken or been written by, oldest first. */
   about(kind: string, name: string): PastRun[] {
-    const names = (text: string): boolean => {
-      const words = text.split(' ');
-      return words.some((word, position) => isKind(word, kind) && isNamed(words[position + 1], name));
-    };
+    const isAsked = (object?: ObjectKey): boolean =>
+      !!object && isKind(object.kind, kind) && isNamed(object.key, name);
+    const involves = ({ causes, writes }: StoredRun): boolean =>
+      causes.filter(isChangeCause).some(isAsked) || writes.some(({ object }) => isAsked(object));
     return [...new Map([...this.#older, ...this.#recent]).values()]
-      .filter(({ runs }) => runs.some(({ causes, writes }) => causes.some(names) || writes.some(names)))
+      .filter(({ runs }) => runs.some(involves))
       .flatMap(({ runs }) => runs)
-      .sort((a, b) => a.at - b.at);
+      .sort((a, b) => a.at - b.at)
+      .map((run) => ({
+        ...run,
+        causes: run.causes.map(describeCause),
+        writes: run.writes.map(describeWrite),
+      }));
   }
 
   #of(queue: string, key: string): KeyHistory {
@@ -83,6 +93,11 @@ export class History {
   }
 }
 
+function describeWrite({ verb, target, result }: WriteRecord, position: number): string {
+  if (position === WRITES_PER_RUN) return 'and more';
+  return `${result === 'dry-run' ? 'would ' : ''}${verb === 'effect' ? '' : `${verb} `}${target}`;
+}
+
 /** In any case, singular or plural, as kubectl takes it. */
 function isKind(word: string, asked: string): boolean {
   const kind = word.toLowerCase();
@@ -90,6 +105,6 @@ function isKind(word: string, asked: string): boolean {
 }
 
 /** A bare name matches in any namespace. */
-function isNamed(key: string | undefined, asked: string): boolean {
-  return key === asked || (!asked.includes('/') && key?.endsWith(`/${asked}`) === true);
+function isNamed(key: string, asked: string): boolean {
+  return key === asked || (!asked.includes('/') && key.endsWith(`/${asked}`));
 }

@@ -1,4 +1,5 @@
 import type { Activity } from '../../activity.ts';
+import { describeCause, type Cause } from '../../cause.ts';
 import type { Clock } from '../../clock.ts';
 import type { QueueStats } from '../../control/work.ts';
 
@@ -10,7 +11,7 @@ export interface Mark {
   readonly lane: string;
   readonly stage: 'watch' | 'filter' | 'queue' | 'run';
   readonly key: string;
-  readonly causes?: readonly string[];
+  readonly causes?: readonly Cause[];
   readonly outcome?: string;
   readonly durationMs?: number;
 }
@@ -58,7 +59,10 @@ export class Timeline {
       now: this.#clock.now(),
       watches: [...this.#watches].sort(),
       queues: Array.from(this.#queues, ([name, stats]) => ({ name, ...stats() })),
-      marks: this.#marks.filter((mark) => mark.id > id).sort((a, b) => a.id - b.id),
+      marks: this.#marks
+        .filter((mark) => mark.id > id)
+        .sort((a, b) => a.id - b.id)
+        .map((mark) => ({ ...mark, causes: mark.causes?.map(describeCause) })),
     };
   }
 
@@ -66,7 +70,7 @@ export class Timeline {
     lane: string,
     stage: Mark['stage'],
     key: string,
-    causes?: readonly string[],
+    causes?: readonly Cause[],
     outcome?: string,
     durationMs?: number,
   ): void {

@@ -1,6 +1,6 @@
-import { expect, test } from '@jest/globals';
+import { test } from '@jest/globals';
 import { identity, map, NEVER, of, startWith, timer } from 'rxjs';
-import { groupPipeline, Groups } from '../../../../src/reconcilers/ingress/groups/index.ts';
+import { groupIngresses, groupPipeline } from '../../../../src/reconcilers/ingress/groups/index.ts';
 import { gone, reconcile } from '../../../../src/streams/index.ts';
 import { collectionFrom, marbles, memoryCluster } from '../../../../src/testing/index.ts';
 
@@ -15,11 +15,7 @@ const always = (value) => NEVER.pipe(startWith(value));
 /** Emits `group:members` for each deployment. */
 function deployments(contents$, options = {}) {
   const { grouping$ = always(byAnnotation), settings$ = always({ debounce: 3, maxWait: 8 }) } = options;
-  const groups = new Groups({
-    ingresses: collectionFrom('Ingress', contents$),
-    grouping$,
-    isRelevant: (name) => name === 'group',
-  });
+  const groups = groupIngresses(collectionFrom('Ingress', contents$), grouping$);
   const deployed = new Map();
   const cluster = memoryCluster();
   const state = { groups };
@@ -36,7 +32,7 @@ function deployments(contents$, options = {}) {
     if (options.services) void read.get(options.services, `shop/${group}`, ({ spec }) => spec);
     return timer(0).pipe(map(() => (members.length > 0 ? undefined : gone())));
   };
-  state.result$ = groupPipeline(runtime, { groups, deploy }).pipe(
+  state.result$ = groupPipeline(runtime, { groups, deploy, isRelevant: (name) => name === 'group' }).pipe(
     map(({ key }) => `${key}:${deployed.get(key)}`),
   );
   return state;
@@ -121,12 +117,12 @@ test('gaining the Lease deploys every group with all its members', () =>
   }));
 
 test('a group that goes leaves no state', () =>
-  marbles(({ cold, expectObservable, flush }) => {
+  marbles(({ cold, expectObservable }) => {
     const services = collectionFrom('Service', always([]));
     const state = deployments(cold('a-----b', { a: [ingress('a', 'red')], b: [] }), { services });
-    const held$ = cold('-----x------x').pipe(map(() => [state.groups.names(), state.reads.keys()]));
+    const held$ = cold('-----x------x').pipe(map(() => state.reads.keys()));
     expectObservable(state.result$, '^ 30ms !').toBe('---r-----e', { r: 'red:a', e: 'red:' });
-    expectObservable(held$).toBe('-----a------b', { a: [['red'], ['red']], b: [[], []] });
-    flush();
-    expect(state.groups.membersOf('red')).toEqual([]);
+    expectObservable(held$).toBe('-----a------b', { a: ['red'], b: [] });
+    const names$ = state.groups.current$.pipe(map((view) => [...view.entries()].map(([name]) => name)));
+    expectObservable(names$, '^ 30ms !').toBe('a-----b', { a: ['red'], b: [] });
   }));

@@ -154,7 +154,7 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
     put(master('shared', 'shared.test', { annotations: { 'kube-weir.dev/minion-namespaces': '*' } }), 2000);
     const runtime = memoryRuntime(nginx, { cluster, flags: client.flags, settings: { debounce: '1ms' } });
     running = nginx.run(runtime).subscribe();
-    supervisor = runtime.resident(() => undefined);
+    supervisor = runtime.service(() => undefined);
   });
   afterAll(async () => {
     running?.unsubscribe();

@@ -13,7 +13,13 @@ import {
   type Observable,
   type Subscription,
 } from 'rxjs';
-import { requeueAfter, sameData, workQueue, type Outcome, type Resident } from '../../../../streams/index.ts';
+import {
+  requeueAfter,
+  sameData,
+  workQueue,
+  type Outcome,
+  type BackgroundService,
+} from '../../../../streams/index.ts';
 import type { Site } from '../config/site.ts';
 import type { Globals } from '../plan/globals.ts';
 import type { Config, Objection, Proxy } from './nginx.ts';
@@ -27,7 +33,7 @@ const TIDY_MS = 1000;
  * Keeps NGINX running on the sites that are wanted. It outlives the section, the Lease and the API server.
  * NGINX first starts when every host that was expected has a site, so it never serves a part of the whole.
  */
-export class Supervisor<S extends Site> implements Resident {
+export class Supervisor<S extends Site> implements BackgroundService {
   readonly #proxy: Proxy;
   readonly #shutdownDelayMs: number;
   readonly #wanted = new Map<string, S>();

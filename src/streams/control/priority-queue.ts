@@ -2,9 +2,9 @@
 const BACKLOG_TURN = 4;
 
 /** Keys that are ready to run: fresh ones ahead of the backlog, without starving it. */
-export class Lanes {
-  readonly #fresh = new Lane();
-  readonly #backlog = new Lane();
+export class PriorityQueue {
+  readonly #fresh = new Fifo();
+  readonly #backlog = new Fifo();
   #turn = 0;
 
   get size(): number {
@@ -24,7 +24,7 @@ export class Lanes {
   }
 }
 
-class Lane {
+class Fifo {
   readonly keys = new Set<string>();
   // A new iterator would walk past every deleted key again, which makes draining quadratic.
   readonly #cursor = this.keys.values();

@@ -1,12 +1,22 @@
-import { distinctUntilChanged, filter, map, mergeAll, mergeMap, switchMap, type Observable } from 'rxjs';
-import type { KubeObject } from '../objects/object.ts';
+import { randomUUID } from 'node:crypto';
+import {
+  distinctUntilChanged,
+  filter,
+  map,
+  mergeAll,
+  mergeMap,
+  shareReplay,
+  switchMap,
+  type Observable,
+} from 'rxjs';
 import type { Change } from './change.ts';
 import type { View } from './store.ts';
 
-/** Follows the current objects in `updates$`. */
+/** The marker in `updates$` that comes after the values which were already there. */
 export const SYNCED = 'synced';
 
-export interface CollectionState<T extends KubeObject> {
+/** How far a collection has synced. */
+export interface CollectionState<T> {
   /** Absent until the first sync, and the same from then on. */
   readonly view?: View<T>;
   /** A new selection is still syncing, and the view shows the one before. */
@@ -15,8 +25,11 @@ export interface CollectionState<T extends KubeObject> {
   readonly problem?: Error;
 }
 
-/** A live set of objects. It is open while anything subscribes to it, and none of its streams ends or fails. */
-export interface Collection<T extends KubeObject> {
+/**
+ * A live set of values by key: watched objects, or anything derived from them. It is open while anything subscribes
+ * to it, and none of its streams ends or fails.
+ */
+export interface Collection<T> {
   /** Collections with the same id have the same objects. */
   readonly id: string;
   readonly kind: string;
@@ -34,7 +47,7 @@ export interface Collection<T extends KubeObject> {
 }
 
 /** `state$` must be shared, emit at once, and replay its latest value. */
-export function collectionOf<T extends KubeObject>(
+export function collectionOf<T>(
   id: string,
   kind: string,
   state$: Observable<CollectionState<T>>,
@@ -59,11 +72,20 @@ export function collectionOf<T extends KubeObject>(
   };
 }
 
-export function sameState<T extends KubeObject>(a: CollectionState<T>, b: CollectionState<T>): boolean {
+export function sameState<T>(a: CollectionState<T>, b: CollectionState<T>): boolean {
   return a.view === b.view && !a.switching === !b.switching && a.problem?.message === b.problem?.message;
 }
 
 /** Whether the view is there, and shows the selection that was last asked for. */
 export function isSettled(state: { readonly view?: object; readonly switching?: boolean }): boolean {
   return state.view !== undefined && !state.switching;
+}
+
+/** Opens `state$` for the first subscriber, replays its latest value to later ones, and closes it after the last. */
+export function sharedCollection<T>(kind: string, state$: Observable<CollectionState<T>>): Collection<T> {
+  return collectionOf(
+    randomUUID(),
+    kind,
+    state$.pipe(distinctUntilChanged(sameState), shareReplay({ bufferSize: 1, refCount: true })),
+  );
 }

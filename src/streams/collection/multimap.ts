@@ -11,7 +11,7 @@ export class Multimap<K, V> {
   }
 
   add(key: K, value: V): void {
-    this.#sets.set(key, (this.#sets.get(key) ?? new Set<V>()).add(value));
+    this.#sets.getOrInsertComputed(key, () => new Set()).add(value);
   }
 
   delete(key: K, value: V): void {

@@ -5,7 +5,7 @@ import type { Cluster, Query } from '../watch/cluster.ts';
 import { firstUnlessAborted } from './abortable.ts';
 
 /** Asks the server itself, past the caches: for a decision that cannot be taken back. These reads wake nothing. */
-export class Live {
+export class LiveReader {
   readonly #cluster: Cluster;
   readonly #signal: AbortSignal;
 
@@ -15,8 +15,8 @@ export class Live {
   }
 
   /** Reads that end with the same run, of another cluster. */
-  from(cluster: Cluster): Live {
-    return new Live(cluster, this.#signal);
+  from(cluster: Cluster): LiveReader {
+    return new LiveReader(cluster, this.#signal);
   }
 
   get<T extends KubeObject>(kind: Kind<T>, name: ObjectName): Promise<T | undefined> {

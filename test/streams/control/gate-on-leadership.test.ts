@@ -1,6 +1,6 @@
 import { test } from '@jest/globals';
 import { concat, map, NEVER, of, range, startWith, take, toArray } from 'rxjs';
-import { duringTerms } from '../../../src/streams/control/terms.ts';
+import { gateOnLeadership } from '../../../src/streams/control/gate-on-leadership.ts';
 import { marbles } from '../../../src/testing/index.ts';
 
 const once$ = NEVER.pipe(startWith(false));
@@ -10,7 +10,7 @@ const fresh = (key) => ({ key, causes: [] });
 /** Replays x on each subscription, as a collection would. */
 function keysDuring(changes$, terms) {
   return concat(of({ ...fresh('x'), backlog: true }), changes$.pipe(map(fresh))).pipe(
-    duringTerms({ everyReplica: false, replay$: once$, ...terms }),
+    gateOnLeadership({ everyReplica: false, replay$: once$, ...terms }),
     map(({ key }) => key),
   );
 }

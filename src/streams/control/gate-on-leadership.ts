@@ -15,7 +15,7 @@ import {
 import { switchWhenReady } from '../operators/switch-when-ready.ts';
 import type { Trigger } from './work.ts';
 
-export interface Terms {
+export interface GateOptions {
   readonly leading$: Observable<boolean>;
   /** Whether triggers pass without the Lease too. */
   readonly everyReplica: boolean;
@@ -35,7 +35,11 @@ const REPLAY = 0;
  *     source   ---a------b------c-      replays x
  *     result   ------(ax)b--------
  */
-export function duringTerms({ leading$, everyReplica, replay$ }: Terms): MonoTypeOperatorFunction<Trigger> {
+export function gateOnLeadership({
+  leading$,
+  everyReplica,
+  replay$,
+}: GateOptions): MonoTypeOperatorFunction<Trigger> {
   return (triggers$) =>
     defer(() => {
       const missed = new Map<string, Trigger>();

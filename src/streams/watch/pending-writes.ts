@@ -1,8 +1,9 @@
 import { isLaterVersion, type KubeObject } from '../objects/object.ts';
 
 /** What the answer to one of our own requests said of an object. */
-export interface Sighting {
+export interface WriteResponse {
   readonly object: KubeObject;
+  /** The request deleted it. */
   readonly gone: boolean;
 }
 
@@ -16,24 +17,24 @@ interface Entry<T> {
 }
 
 /**
- * The keys on which a cache is ahead of its watch, because it took in the answer to a write. Until the watch
- * catches up, its older news of those keys is ignored: that is what lets a reconcile read its own writes.
+ * The writes whose answers a cache has taken in, and whose events its watch has yet to deliver. Older events for
+ * those objects are ignored, which is what lets a run read its own writes.
  */
-export class Lead<T extends KubeObject> {
+export class PendingWrites<T extends KubeObject> {
   readonly #entries = new Map<string, Entry<T>>();
   #watchNumber = 0;
 
   /** Returns false if a later answer is already held. */
-  take(key: string, { object, gone }: Sighting, cached: T | undefined): boolean {
+  add(key: string, { object, gone }: WriteResponse, cached: T | undefined): boolean {
     const { uid, resourceVersion: version } = object.metadata;
     const held = this.#entries.get(key);
-    const isNews =
+    const isLatest =
       !held || (held.uid === uid && (held.gone || gone) ? !held.gone : isLaterVersion(version, held.version));
-    if (isNews) this.#entries.set(key, { uid, version, gone, cached, watchNumber: this.#watchNumber });
-    return isNews;
+    if (isLatest) this.#entries.set(key, { uid, version, gone, cached, watchNumber: this.#watchNumber });
+    return isLatest;
   }
 
-  /** Whether a watch event tells nothing new. */
+  /** Whether a watch event is no later than a pending write. One that catches up with the write ends its entry. */
   covers(key: string, { metadata }: KubeObject, removed: boolean): boolean {
     const entry = this.#entries.get(key);
     if (!entry) return false;
@@ -56,7 +57,7 @@ export class Lead<T extends KubeObject> {
     }
   }
 
-  /** A list that starts now reflects every write so far. */
+  /** A list that starts now reflects every write so far, or else etcd was restored and those writes are undone. */
   listStarted(): void {
     this.#entries.clear();
   }
@@ -65,7 +66,10 @@ export class Lead<T extends KubeObject> {
     this.#watchNumber++;
   }
 
-  /** A watch that ran its course has told all that it will of the writes before it, selected or not. */
+  /**
+   * A watch that ended normally has delivered every event for earlier writes, so their entries can go. This ends
+   * the entries of objects that the watch does not select, for which no event comes.
+   */
   watchClosed(): void {
     for (const [key, { watchNumber }] of this.#entries)
       if (watchNumber < this.#watchNumber) this.#entries.delete(key);

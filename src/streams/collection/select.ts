@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import {
   combineLatest,
   connect,
@@ -10,28 +9,32 @@ import {
   map,
   merge,
   of,
-  shareReplay,
   startWith,
   switchMap,
   type Observable,
 } from 'rxjs';
+import { reportCallbackError } from '../callback-error.ts';
 import { sameData } from '../objects/json.ts';
 import { isNewer, keyOf, type KubeObject } from '../objects/object.ts';
 import { switchWhenReady } from '../operators/switch-when-ready.ts';
-import { byNamespace, type Change } from './change.ts';
-import { collectionOf, isSettled, sameState, type Collection, type CollectionState } from './collection.ts';
-import { Store, type Edit, type View } from './store.ts';
+import type { Change } from './change.ts';
+import { isSettled, sharedCollection, type Collection, type CollectionState } from './collection.ts';
+import { byNamespace } from './indexes.ts';
+import { objectStore } from './object-store.ts';
+import type { Edit, View } from './store.ts';
 
+/** What `select` shows: some collections, and which of their objects. */
 export interface Selection<T extends KubeObject> {
   /** Their union. No two may hold the same key. */
   readonly sources: readonly Collection<T>[];
-  /** Default: all. An object that makes it throw is left out. */
+  /** Default: all. An object that makes it throw is reported, and left out. */
   readonly matches?: (object: T, namespace: KubeObject | undefined) => boolean;
-  /** Gives `matches` its second argument, and has objects judged again when their Namespace is relabelled. */
+  /** Gives `matches` its second argument, and has objects matched again when their Namespace is relabelled. */
   readonly namespaces?: Collection<KubeObject>;
 }
 
-type Mirror<T> = { readonly whole: Map<string, T> } | { readonly edits: Edit<T>[] };
+type Update<T> =
+  { readonly whole: Map<string, T> } | { readonly edits: Edit<T>[]; readonly backlog?: boolean };
 
 /**
  * A collection that follows the latest selection. The new one syncs before the old one closes, and only the
@@ -42,18 +45,18 @@ export function select<T extends KubeObject>(
   selection$: Observable<Selection<T>>,
 ): Collection<T> {
   const state$ = defer(() => {
-    const store = new Store<T>(kind);
-    const takeIn = (mirror: Mirror<T>): View<T> => {
-      if ('whole' in mirror) store.replace(mirror.whole);
-      else store.edit(mirror.edits);
+    const store = objectStore<T>(kind);
+    const commit = (update: Update<T>): View<T> => {
+      if ('whole' in update) store.replace(update.whole, true);
+      else store.edit(update.edits, update.backlog);
       return store;
     };
     return selection$.pipe(
       connect((selections$) =>
         combineLatest([
           selections$.pipe(
-            switchWhenReady((selection) => mirror(selection, store)),
-            map(takeIn),
+            switchWhenReady((selection) => updatesOf(kind, selection, store)),
+            map(commit),
             distinctUntilChanged(),
             startWith(undefined),
           ),
@@ -62,8 +65,8 @@ export function select<T extends KubeObject>(
       ),
       map(([view, progress]): CollectionState<T> => ({ view, ...progress })),
     );
-  }).pipe(distinctUntilChanged(sameState), shareReplay({ bufferSize: 1, refCount: true }));
-  return collectionOf(randomUUID(), kind, state$);
+  });
+  return sharedCollection(kind, state$);
 }
 
 function progressOf<T extends KubeObject>({
@@ -82,14 +85,19 @@ function progressOf<T extends KubeObject>({
   );
 }
 
-function mirror<T extends KubeObject>(selection: Selection<T>, held: View<T>): Observable<Mirror<T>> {
+function updatesOf<T extends KubeObject>(
+  kind: string,
+  selection: Selection<T>,
+  held: View<T>,
+): Observable<Update<T>> {
   const { sources, namespaces, matches = () => true } = selection;
   return combineLatest([namespaces?.view$ ?? of(undefined), ...sources.map(({ view$ }) => view$)]).pipe(
     switchMap(([namespaceView, ...views]) => {
-      // The old watch may have been further along than the new one. Time does not run backwards for those keys.
+      // The old watch may have been further along than the new one. Those keys keep their newer object until the
+      // new watch catches up.
       const ahead = new Set<string>();
 
-      function judge(key: string, candidate: T | undefined, switching = false): T | undefined {
+      function selected(key: string, candidate: T | undefined, switching = false): T | undefined {
         const current = switching || ahead.delete(key) ? held.get(key) : undefined;
         const isAhead =
           candidate &&
@@ -102,24 +110,25 @@ function mirror<T extends KubeObject>(selection: Selection<T>, held: View<T>): O
           return object && matches(object, namespaceView?.get(object.metadata.namespace ?? ''))
             ? object
             : undefined;
-        } catch {
+        } catch (error) {
+          reportCallbackError('a selection', { kind, key }, error);
           return undefined;
         }
       }
 
-      function whole(): Mirror<T> {
+      function whole(): Update<T> {
         const objects = new Map<string, T>();
         for (const view of views) {
           for (const [key, candidate] of view.entries()) {
-            const object = judge(key, candidate, true);
+            const object = selected(key, candidate, true);
             if (object) objects.set(key, object);
           }
         }
         return { whole: objects };
       }
 
-      const rejudge = (view: View<T>, keys: string[]): Mirror<T> => ({
-        edits: keys.map((key) => [key, judge(key, view.get(key))]),
+      const matchAgain = (view: View<T>, keys: string[]): Update<T> => ({
+        edits: keys.map((key) => [key, selected(key, view.get(key))]),
       });
       const keysIn = (view: View<T>, changes: readonly Change[]): string[] =>
         changes.filter(isRelabelling).flatMap(({ key }) => view.lookup(byNamespace, key).map(keyOf));
@@ -127,17 +136,18 @@ function mirror<T extends KubeObject>(selection: Selection<T>, held: View<T>): O
       return merge(
         ...views.flatMap((view) => [
           view.batches$.pipe(
-            map((changes) =>
-              rejudge(
+            map((changes) => ({
+              ...matchAgain(
                 view,
                 changes.map(({ key }) => key),
               ),
-            ),
+              backlog: changes.every(({ backlog }) => backlog),
+            })),
           ),
           (namespaceView?.batches$ ?? EMPTY).pipe(
             map((changes) => keysIn(view, changes)),
             filter((keys) => keys.length > 0),
-            map((keys) => rejudge(view, keys)),
+            map((keys) => matchAgain(view, keys)),
           ),
         ]),
         // Last, so that no change falls between the snapshot and the listeners.
