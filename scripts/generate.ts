@@ -1,4 +1,4 @@
-// Writes the files that derive from the reconcilers' declarations. With --check, fails if any has drifted.
+// Writes the files that derive from the reconcilers' declarations and the doc comments. With --check, fails if any has drifted.
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { dump, loadAll } from 'js-yaml';
@@ -6,6 +6,7 @@ import { weir } from '../src/app/weir.ts';
 import { compactRules } from '../src/streams/host/rbac.ts';
 import { crdsOf, rulesOf } from '../src/streams/index.ts';
 import { findProgram, obtain, type Toolset } from '../src/testing/index.ts';
+import { apiReference } from './api-reference.ts';
 import { configReference } from './config-reference.ts';
 
 const helm: Toolset = { name: 'helm', programs: ['helm'], condaPackages: ['kubernetes-helm'] };
@@ -46,3 +47,8 @@ emit('deploy/chart/rules.yaml', yaml({ ...rulesOf(weir, []), sections }, 3));
 emit('deploy/chart/crds/weirconfig.yaml', yaml(crdsOf(weir, ['config'])[0]));
 emit('deploy/weir.yaml', await plainManifests());
 emit('docs/config.md', configReference(weir));
+
+const { markdown, problems } = apiReference();
+emit('docs/api.md', markdown);
+for (const problem of problems) console.error(problem);
+if (problems.length > 0) process.exitCode = 1;

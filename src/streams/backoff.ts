@@ -1,5 +1,6 @@
 import type { Clock } from './clock.ts';
 
+/** A wait that doubles from `initialMs` up to `maxMs`. */
 export interface Backoff {
   readonly initialMs: number;
   readonly maxMs: number;

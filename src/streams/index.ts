@@ -60,7 +60,7 @@ export { KubeConfig, loadKubeConfig } from './api/kubeconfig.ts';
 export { proxyEnv } from './api/proxy.ts';
 
 // Collections
-export { describeChange, type Change } from './collection/change.ts';
+export { type Change } from './collection/change.ts';
 export { SYNCED, type Collection, type CollectionState } from './collection/collection.ts';
 export { deriveAsync } from './collection/derive-async.ts';
 export { derive } from './collection/derive.ts';

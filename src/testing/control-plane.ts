@@ -18,6 +18,7 @@ import { findProgram, obtain, type ObtainOptions, type Toolset } from './program
 
 const KUBERNETES = '1.34';
 
+/** etcd, kube-apiserver and kubectl, for `findProgram` and `obtain`. */
 export const controlPlaneTools: Toolset = {
   name: `kubernetes-${KUBERNETES}`,
   programs: ['etcd', 'kube-apiserver'],
@@ -25,6 +26,7 @@ export const controlPlaneTools: Toolset = {
   download: (bin, options) => downloadEnvtest(KUBERNETES, bin, options),
 };
 
+/** The options of `startControlPlane`. */
 export interface ControlPlaneOptions extends ObtainOptions {
   /** Runs kube-controller-manager with these controllers, such as `garbage-collector-controller`. */
   readonly controllers?: readonly string[];
@@ -52,7 +54,17 @@ export interface ControlPlane extends AsyncDisposable {
   stop(): Promise<void>;
 }
 
-/** A real, throwaway etcd and kube-apiserver on loopback. There are no nodes, so pods never run. */
+/**
+ * A real, throwaway etcd and kube-apiserver on loopback. There are no nodes, so pods never run.
+ *
+ * @example
+ * ```ts
+ * import { startControlPlane } from 'kube-weir/testing';
+ *
+ * await using plane = await startControlPlane();
+ * console.log(plane.kubeconfig);
+ * ```
+ */
 export async function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
   const { controllers, apiServerArgs = [], env, signal } = options;
   await obtain(controlPlaneTools, options);

@@ -5,9 +5,10 @@ import { createServer } from 'node:net';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export interface Daemon {
+/** A server that `startDaemon` has started. */
+export interface Daemon extends AsyncDisposable {
   readonly pid: number | undefined;
-  /** Polls `probe` until it succeeds. Fails with the program's last words if it exits first. */
+  /** Polls `probe` until it succeeds. Fails with the program's last line of output if it exits first. */
   ready(probe: () => Promise<unknown>, signal?: AbortSignal): Promise<void>;
   stop(): Promise<void>;
 }
@@ -18,17 +19,21 @@ const READY_MS = 45_000;
 export function startDaemon(program: string, args: readonly string[], env?: NodeJS.ProcessEnv): Daemon {
   // In its own process group, so that Ctrl-C reaches us first and things stop in order.
   const child = spawn(program, args, { env, detached: true, stdio: ['ignore', 'ignore', 'pipe'] });
-  let lastWords = '';
+  let lastOutput = '';
   let ended = false;
   const kill = (): void => void child.kill('SIGKILL');
-  child.stderr.on('data', (chunk: Buffer) => (lastWords = (lastWords + chunk.toString()).slice(-600)));
+  child.stderr.on('data', (chunk: Buffer) => (lastOutput = (lastOutput + chunk.toString()).slice(-600)));
   process.once('exit', kill);
   const exited = once(child, 'close')
-    .catch((error: unknown) => (lastWords = String(error)))
+    .catch((error: unknown) => (lastOutput = String(error)))
     .finally(() => {
       ended = true;
       process.off('exit', kill);
     });
+  const stop = async (): Promise<void> => {
+    kill();
+    await exited;
+  };
 
   return {
     pid: child.pid,
@@ -41,15 +46,13 @@ export function startDaemon(program: string, args: readonly string[], env?: Node
         ))
       ) {
         if (ended || performance.now() > deadline)
-          throw new Error(`${basename(program)} did not start: ${lastWords.trim().split('\n').at(-1)}`);
+          throw new Error(`${basename(program)} did not start: ${lastOutput.trim().split('\n').at(-1)}`);
         await sleep(50);
         signal?.throwIfAborted();
       }
     },
-    stop: async () => {
-      kill();
-      await exited;
-    },
+    stop,
+    [Symbol.asyncDispose]: stop,
   };
 }
 

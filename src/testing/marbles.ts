@@ -23,7 +23,19 @@ export const virtualClock: Clock = {
   random: () => 0,
 };
 
-/** Runs a marble test in virtual time, where a frame is a millisecond. Undefined properties count as absent. */
+/**
+ * Runs a marble test in virtual time, where a frame is a millisecond. Undefined properties count as absent.
+ *
+ * @example
+ * ```ts
+ * import { distinctMap } from 'kube-weir';
+ * import { marbles } from 'kube-weir/testing';
+ *
+ * marbles(({ cold, expectObservable }) => {
+ *   expectObservable(cold('a-A-b').pipe(distinctMap((letter) => letter.toLowerCase()))).toBe('a---b');
+ * });
+ * ```
+ */
 export function marbles(test: (helpers: RunHelpers) => void): void {
   new TestScheduler((actual, expected) => {
     if (!sameData(actual, expected)) deepStrictEqual(actual, expected);

@@ -89,6 +89,6 @@ export function memoryRuntime<Settings extends z.ZodObject, Flags extends z.ZodO
   );
   return {
     ...(runtime as Runtime<z.output<Settings>, z.output<Flags>>),
-    notices$: health.diagnosis$.pipe(map(({ notices }) => notices)),
+    notices$: health.report$.pipe(map(({ notices }) => notices)),
   };
 }

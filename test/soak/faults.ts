@@ -38,6 +38,11 @@ export function faultsFor({ box, replicas, workloads, config, random }) {
       await box.plane.stopApiServer();
       await box.plane.startApiServer();
     },
+    async restoreEtcd() {
+      const restore = await box.plane.backUp();
+      await sleep(1000 + random() * 2000);
+      await restore();
+    },
     compact: () => compactEtcd(box.plane).then(network.reset),
     stall: network.stall,
     reset: network.reset,

@@ -4,6 +4,7 @@ import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { firstValueFrom } from 'rxjs';
 import { weir } from '../../src/app/weir.ts';
 import { crdFamilies } from '../../src/streams/index.ts';
 import { eventually } from '../support/eventually.ts';
@@ -108,7 +109,7 @@ async function disturb(world, seed, seconds) {
   return counts;
 }
 
-/** A new process on the same world is the baseline: it has nothing to write, and holds what a leader needs. */
+/** A new process on the same world is the baseline: it has nothing to change, and holds what a leader needs. */
 async function freshProcessAgrees(box, workloads, replicas) {
   const leader = await replicas.leader();
   const [worn, standby] = [replicas.running[leader], 1 - leader];
@@ -118,6 +119,9 @@ async function freshProcessAgrees(box, workloads, replicas) {
     await sleep(2500);
     return (await box.writes()).length === before.length && before;
   }, CONVERGE);
+
+  const { api } = box.plane.cluster;
+  const { resourceVersion } = (await firstValueFrom(api.read('/api/v1/namespaces?limit=1'))).metadata;
 
   // With a Lease of its own it leads beside the worn one, which so has time to outlast its back-offs and timeouts.
   await replicas.replace(standby, 'SIGTERM', ['--leader-election-lock-name=fresh']);
@@ -139,10 +143,21 @@ async function freshProcessAgrees(box, workloads, replicas) {
     return `${figures} after ${Math.round((performance.now() - comparedAt) / 1000)} s`;
   }, CONVERGE);
 
-  deepStrictEqual((await box.writes()).slice(writes.length), [], 'a fresh process wrote to the cluster');
+  // A new process cannot know that an apply would change nothing, so it sends each once.
+  const sent = (await box.writes()).slice(writes.length);
+  const applies = new Set(sent.map(({ uri }) => uri).filter((uri) => uri.includes('fieldManager=')));
+  deepStrictEqual(
+    sent.map(({ uri }) => uri),
+    [...applies],
+    'a fresh process wrote to the cluster',
+  );
+  for (const uri of applies) {
+    const { metadata } = await firstValueFrom(api.read(uri.split('?')[0]));
+    ok(Number(metadata.resourceVersion) <= Number(resourceVersion), `a fresh process changed ${uri}`);
+  }
   deepStrictEqual(
     await fresh.metric('weir_writes_total', { result: 'sent' }),
-    0,
+    applies.size,
     'a fresh process wrote to a cloud or a member',
   );
   ok((await worn.isLeader()) && (await fresh.isLeader()), 'the two were not compared as leaders');

@@ -17,7 +17,7 @@ export interface Session {
 }
 
 const REFRESH_MS = 30_000;
-/** Short, so that a connection that died in silence is seldom the one reused. */
+/** Short, so that a connection which was dropped without notice is seldom reused. */
 const IDLE_CONNECTION_MS = 20_000;
 
 /** Follows a kubeconfig's tokens and certificates as they rotate, over one pool of connections. */

@@ -20,6 +20,7 @@ import { hasCode } from './api-error.ts';
 import type { Api } from './api.ts';
 import { groupVersionPath } from './http-request.ts';
 
+/** A kind to look up on the server. */
 export interface KindQuery {
   readonly group: string;
   readonly kind: string;
@@ -27,6 +28,7 @@ export interface KindQuery {
   readonly versions?: readonly string[];
 }
 
+/** A kind as discovery found it, with the verbs that it takes. */
 export interface ServedKind<T extends KubeObject = UnknownObject> extends Kind<T> {
   readonly verbs: readonly string[];
 }

@@ -40,7 +40,7 @@ export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
       const { server, hostname, agent, auth } = session;
       const fail = (cause: string): void => {
         if (subscriber.closed) return;
-        // Whatever broke this connection has probably broken its idle neighbours.
+        // Whatever broke this connection has probably broken the idle ones too.
         credentials.closeIdleConnections();
         subscriber.error(unreachable(server.origin, cause));
       };
@@ -65,7 +65,7 @@ export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
         if (request?.verb === 'watch') clearTimeout(deadline);
         receive(response, subscriber, request);
       });
-      // Node frames no DELETE body by itself.
+      // Node sets no content-length on a DELETE by itself.
       if (message.body !== undefined) outgoing.setHeader('content-length', Buffer.byteLength(message.body));
       outgoing.end(message.body);
 

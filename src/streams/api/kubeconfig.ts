@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { KubeConfig as ClientKubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { asError } from '../errors.ts';
 import {
   mergeKubeconfigFiles,
@@ -12,7 +12,9 @@ import {
   type UserEntry,
 } from './kubeconfig-files.ts';
 
-export { KubeConfig };
+/** The class of `@kubernetes/client-node`, for credentials that do not come from `loadKubeConfig`. */
+export const KubeConfig: typeof ClientKubeConfig = ClientKubeConfig;
+export type KubeConfig = ClientKubeConfig;
 
 const CURE = 'pass --kubeconfig FILE or set KUBECONFIG';
 const POD_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';

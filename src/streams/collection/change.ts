@@ -1,5 +1,5 @@
 import { reportCallbackError } from '../callback-error.ts';
-import { describeCause, type Cause, type ChangeCause } from '../cause.ts';
+import type { Cause, ChangeCause } from '../cause.ts';
 import { own, sameData } from '../objects/json.ts';
 import type { KubeObject } from '../objects/object.ts';
 
@@ -19,11 +19,6 @@ export interface Change<T = KubeObject> {
 
 export function causesOf(change: Change<unknown>): readonly Cause[] {
   return change.causes ?? [ownCause(change)];
-}
-
-/** Says what happened, such as `Secret shop/oidc changed`. */
-export function describeChange(change: Change<unknown>): string {
-  return describeCause(ownCause(change));
 }
 
 /** Whether it adds, removes, or edits what `project` sees. A throw is reported, and counts as a difference. */

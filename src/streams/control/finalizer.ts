@@ -4,6 +4,7 @@ import type { ReconcileObject } from './each-object.ts';
 import { gone } from './work.ts';
 import type { Writer } from './writer.ts';
 
+/** Whether an object carries this finalizer. */
 export function hasFinalizer(object: KubeObject, finalizer: string): boolean {
   return object.metadata.finalizers?.includes(finalizer) ?? false;
 }
@@ -33,6 +34,17 @@ export async function setFinalizer<T extends KubeObject>(
  * Assumes that both can safely run again, and that the collection still holds objects that left the scope.
  *
  * Caveat: `cleanup` can run although `apply` never did.
+ *
+ * @example
+ * ```ts
+ * import { keyOf, Service, withFinalizer } from 'kube-weir';
+ *
+ * declare const dns: Record<'add' | 'remove', (name: string, signal: AbortSignal) => Promise<void>>;
+ * const run = withFinalizer<Service>(Service, 'example.com/dns', {
+ *   apply: (service, { write }) => write.effect('add the record', (signal) => dns.add(keyOf(service), signal)),
+ *   cleanup: (service, { write }) => write.effect('remove the record', (signal) => dns.remove(keyOf(service), signal)),
+ * });
+ * ```
  */
 export function withFinalizer<T extends KubeObject>(
   kind: Kind,

@@ -57,8 +57,8 @@ export function gateOnLeadership({
       function catchUp(): Observable<Trigger | typeof REPLAY> {
         const latest = [...missed.values()].reverse();
         missed.clear();
-        // A long replay holds the event loop, so missed changes get a turn before it. Without any it comes at once,
-        // because what passes in that turn is queued again by the replay.
+        // A long replay blocks the event loop, so it waits one turn for the missed changes to start. With none it
+        // starts at once, because a change that passed during the wait would be queued twice.
         return latest.length > 0 ? concat(latest, timer(0)) : of(REPLAY);
       }
 

@@ -36,6 +36,7 @@ export interface ElectionOptions {
   readonly leaseSeconds?: number;
 }
 
+/** One replica's part in a leader election. */
 export interface Election extends Leadership {
   /** Campaigns for as long as it is subscribed, also after losing. Emits the errors that it retries. */
   readonly campaign$: Observable<Error>;
@@ -51,7 +52,7 @@ export function leaderElection(cluster: Cluster, options: ElectionOptions): Elec
   const renewMs = holdMs / 5;
   const target = { kind: Lease, namespace, name, timeoutMs: holdMs / 3 };
   const deadline$ = new BehaviorSubject(-Infinity);
-  /** When each claim that may yet land was sent, by its `renewTime`. A term counts from then, not from the answer. */
+  /** When each recent claim was sent, by its `renewTime`. A term counts from then, because the answer may be late. */
   const claims = new Map<string, number>();
 
   const isOurs = (lease?: Lease): boolean => lease?.spec?.holderIdentity === identity;
@@ -64,7 +65,7 @@ export function leaderElection(cluster: Cluster, options: ElectionOptions): Elec
 
   function waitMs(previous: Lease | undefined, lease: Lease | undefined): number {
     if (isOurs(lease)) return renewMs;
-    // Deleting the Lease does not stop its holder, who gets the time to notice.
+    // Deleting the Lease does not stop its holder at once, so a standby still waits a whole duration.
     const held = lease ?? (isOurs(previous) ? undefined : previous);
     return held?.spec?.holderIdentity ? (held.spec.leaseDurationSeconds ?? leaseSeconds) * 1000 : 0;
   }
@@ -130,7 +131,7 @@ export function leaderElection(cluster: Cluster, options: ElectionOptions): Elec
           }),
     ).pipe(
       ignoreElements(),
-      // It is another's by now, or else it expires by itself.
+      // Either another replica holds it by now, or it will expire by itself.
       catchError(() => EMPTY),
     ),
   };

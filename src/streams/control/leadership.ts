@@ -1,5 +1,6 @@
 import { NEVER, startWith, type Observable } from 'rxjs';
 
+/** Whether this replica may write. */
 export interface Leadership {
   /** Emits the present state on subscription, then each change. */
   readonly leading$: Observable<boolean>;

@@ -53,7 +53,7 @@ export function workQueue(work: Work, options: QueueOptions = {}): OperatorFunct
     });
 }
 
-/** A key has a slot only while it waits, runs or sleeps. */
+/** The state of a key, kept only while it waits, runs or sleeps. */
 interface Slot {
   waiting?: Trigger;
   waitingSince: number;

@@ -9,7 +9,7 @@ export function configStatus(
 ): ConfigStatus | undefined {
   const observedGeneration = config.metadata.generation;
   const reconcilers = reports.map(({ status }) => status);
-  // A restart passes through Starting, which is no news.
+  // A restart passes through Starting, which must not cause a status write.
   const isRestart =
     config.status?.observedGeneration === observedGeneration &&
     reconcilers.some(({ state }) => state === 'Starting');

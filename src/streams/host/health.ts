@@ -14,7 +14,7 @@ import type { Report } from '../control/work.ts';
 import { distinctMap } from '../operators/distinct-map.ts';
 import type { Notice } from './reconciler.ts';
 
-export interface Diagnosis {
+export interface HealthReport {
   /** Something has yet to sync or to say why it cannot. Never true again once it has been false. */
   readonly starting: boolean;
   /** All has synced once, but for kinds that the cluster does not have. Never false again once true. */
@@ -37,16 +37,16 @@ export class Health {
   #starting = true;
   #synced = false;
 
-  // One sync often opens the next watch, so look only when things have come to rest.
-  readonly diagnosis$: Observable<Diagnosis> = this.#changed.pipe(
+  // One sync often opens the next watch, so wait until the current turn of the event loop is over.
+  readonly report$: Observable<HealthReport> = this.#changed.pipe(
     auditTime(0),
-    distinctMap(() => this.#diagnose()),
+    distinctMap(() => this.#report()),
   );
 
   watched<S extends State>(state$: Observable<S>): Observable<S> {
     return state$.pipe(
       this.#follow({ unknown: true, notices: [] }, ({ view, problem }) => {
-        // An outage is no news for status, which could not be written during one anyway.
+        // An outage is left out, because the status cannot be written during one.
         const lasting = hasCode(problem, 403, 404) ? problem : undefined;
         return {
           unknown: !view && !lasting,
@@ -99,7 +99,7 @@ export class Health {
       });
   }
 
-  #diagnose(): Diagnosis {
+  #report(): HealthReport {
     const parts = Array.from(this.#parts, ({ now }) => now);
     this.#starting &&= parts.some(({ unknown }) => unknown);
     this.#synced ||= !this.#starting && !parts.some(({ denied }) => denied);

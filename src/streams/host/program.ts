@@ -32,6 +32,7 @@ const statusSchema = z.object({
 export type SectionStatus = z.infer<typeof sectionStatusSchema>;
 export type ConfigStatus = z.infer<typeof statusSchema>;
 
+/** A program's config resource. */
 export interface Config extends KubeObject {
   spec?: { logLevel?: z.infer<typeof logLevelSchema> } & Record<string, unknown>;
   status?: ConfigStatus;
@@ -59,6 +60,7 @@ export function sectionSchema(reconciler: Reconciler): z.ZodObject {
   return (reconciler.fromFlags ? section.partial() : section).describe(reconciler.summary);
 }
 
+/** The kind of a program's config resource, with a section for each reconciler. */
 export function configKindOf({ config, reconcilers }: Program): CustomKind<Config> {
   const sections = reconcilers.map(
     (reconciler) => [reconciler.section, sectionSchema(reconciler).optional()] as const,

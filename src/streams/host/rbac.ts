@@ -1,5 +1,6 @@
 import type { Kind } from '../objects/kind.ts';
 
+/** A rule of a Role or a ClusterRole. */
 export interface Rule {
   readonly apiGroups: readonly string[];
   readonly resources: readonly string[];
@@ -9,6 +10,7 @@ export interface Rule {
 /** `read` is get, list and watch. `status` is patch on the status subresource. Applying needs create and patch. */
 export type Access = 'read' | 'create' | 'patch' | 'delete' | 'status';
 
+/** The RBAC rules for some kinds, as in `allow(['read', 'status'], Ingress)`. */
 export function allow(accesses: readonly Access[], ...kinds: readonly Kind[]): Rule[] {
   return kinds.flatMap(({ group, plural }) =>
     accesses.map((access) => ({

@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import * as z from 'zod';
 import { asError } from '../errors.ts';
 
+/** Where a server listens. */
 export interface Address {
   /** Absent: every interface. */
   readonly host: string | undefined;

@@ -20,7 +20,7 @@ import { asError, locationOf } from '../errors.ts';
 import type { Scope } from '../watch/scope.ts';
 import { firstOccurrence } from '../log.ts';
 import { isExpected, stackOf } from './logs.ts';
-import { Health, type Diagnosis } from './health.ts';
+import { Health, type HealthReport } from './health.ts';
 import type { SectionStatus } from './program.ts';
 import type { Reconciler } from './reconciler.ts';
 import { runtimeFor, type HostContext } from './runtime.ts';
@@ -43,7 +43,7 @@ export interface Section {
 }
 
 const RESTART_BACKOFF = { initialMs: 1000, maxMs: 60_000 };
-const STARTING: Diagnosis = { starting: true, synced: false, notices: [] };
+const STARTING: HealthReport = { starting: true, synced: false, notices: [] };
 const MAX_MESSAGE = 4096;
 
 /** Runs a reconciler while its section is on, starts it again if its pipeline fails, and says how it is doing. */
@@ -71,11 +71,11 @@ export function supervise(
     return message;
   }
 
-  const run = (failures: number): Observable<Diagnosis> =>
+  const run = (failures: number): Observable<HealthReport> =>
     defer(() => {
       const health = new Health();
       const pipeline$ = reconciler.run(runtimeFor(process, reconciler, active$, flags, health));
-      return merge(pipeline$.pipe(ignoreElements()), health.diagnosis$);
+      return merge(pipeline$.pipe(ignoreElements()), health.report$);
     }).pipe(
       catchError((error: unknown) => {
         const failed = {
@@ -88,14 +88,14 @@ export function supervise(
       }),
     );
 
-  const diagnosis$ = decision$.pipe(
+  const health$ = decision$.pipe(
     map(({ active }) => active !== undefined),
     distinctUntilChanged(),
     switchMap((on) => (on ? concat(idle$, run(0)).pipe(startWith(STARTING)) : of(undefined))),
   );
-  return combineLatest([diagnosis$, decision$], (diagnosis, decision) => ({
-    status: statusOf(reconciler.section, decision, diagnosis),
-    synced: diagnosis?.synced ?? true,
+  return combineLatest([health$, decision$], (health, decision) => ({
+    status: statusOf(reconciler.section, decision, health),
+    synced: health?.synced ?? true,
     lastGood: decision.lastGood,
     scope: decision.active?.settings,
   }));
@@ -104,15 +104,15 @@ export function supervise(
 function statusOf(
   name: string,
   { active, error }: Decision,
-  diagnosis: Diagnosis | undefined,
+  health: HealthReport | undefined,
 ): SectionStatus {
-  if (!active || !diagnosis) return { name, state: error ? 'Invalid' : 'Off', message: error };
+  if (!active || !health) return { name, state: error ? 'Invalid' : 'Off', message: error };
   const notices = [
     ...(error ? [{ message: `running on its last good settings, because ${error}`, isProblem: true }] : []),
-    ...diagnosis.notices,
+    ...health.notices,
     ...(active.dryRun ? [{ message: 'dry run: writes are logged and not made', isProblem: false }] : []),
   ];
-  const state = diagnosis.starting
+  const state = health.starting
     ? 'Starting'
     : notices.some(({ isProblem }) => isProblem)
       ? 'Degraded'

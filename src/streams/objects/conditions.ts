@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { timestamp } from '../clock.ts';
 import type { KubeObject } from './object.ts';
 
+/** The schema of a standard status condition, for the `status` of a custom kind. */
 export const conditionSchema = z.object({
   type: z.string(),
   status: z.enum(['True', 'False', 'Unknown']),
@@ -11,6 +12,7 @@ export const conditionSchema = z.object({
   observedGeneration: z.int().optional(),
 });
 
+/** A standard status condition. */
 export type Condition = z.infer<typeof conditionSchema>;
 
 /** Sets one condition and keeps the others. Its transition time moves only when its status does. */
@@ -26,6 +28,7 @@ export function withCondition(
   return previous ? conditions.map((each) => (each === previous ? next : each)) : [...conditions, next];
 }
 
+/** The condition of a type, whatever generation it was written for. */
 export function findCondition(
   conditions: readonly Condition[] | undefined,
   type: string,

@@ -29,11 +29,28 @@ export interface CustomKindOptions<Schema extends z.ZodObject = z.ZodObject> {
   readonly storeDefaults?: boolean;
 }
 
+/** A kind from `defineCustomKind`, which also has what its CRD needs. */
 export interface CustomKind<T extends KubeObject = KubeObject> extends Kind<T> {
   readonly definition: CustomKindOptions;
 }
 
-/** A kind whose zod schema gives both its type and its CRD. */
+/**
+ * A kind whose zod schema gives both its type and its CRD.
+ *
+ * @example
+ * ```ts
+ * import { defineCustomKind } from 'kube-weir';
+ * import * as z from 'zod';
+ *
+ * export const Guest = defineCustomKind({
+ *   apiVersion: 'example.com/v1',
+ *   kind: 'Guest',
+ *   plural: 'guests',
+ *   scope: 'Namespaced',
+ *   schema: z.object({ spec: z.object({ name: z.string() }) }),
+ * });
+ * ```
+ */
 export function defineCustomKind<Schema extends z.ZodObject>(
   definition: CustomKindOptions<Schema>,
 ): CustomKind<KubeObject & z.input<Schema>> {
@@ -41,6 +58,7 @@ export function defineCustomKind<Schema extends z.ZodObject>(
   return { ...defineKind<KubeObject & z.input<Schema>>(apiVersion, kind, plural, scope), definition };
 }
 
+/** The CustomResourceDefinition that a custom kind stands for. */
 export function crdOf(kind: CustomKind): CustomResourceDefinition {
   const {
     schema,

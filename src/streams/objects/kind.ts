@@ -12,8 +12,10 @@ export interface Kind<T extends KubeObject = KubeObject> {
   readonly object?: T;
 }
 
+/** The type of a kind's objects, as in `ObjectOf<typeof Guest>`. */
 export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
 
+/** A kind whose CRD is not yours, or a built-in one. `T` is the type of its objects, and is not checked. */
 export function defineKind<T extends KubeObject>(
   apiVersion: string,
   kind: string,
@@ -23,11 +25,13 @@ export function defineKind<T extends KubeObject>(
   return { ...splitApiVersion(apiVersion), kind, plural, namespaced: scope === 'Namespaced' };
 }
 
+/** The group and version in an `apiVersion`. */
 export function splitApiVersion(apiVersion: string): Pick<Kind, 'group' | 'version'> {
   const slash = apiVersion.indexOf('/');
   return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };
 }
 
+/** Such as `apps/v1`, or `v1` for the core group. */
 export function apiVersionOf({ group, version }: Pick<Kind, 'group' | 'version'>): string {
   return group ? `${group}/${version}` : version;
 }

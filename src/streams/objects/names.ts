@@ -3,11 +3,13 @@ import * as z from 'zod';
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 const RULE = 'lower-case letters, digits and hyphens';
 
+/** A DNS label, as the name of a Namespace must be. */
 export const namespaceNameSchema = z
   .string()
   .max(63)
   .regex(new RegExp(`^${LABEL}$`), `must be ${RULE}`);
 
+/** A DNS subdomain, as the names of most objects must be. */
 export const objectNameSchema = z
   .string()
   .max(253)

@@ -1,5 +1,7 @@
+/** Labels or annotations. */
 export type Labels = Readonly<Record<string, string>>;
 
+/** An entry of `metadata.ownerReferences`. */
 export interface OwnerReference {
   apiVersion: string;
   kind: string;
@@ -9,6 +11,7 @@ export interface OwnerReference {
   blockOwnerDeletion?: boolean;
 }
 
+/** An object's `metadata`. */
 export interface ObjectMeta {
   name: string;
   namespace?: string;
@@ -24,6 +27,7 @@ export interface ObjectMeta {
   ownerReferences?: OwnerReference[];
 }
 
+/** What every Kubernetes object has. */
 export interface KubeObject {
   apiVersion?: string;
   kind?: string;
@@ -33,6 +37,7 @@ export interface KubeObject {
 /** An object of a kind that is known only at run time. */
 export type UnknownObject = KubeObject & Record<string, unknown>;
 
+/** Names an object of a known kind. */
 export interface ObjectName {
   readonly name: string;
   readonly namespace?: string;
@@ -49,15 +54,18 @@ export function keyFor({ namespace, name }: ObjectName): string {
   return namespace ? `${namespace}/${name}` : name;
 }
 
+/** An object's key in collections and queues: `namespace/name`, or `name`. */
 export function keyOf(object: KubeObject): string {
   return keyFor(object.metadata);
 }
 
+/** The namespace and name in a key. */
 export function nameFromKey(key: string): ObjectName {
   const slash = key.indexOf('/');
   return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
 }
 
+/** Whether an object has been deleted, and waits for its finalizers. */
 export function isDeleting(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;
 }

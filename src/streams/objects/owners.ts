@@ -12,6 +12,7 @@ export function ownerReference(
   return { apiVersion: apiVersionOf(kind), kind: kind.kind, name, uid, ...options };
 }
 
+/** Whether one of an object's owner references names this very owner. */
 export function isOwnedBy(object: KubeObject, owner: KubeObject): boolean {
   return object.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid) ?? false;
 }

@@ -18,11 +18,13 @@ const requirementSchema = z
     'In and NotIn need values; Exists and DoesNotExist take none',
   );
 
+/** The schema of a label selector, for settings and custom kinds. */
 export const labelSelectorSchema = z.object({
   matchLabels: z.record(labelKey, labelValue).optional(),
   matchExpressions: z.array(requirementSchema).optional(),
 });
 
+/** `matchLabels` and `matchExpressions`, as in a Deployment. */
 export type LabelSelector = z.infer<typeof labelSelectorSchema>;
 type Requirement = z.infer<typeof requirementSchema>;
 
@@ -35,6 +37,7 @@ function requirementsOf({ matchLabels, matchExpressions }: LabelSelector = {}): 
   return [...equalities, ...(matchExpressions ?? [])];
 }
 
+/** Whether a selector is absent or empty. */
 export function selectsEverything(selector?: LabelSelector): boolean {
   return requirementsOf(selector).length === 0;
 }

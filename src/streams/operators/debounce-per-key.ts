@@ -11,6 +11,7 @@ import {
 import { mergeTriggers, type Trigger } from '../control/work.ts';
 import { perGroup } from './per-group.ts';
 
+/** The timing of `debouncePerKey`. */
 export interface Debounce {
   /** A key is passed on once it has been quiet for this long, */
   readonly quietMs: number;

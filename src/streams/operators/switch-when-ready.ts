@@ -1,7 +1,7 @@
 import { map, Observable, Subscription, type OperatorFunction } from 'rxjs';
 
 /**
- * `switchMap` that makes before it breaks: the current inner stream goes on until a later one first emits.
+ * `switchMap` without a gap: the current inner stream goes on until a later one first emits.
  * One that is overtaken before it has emitted is dropped.
  *
  *     source   a-----b--------

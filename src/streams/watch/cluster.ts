@@ -82,10 +82,10 @@ interface OpenWatch extends Pick<Query, 'namespace' | 'name'> {
  *
  * @example
  * ```ts
- * import { createCluster, describeChange, httpApi, loadKubeConfig, Pod } from 'kube-weir';
+ * import { createCluster, httpApi, loadKubeConfig, Pod } from 'kube-weir';
  *
  * const cluster = createCluster(httpApi(() => loadKubeConfig()));
- * cluster.watch(Pod, { namespace: 'shop' }).changes$.subscribe((change) => console.log(describeChange(change)));
+ * cluster.watch(Pod, { namespace: 'shop' }).changes$.subscribe(({ key, after }) => console.log(key, after?.status?.phase));
  * ```
  */
 export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {

@@ -141,7 +141,7 @@ function watch(
     of<WatcherEvent>({ type: 'CLOSED', isEarly: clock.elapsed() < dueAt - STEADY_MS }),
   );
   const query = { ...request.query, resourceVersion, timeoutSeconds, allowWatchBookmarks: true };
-  // Silence proves nothing, but a response that outlives its own timeout has stalled.
+  // A quiet watch may be healthy, but one that outlives the timeout that it asked for has stalled.
   const stalled$ = timer(timeoutSeconds * 1000 + Math.min(5000, timeoutSeconds * 500)).pipe(
     mergeMap(() => throwError(() => new ApiError(0, 'a watch connection stalled: reconnecting'))),
   );

@@ -17,6 +17,7 @@ export const scopeFields = {
   namespaceSelector: labelSelectorSchema.optional().describe('Only objects in namespaces with these labels.'),
 };
 
+/** Which objects a reconciler takes: the settings that `scopeFields` gives. */
 export type Scope = z.infer<z.ZodObject<typeof scopeFields>>;
 
 export interface ScopeOptions<T, P> extends Pick<WatchOptions<T, P>, 'project' | 'metadataOnly'> {

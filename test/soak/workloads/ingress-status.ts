@@ -19,7 +19,9 @@ export async function start(box) {
   const watching = box.plane.cluster
     .watch(Ingress, { namespace })
     .changes$.subscribe(({ key, before, after }) => {
-      if (before && after && addressesOf(before) && !addressesOf(after)) blanked.push(key);
+      // A restore of etcd takes an Ingress back to a version from before its address.
+      const isEdit = Number(after?.metadata.resourceVersion) > Number(before?.metadata.resourceVersion);
+      if (isEdit && addressesOf(before) && !addressesOf(after)) blanked.push(key);
     });
 
   return {
