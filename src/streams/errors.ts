@@ -45,7 +45,14 @@ export class InputError extends TerminalError implements InputErrorDetails {
 export function asError(thrown: unknown): Error {
   // Not instanceof: errors from another realm, such as Jest's, are errors too.
   const isError = typeof thrown === 'object' && thrown !== null && 'message' in thrown;
-  return isError ? (thrown as Error) : new Error(String(thrown));
+  return isError ? withoutQuotedJson(thrown as Error) : new Error(String(thrown));
+}
+
+/** `JSON.parse` quotes its input, which may be a Secret's data on its way to a log, an Event or a status. */
+function withoutQuotedJson(error: Error): Error {
+  if (error.name !== 'SyntaxError' || !error.message.endsWith(' is not valid JSON')) return error;
+  const plain = new SyntaxError('JSON.parse was given text that is not JSON');
+  return Object.assign(plain, { stack: [String(plain), ...stackFrames(error)].join('\n') });
 }
 
 /** The lines of an error's stack, without its message. */

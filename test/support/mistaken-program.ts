@@ -40,6 +40,7 @@ const mistakes = {
       { phase: 'Done' },
     ),
   forgets: (sample, { write }) => void write.updateStatus(Sample, sample, { phase: 7 }),
+  parses: () => JSON.parse('hunter2'),
   floats: () => void Promise.reject(new Error('nobody waits for this')),
   logs: (_, { log }) => log.info('hello'),
 };
