@@ -24,7 +24,7 @@ export function configReference(program: Program): string {
 
 # WeirConfig reference
 
-A cluster-scoped \`${program.config.apiVersion}\` resource. Each section of \`spec\` that is present turns its reconciler on, and \`spec.logLevel\` is \`debug\`, \`info\` (the default), \`warn\` or \`error\`. Durations are written like \`20ms\`, \`30s\` or \`1h30m\`. [Running in production](production.md) says how edits take effect and what status shows.
+A cluster-scoped \`${program.config?.apiVersion}\` resource. Each section of \`spec\` that is present turns its reconciler on, and \`spec.logLevel\` is \`debug\`, \`info\` (the default), \`warn\` or \`error\`. Durations are written like \`20ms\`, \`30s\` or \`1h30m\`. [Running in production](production.md) says how edits take effect and what status shows.
 
 ${sections.join('\n\n')}
 

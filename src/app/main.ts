@@ -2,7 +2,6 @@ import { setFlagsFromString } from 'node:v8';
 import { commandFor, main } from '../streams/index.ts';
 import { addApproveCommand } from './commands/approve.ts';
 import { addCheckCommand } from './commands/check.ts';
-import { addDevCommand } from './commands/dev.ts';
 import { addStatusCommand } from './commands/status.ts';
 import { weir } from './weir.ts';
 
@@ -14,5 +13,5 @@ setFlagsFromString('--no-parallel-scavenge');
 const command = commandFor(weir).description(
   'A Kubernetes controller that is re-targeted live from a WeirConfig.',
 );
-for (const add of [addDevCommand, addCheckCommand, addApproveCommand, addStatusCommand]) add(command);
+for (const add of [addCheckCommand, addApproveCommand, addStatusCommand]) add(command);
 await main(command);

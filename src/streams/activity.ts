@@ -16,6 +16,7 @@ export type Activity =
   | { readonly type: 'watch-alive' | 'watch-closed'; readonly watch: string }
   | { readonly type: 'watch-failed'; readonly watch: string; readonly error: Error }
   | { readonly type: 'watch-warning'; readonly watch: string; readonly message: string }
+  | { readonly type: 'webhook'; readonly path: string; readonly code: number; readonly durationMs: number }
   | { readonly type: 'changed'; readonly watch: string; readonly key: string }
   | { readonly type: 'queue-opened'; readonly queue: string; readonly stats: () => QueueStats }
   | { readonly type: 'queue-closed'; readonly queue: string }

@@ -8,7 +8,6 @@ export {
   withCondition,
   type Condition,
 } from './objects/conditions.ts';
-export { crdOf, defineCustomKind, type CustomKind } from './objects/custom-kind.ts';
 export { isJsonObject, sameData, type JsonObject } from './objects/json.ts';
 export {
   apiVersionOf,
@@ -45,6 +44,26 @@ export {
 } from './objects/selector.ts';
 export { textValue } from './objects/text-value.ts';
 export { parseYamlDocuments } from './objects/yaml.ts';
+
+// Custom kinds
+export { crdOf } from './crd/crd.ts';
+export { defineCustomKind, withVersion, type CustomKind, type CustomKindOptions } from './crd/custom-kind.ts';
+export type { OpenApiSchema } from './crd/open-api.ts';
+export { cel, listMap, openApiSchema, type CelRule } from './crd/schemas.ts';
+
+// Controllers and webhooks
+export { optional } from './controller/children.ts';
+export type { CleanupContext, Controller, ControllerContext } from './controller/controller.ts';
+export { defineController } from './controller/define-controller.ts';
+export type { KindReader } from './controller/kind-reader.ts';
+export { ready, waiting, type Readiness, type ReadinessOptions } from './controller/readiness.ts';
+export {
+  mutating,
+  validating,
+  type AdmissionRequest,
+  type Webhook,
+  type WebhookOptions,
+} from './webhooks/webhook.ts';
 
 // Time and failure
 export type { Backoff } from './backoff.ts';
@@ -104,13 +123,14 @@ export { reconcile, type ReconcileOptions } from './control/reconcile.ts';
 export { TrackedReads } from './control/tracked-reads.ts';
 export { workQueue } from './control/work-queue.ts';
 export { gone, requeueAfter, type Outcome, type Report, type Trigger } from './control/work.ts';
-export type { Part, Writer } from './control/writer.ts';
+export type { ApplyOptions, DeleteOptions, Part, UpdateOptions, Writer } from './control/writer.ts';
 
 // A process
 export { addRunFlags, commandFor, main, untilSignalled, withCluster } from './host/command.ts';
 export { crdsOf, installCrd } from './host/crds.ts';
 export { durationSchema } from './host/duration.ts';
 export { addFlags, switchFlag } from './host/flags.ts';
+export type { OwnMetrics } from './host/own-metrics.ts';
 export { onceLoaded } from './host/once-loaded.ts';
 export { configKindOf, crdFamilies, rulesOf, type Config, type Program } from './host/program.ts';
 export { allow, type Rule } from './host/rbac.ts';

@@ -1,8 +1,10 @@
 import { pino } from 'pino';
+import { Registry } from 'prom-client';
 import { firstValueFrom, isObservable, map, NEVER, of, shareReplay, startWith, type Observable } from 'rxjs';
 import type * as z from 'zod';
 import { alwaysLeading } from '../streams/control/leadership.ts';
 import { Health } from '../streams/host/health.ts';
+import { ownMetrics } from '../streams/host/own-metrics.ts';
 import { commonSchema } from '../streams/host/program.ts';
 import { runtimeFor, type HostContext } from '../streams/host/runtime.ts';
 import {
@@ -69,6 +71,7 @@ export function memoryRuntime<Settings extends z.ZodObject, Flags extends z.ZodO
     log: pino({ level: 'silent' }),
     draining$: of(false),
     services: new Map(),
+    metrics: ownMetrics(new Registry()),
     connect: () => memoryCluster(),
     settingsOf: () => of(undefined),
   };

@@ -12,6 +12,7 @@ import { addonSpecSchema, type ClusterOptions } from './settings.ts';
 export const ADDON_CONFIG_NAME = 'fleet-addon-config';
 
 export const FleetAddonConfig = defineCustomKind({
+  checkedBy: 'reconciler',
   apiVersion: 'addons.cluster.x-k8s.io/v1alpha1',
   kind: 'FleetAddonConfig',
   plural: 'fleetaddonconfigs',

@@ -26,6 +26,7 @@ const output = z.object({
 });
 
 export const AzureKeyVaultSecret = defineCustomKind({
+  checkedBy: 'reconciler',
   apiVersion: 'spv.no/v2beta1',
   alsoServed: ['v2alpha1', 'v1', 'v1alpha1'],
   kind: 'AzureKeyVaultSecret',

@@ -11,6 +11,7 @@ const taintSchema = z.object({
 });
 
 export const MemberCluster = defineCustomKind({
+  checkedBy: 'reconciler',
   apiVersion: 'cluster.kubernetes-fleet.io/v1beta1',
   alsoServed: ['v1'],
   kind: 'MemberCluster',

@@ -21,6 +21,8 @@ export interface CollectionState<T> {
   readonly view?: View<T>;
   /** A new selection is still syncing, and the view shows the one before. */
   readonly switching?: boolean;
+  /** The watch is `optional`, and the cluster does not serve its kind. */
+  readonly isAbsent?: boolean;
   /** Why it is not up to date. This ends by itself once the cause is mended. */
   readonly problem?: Error;
 }
@@ -73,7 +75,12 @@ export function collectionOf<T>(
 }
 
 export function sameState<T>(a: CollectionState<T>, b: CollectionState<T>): boolean {
-  return a.view === b.view && !a.switching === !b.switching && a.problem?.message === b.problem?.message;
+  return (
+    a.view === b.view &&
+    a.isAbsent === b.isAbsent &&
+    !a.switching === !b.switching &&
+    a.problem?.message === b.problem?.message
+  );
 }
 
 /** Whether the view is there, and shows the selection that was last asked for. */

@@ -84,7 +84,7 @@ export class RunLoops {
     if (!this.#isSelfCaused) history.selfCausedRuns = 0;
   }
 
-  /** `body` is what is sent, without preconditions. Undefined: a write outside Kubernetes, which restores nothing. */
+  /** `body` is what is sent, without preconditions. Undefined: one that cannot restore anything. */
   check(targetName: string, body: unknown): LoopCheck {
     const history = this.#history;
     const target = checksum(targetName);

@@ -30,6 +30,8 @@ export interface Write<T> {
   /** The request's body without its preconditions, which differ each time. Default: the body. */
   readonly content?: unknown;
   readonly applied?: AppliedBody;
+  /** Each makes a new object, so sending the same again restores nothing. */
+  readonly isRepeatable?: boolean;
 }
 
 export function targetOf(kind: Kind, object: KubeObject): string {
@@ -56,7 +58,10 @@ export async function sendWrite<T extends KubeObject>(
   const key = keyOf(object);
   const target = targetOf(kind, object) + (subresource ? ` ${subresource}` : '');
 
-  const check = kind === Event || guard.isDryRun ? undefined : guard.loops.check(target, content);
+  const check =
+    kind === Event || guard.isDryRun
+      ? undefined
+      : guard.loops.check(target, write.isRepeatable ? undefined : content);
   // Once ours has landed, managedFields no longer shows the other manager. Null: it cannot be read.
   const before = check?.suspectsFight ? await readRaw(cluster, guard, kind, object).catch(() => null) : null;
   if (!admit(guard, { verb, target, object: { kind: kind.kind, key } })) return object;

@@ -3,7 +3,7 @@ import { unlessNotFound } from '../api/api-error.ts';
 import type { ApiRequest } from '../api/api.ts';
 import { isJsonObject, mergePatchBetween, own, sameData, type JsonObject } from '../objects/json.ts';
 import { keepHidden, replacedPaths } from '../objects/keep-hidden.ts';
-import { apiVersionOf, type Kind } from '../objects/kind.ts';
+import { apiVersionOf, type Kind, type Writable } from '../objects/kind.ts';
 import { isDeleting, keyOf, type KubeObject } from '../objects/object.ts';
 import type { Cluster } from '../watch/cluster.ts';
 import { appliedBody } from '../watch/last-applied.ts';
@@ -23,13 +23,26 @@ export interface UpdateOptions {
   readonly unconditional?: boolean;
 }
 
-/** The options of `apply`. */
+/** The options of `delete`. */
+export interface DeleteOptions extends UpdateOptions {
+  /** What becomes of the objects that it owns. Default `Background`: they go after it. */
+  readonly propagationPolicy?: 'Background' | 'Foreground' | 'Orphan';
+}
+
+/** An object that has a `generateName` in place of a name. */
+export type Unnamed<T extends KubeObject> = Omit<T, 'metadata'> & {
+  metadata: Omit<KubeObject['metadata'], 'name'> & { name?: undefined; generateName: string };
+};
+
+/** The options of `apply` and `applyStatus`. */
 export interface ApplyOptions {
   readonly fieldManager: string;
   /** Takes over fields that another manager has set to other values, instead of failing with a conflict. */
   readonly force?: boolean;
   /** Never skips, and so keeps no copy of the object: for a caller that has its own way to tell. */
   readonly always?: boolean;
+  /** Fails with a conflict unless the object has this uid, or with `null` unless there is none of its name. */
+  readonly uid?: string | null;
 }
 
 /**
@@ -68,10 +81,16 @@ export class Writer {
     return new Writer(cluster, this.#guard, this.#writes);
   }
 
-  /** Fails with a 409 if the name is taken. */
-  create<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>): Promise<T> {
+  /** Fails with a 409 if the name is taken. With `generateName` the server chooses one, so each call makes an object. */
+  create<T extends KubeObject, Input extends KubeObject>(
+    kind: Kind<T, Input>,
+    wanted: Writable<T, Input> | Unnamed<Writable<T, Input>>,
+  ): Promise<T> {
+    const { name, generateName = '' } = wanted.metadata;
+    const object = (name ? wanted : { ...wanted, metadata: { ...wanted.metadata, name: generateName } }) as T;
+    const request: ApiRequest = { verb: 'create', kind, body: typed(kind, wanted as KubeObject) };
     return this.#start(kind, object, () =>
-      this.#send({ verb: 'create', object, request: { verb: 'create', kind, body: typed(kind, object) } }),
+      this.#send({ verb: 'create', object, request, isRepeatable: !name }),
     );
   }
 
@@ -107,35 +126,35 @@ export class Writer {
    * Server-side apply. It is skipped only if this process last applied the same body, and an open watch shows the
    * object unchanged since, status aside.
    */
-  apply<T extends KubeObject>(
-    kind: Kind<T>,
-    object: NoInfer<T>,
-    { fieldManager, force, always }: ApplyOptions,
+  apply<T extends KubeObject, Input extends KubeObject>(
+    kind: Kind<T, Input>,
+    object: Writable<T, Input>,
+    options: ApplyOptions,
   ): Promise<T> {
-    return this.#start(kind, object, async () => {
-      const body = typed(kind, object);
-      const applied = always ? undefined : appliedBody(body, fieldManager);
-      for (const cache of this.#cluster.cachesOf(kind, object.metadata)) {
-        const result = applied && cache.resultOfApply(keyOf(object), applied);
-        if (result) return this.#skip('apply', kind, result as T);
-      }
-      const request: ApiRequest = {
-        verb: 'patch',
-        patchType: 'apply',
-        kind,
-        body,
-        query: { fieldManager, force },
-      };
-      return this.#send({ verb: 'apply', object, request, applied });
-    });
+    return this.#apply(kind, object as T, options);
+  }
+
+  /** Server-side apply of the status, for one that several managers share. It is skipped as `apply` is. */
+  applyStatus<T extends KubeObject & { status?: unknown }>(
+    kind: Kind<T>,
+    { metadata }: KubeObject,
+    status: Partial<NoInfer<T>['status']>,
+    options: ApplyOptions,
+  ): Promise<T> {
+    const { name, namespace, uid } = metadata;
+    return this.#apply(kind, { metadata: { name, namespace }, status } as T, { uid, ...options }, 'status');
   }
 
   /** Deletes that very object, never a later one of its name. One that is already gone or going is no error. */
-  delete(kind: Kind, current: KubeObject, { unconditional }: UpdateOptions = {}): Promise<void> {
+  delete(
+    kind: Kind,
+    current: KubeObject,
+    { unconditional, propagationPolicy = 'Background' }: DeleteOptions = {},
+  ): Promise<void> {
     return this.#start(kind, current, async () => {
       if (isDeleting(current)) return void this.#skip('delete', kind, current);
       const object = this.#revisionsOf(kind, current)?.latest ?? current;
-      const body = { preconditions: preconditions(object, unconditional), propagationPolicy: 'Background' };
+      const body = { preconditions: preconditions(object, unconditional), propagationPolicy };
       await this.#send({
         verb: 'delete',
         object,
@@ -167,6 +186,35 @@ export class Writer {
     return this.#start(kind, current, () =>
       this.#send({ verb: 'update', object: current as T, request: { ...request, verb: 'patch', kind } }),
     );
+  }
+
+  #apply<T extends KubeObject>(
+    kind: Kind,
+    object: T,
+    { fieldManager, force, always, uid }: ApplyOptions,
+    subresource?: 'status',
+  ): Promise<T> {
+    return this.#start(kind, object, async () => {
+      const content = typed(kind, object);
+      const applied = always ? undefined : appliedBody(content, `${fieldManager} ${subresource}`);
+      for (const cache of this.#cluster.cachesOf(kind, object.metadata)) {
+        const result = applied && cache.resultOfApply(keyOf(object), applied);
+        if (result && (uid === undefined || uid === result.metadata.uid))
+          return this.#skip('apply', kind, result as T);
+      }
+      // The server ignores the version of an apply that creates, and no stored object has this one.
+      const precondition = uid === null ? { resourceVersion: '1' } : uid && { uid };
+      const body = { ...content, metadata: { ...content.metadata, ...precondition } };
+      const request: ApiRequest = {
+        verb: 'patch',
+        patchType: 'apply',
+        kind,
+        subresource,
+        body,
+        query: { fieldManager, force },
+      };
+      return this.#send({ verb: 'apply', object, request, content, applied });
+    });
   }
 
   async #patch<T extends KubeObject>(

@@ -1,22 +1,49 @@
 import { Command } from 'commander';
 import { dump } from 'js-yaml';
+import * as z from 'zod';
 import { httpApi } from '../api/http-api.ts';
 import { loadKubeConfig } from '../api/kubeconfig.ts';
 import { asError } from '../errors.ts';
+import type { CustomResourceDefinition } from '../objects/builtin-kinds.ts';
+import { namespaceNameSchema, objectNameSchema } from '../objects/names.ts';
+import { parse } from '../objects/parse.ts';
 import { createCluster, type Cluster } from '../watch/cluster.ts';
 import { crdsOf, installCrd } from './crds.ts';
-import { addFlags, withTwoDashes } from './flags.ts';
+import { addFlags, switchFlag, withTwoDashes } from './flags.ts';
 import { addWhyCommand } from './inspect/why.ts';
-import { crdFamilies, type Program } from './program.ts';
-import { runFlags, runProgram } from './run.ts';
+import { webhooksOf, type Program } from './program.ts';
+import { runFlags, runProgram, webhookFlags } from './run.ts';
 
 const EXIT_GRACE_MS = 1000;
 
-/** The `run`, `crds` and `why` commands of a program. Add your own, then pass it to `main`. */
+const placeFlags = z.object({
+  namespace: namespaceNameSchema
+    .optional()
+    .meta({ value: 'name', description: 'where the program runs (default: COMMAND-system)' }),
+  namespaced: switchFlag('it handles only that namespace, with a Role'),
+});
+
+const manifestFlags = placeFlags.extend({
+  image: z
+    .string('is needed: pass --image IMAGE')
+    .trim()
+    .regex(/^\S+$/, 'must be an image name')
+    .meta({ value: 'image', description: 'the image to run' }),
+  webhookCertSecret: objectNameSchema
+    .optional()
+    .meta({
+      value: 'name',
+      description: 'a TLS Secret to mount for the webhooks, in place of an issued certificate',
+    }),
+});
+
+/** The `run`, `dev`, `crds`, `manifests` and `why` commands of a program. Add your own, then pass it to `main`. */
 export function commandFor(program: Program): Command {
   const root = new Command(program.name);
   addRunFlags(root.command('run'), program)
-    .description(`run the reconcilers that the ${program.config.kind} turns on`)
+    .description(
+      program.config ? `run the reconcilers that the ${program.config.kind} turns on` : 'run the reconcilers',
+    )
     .action(async (flags: object) => {
       const signalled = untilSignalled();
       const running = await runProgram(program, flags);
@@ -24,37 +51,68 @@ export function commandFor(program: Program): Command {
       await running.stop();
       exitSoon();
     });
-
-  const crds = root.command('crds').description('print or install CustomResourceDefinitions');
-  const families = `any of ${[...crdFamilies(program).keys()].join(', ')}`;
-  crds
-    .command('print')
-    .description('write them as YAML')
-    .argument('[families...]', families, ['config'])
-    .action((names: string[]) => {
-      process.stdout.write(
-        crdsOf(program, names)
-          .map((crd) => dump(crd, { noRefs: true, skipInvalid: true }))
-          .join('---\n'),
-      );
+  addRunFlags(root.command('dev'), program)
+    .description('run on a throwaway etcd and kube-apiserver, until Ctrl-C')
+    .action(async (flags: object) => {
+      const signalled = untilSignalled();
+      await (await import('./dev.ts')).runOnThrowawayCluster(program, flags, signalled);
+      exitSoon();
     });
-  addFlags(crds.command('install'), runFlags.pick({ kubeconfig: true }))
-    .description('create or update them, leaving alone any that something else installed')
-    .argument('[families...]', families, ['config'])
-    .action((names: string[], { kubeconfig }: { kubeconfig?: string }) =>
-      withCluster(kubeconfig, async (cluster) => {
-        for (const crd of crdsOf(program, names))
-          console.log(`${crd.metadata.name} ${await installCrd(cluster, crd)}`);
-      }),
-    );
+  addCrdsCommand(root, program);
+  addFlags(root.command('manifests'), manifestFlags)
+    .description('print all that it needs to run in a cluster')
+    .action(async (rawFlags: object) => {
+      const { namespace = `${program.name}-system`, ...flags } = parse(manifestFlags, rawFlags);
+      printYaml((await import('./manifests.ts')).manifestsOf(program, { ...flags, namespace }));
+      if (program.config)
+        console.error(`Nothing runs until a ${program.config.kind} named default has a section.`);
+    });
   addWhyCommand(root);
   return root;
 }
 
-/** Adds the flags of `run`, those of the program's reconcilers too, to a command of your own. */
-export function addRunFlags(command: Command, { reconcilers }: Program): Command {
+function addCrdsCommand(root: Command, program: Program): void {
+  const crds = root.command('crds').description('print or install CustomResourceDefinitions');
+  const known = [
+    ...(program.config ? ['config'] : []),
+    ...new Set(program.reconcilers.flatMap(({ crds }) => crds?.family ?? [])),
+  ];
+  const families = [
+    '[families...]',
+    `any of ${known.join(', ')}`,
+    program.config ? ['config'] : known,
+  ] as const;
+  const chosen = (names: string[], rawFlags: object): CustomResourceDefinition[] => {
+    const { namespace, namespaced } = parse(placeFlags, rawFlags);
+    return crdsOf(program, names, { namespace, isNamespaced: namespaced });
+  };
+  addFlags(crds.command('print'), placeFlags)
+    .description('write them as YAML')
+    .argument(...families)
+    .action((names: string[], flags: object) => printYaml(chosen(names, flags)));
+  addFlags(crds.command('install'), placeFlags.extend(runFlags.pick({ kubeconfig: true }).shape))
+    .description('create or update them, leaving alone any that something else installed')
+    .argument(...families)
+    .action((names: string[], flags: { kubeconfig?: string }) =>
+      withCluster(flags.kubeconfig, async (cluster) => {
+        for (const crd of chosen(names, flags))
+          console.log(`${crd.metadata.name} ${await installCrd(cluster, crd)}`);
+      }),
+    );
+}
+
+function printYaml(objects: readonly object[]): void {
+  process.stdout.write(
+    objects.map((object) => dump(object, { noRefs: true, skipInvalid: true })).join('---\n'),
+  );
+}
+
+/** Adds the flags of `run`, those of the program's reconcilers and webhooks too, to a command of your own. */
+export function addRunFlags(command: Command, program: Program): Command {
+  const { admission, converted } = webhooksOf(program);
   addFlags(command, runFlags);
-  for (const { flags } of reconcilers) if (flags) addFlags(command, flags);
+  if (admission.length + converted.length > 0) addFlags(command, webhookFlags);
+  for (const { flags } of program.reconcilers) if (flags) addFlags(command, flags);
   return command;
 }
 

@@ -22,6 +22,8 @@ import { eachObject } from '../control/each-object.ts';
 import type { Election } from '../control/leader-election.ts';
 import { alwaysLeading } from '../control/leadership.ts';
 import { reconcile } from '../control/reconcile.ts';
+import type { Kind } from '../objects/kind.ts';
+import { keyFor } from '../objects/object.ts';
 import { distinctMap } from '../operators/distinct-map.ts';
 import type { Collection } from '../collection/collection.ts';
 import { configStatus } from './config-status.ts';
@@ -34,9 +36,11 @@ import { supervise, type SectionReport } from './supervise.ts';
 
 export interface HostOptions extends Pick<
   HostContext,
-  'cluster' | 'namespace' | 'connect' | 'log' | 'observe'
+  'cluster' | 'namespace' | 'connect' | 'log' | 'observe' | 'metrics'
 > {
   readonly configName: string;
+  /** The program is confined to this namespace, and its config resource is there. */
+  readonly watchNamespace?: string;
   /** As commander parsed them. */
   readonly flags: object;
   /** Absent: this process always leads. */
@@ -47,6 +51,8 @@ export interface Host {
   /** True from the first sync until shutdown, whatever happens to the API server in between. */
   readonly isReady: () => boolean;
   readonly sections: () => readonly SectionReport[];
+  /** A section's settings now, or undefined while it is off. */
+  readonly settingsOf: (section: string) => unknown;
   /** Lets runs in progress finish, then releases the Lease. */
   readonly stop: () => Promise<void>;
 }
@@ -58,14 +64,15 @@ const STATUS_SETTLE_MS = 50;
 /** Runs a program's reconcilers as its config resource says, and follows each edit of it. */
 export function startHost(program: Program, options: HostOptions): Host {
   const { cluster, configName, election, log } = options;
-  const kind = configKindOf(program);
-  const configs = cluster.watch(kind, { name: configName });
-  const config$ = currentConfig(configs, configName);
+  const kind = program.config && configKindOf(program, options.watchNamespace !== undefined);
+  const configs = kind && cluster.watch(kind, { name: configName });
+  const configKey = keyFor({ namespace: options.watchNamespace, name: configName });
+  const config$ = configs ? currentConfig(configs, configKey) : of(undefined);
   const runs = new Runs();
   const draining$ = new BehaviorSubject(false);
 
   const sections = program.reconcilers.map((reconciler) => {
-    const base = baseFrom(reconciler, options.flags, options.namespace);
+    const base = baseFrom(reconciler, options.flags, options.namespace, !kind);
     const decision$ = config$.pipe(
       scan((previous: Decision | undefined, config) => decide(reconciler, base, previous, config), undefined),
       distinctMap((decision) => decision ?? {}),
@@ -101,27 +108,41 @@ export function startHost(program: Program, options: HostOptions): Host {
     }),
     shareReplay({ bufferSize: 1, refCount: true }),
   );
-  const writeStatus = eachObject(configs, async (config, { write, clock }) => {
-    await write.updateStatus(kind, config, configStatus(config, latest, clock.now()));
-  });
-  const status$ = combineLatest([reports$, config$]).pipe(
+  const keepStatus = (kind: Kind<Config>, configs: Collection<Config>): Observable<unknown> =>
+    combineLatest([reports$, config$]).pipe(
+      auditTime(STATUS_SETTLE_MS),
+      map(() => ({ key: configKey, causes: ['status changed'] })),
+      reconcile(
+        eachObject(configs, async (config, { write, clock }) => {
+          await write.updateStatus(kind, config, configStatus(config, latest, clock.now()));
+        }),
+        { ...process, name: 'config', concurrency$: draining$.pipe(map((draining) => (draining ? 0 : 1))) },
+      ),
+    );
+  const status$ = kind && configs ? keepStatus(kind, configs) : EMPTY;
+  const idle$ = reports$.pipe(
     auditTime(STATUS_SETTLE_MS),
-    map(() => ({ key: configName, causes: ['status changed'] })),
-    reconcile(writeStatus, {
-      ...process,
-      name: 'config',
-      concurrency$: draining$.pipe(map((draining) => (draining ? 0 : 1))),
-    }),
+    distinctMap((reports) => reports.every(({ status }) => status.state === 'Off')),
+    filter(Boolean),
+    tap(() =>
+      log.info(
+        'nothing is turned on: give the %s named %s a section, such as spec.%s: {}',
+        kind?.kind,
+        configKey,
+        program.reconcilers[0]?.section,
+      ),
+    ),
   );
   const logLevel$ = config$.pipe(tap((config) => (log.level = config?.spec?.logLevel ?? 'info')));
 
-  const work = merge(logLevel$, reports$, status$).subscribe();
+  const work = merge(logLevel$, reports$, status$, idle$).subscribe();
   const campaign = election && logElection(election, log).subscribe();
 
   return {
     isReady: () =>
       synced && !draining$.value && [...process.services.values()].every((service) => service.isReady()),
     sections: () => latest,
+    settingsOf: (section) => latest.find(({ status }) => status.name === section)?.scope,
     stop: async () => {
       draining$.next(true);
       const services = Promise.allSettled([...process.services.values()].map((service) => service.stop()));

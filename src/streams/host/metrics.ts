@@ -112,6 +112,14 @@ export function createMetrics(clock: Clock): Metrics {
     'result',
   ]);
   const watchErrors = counter('weir_watch_errors_total', 'Lists and watches that failed.', []);
+  const webhookRequests = counter(
+    'controller_runtime_webhook_requests_total',
+    'Webhook requests by HTTP status.',
+    ['webhook', 'code'],
+  );
+  const webhookTime = histogram('controller_runtime_webhook_latency_seconds', 'Time of a webhook request.', [
+    'webhook',
+  ]);
 
   /** Queues come and go, as one for each member of a fleet does, and their series must go with them. */
   function removeSeries(controller: string): void {
@@ -132,6 +140,9 @@ export function createMetrics(clock: Clock): Metrics {
       case 'watch-failed':
         if (!heardAt.has(activity.watch)) heardAt.set(activity.watch, clock.elapsed());
         return watchErrors.inc();
+      case 'webhook':
+        webhookRequests.inc({ webhook: activity.path, code: activity.code });
+        return webhookTime.observe({ webhook: activity.path }, activity.durationMs / 1000);
       case 'watch-closed':
         return void heardAt.delete(activity.watch);
       case 'queue-opened':

@@ -1,7 +1,10 @@
 import * as z from 'zod';
 import { Event, Lease } from '../objects/builtin-kinds.ts';
 import { conditionSchema } from '../objects/conditions.ts';
-import { defineCustomKind, type CustomKind } from '../objects/custom-kind.ts';
+import { defineCustomKind, type CustomKind } from '../crd/custom-kind.ts';
+import { resourceOf } from '../objects/kind.ts';
+import { schemaWebhooks } from '../webhooks/admission.ts';
+import type { Webhooks } from '../webhooks/registration.ts';
 import type { KubeObject } from '../objects/object.ts';
 import { allow, compactRules, type Rule } from './rbac.ts';
 import type { Reconciler } from './reconciler.ts';
@@ -10,7 +13,8 @@ import type { Reconciler } from './reconciler.ts';
 export interface Program {
   /** The command's name, the source of its Events, and the first part of its Lease's name. */
   readonly name: string;
-  readonly config: { readonly apiVersion: string; readonly kind: string };
+  /** The kind whose sections turn the reconcilers on. Without it all run, on their default settings and flags. */
+  readonly config?: { readonly apiVersion: string; readonly kind: string };
   readonly reconcilers: readonly Reconciler[];
 }
 
@@ -60,8 +64,12 @@ export function sectionSchema(reconciler: Reconciler): z.ZodObject {
   return (reconciler.fromFlags ? section.partial() : section).describe(reconciler.summary);
 }
 
-/** The kind of a program's config resource, with a section for each reconciler. */
-export function configKindOf({ config, reconcilers }: Program): CustomKind<Config> {
+/** The kind of a program's config resource, with a section for each reconciler. It has a namespace only where the program is confined to one. */
+export function configKindOf(
+  { name, config, reconcilers }: Program,
+  isNamespaced = false,
+): CustomKind<Config> {
+  if (!config) throw new Error(`the program ${name} has no config resource`);
   const sections = reconcilers.map(
     (reconciler) => [reconciler.section, sectionSchema(reconciler).optional()] as const,
   );
@@ -69,13 +77,14 @@ export function configKindOf({ config, reconcilers }: Program): CustomKind<Confi
   return defineCustomKind({
     ...config,
     plural: `${config.kind.toLowerCase()}s`,
-    scope: 'Cluster',
+    scope: isNamespaced ? 'Namespaced' : 'Cluster',
     schema: z.object({
       spec: z.object({ logLevel: logLevelSchema.optional(), ...Object.fromEntries(sections) }).optional(),
       status: statusSchema.optional(),
     }),
     // A stored default would override a flag.
     storeDefaults: false,
+    checkedBy: 'reconciler',
     columns: [
       { name: 'Ready', type: 'string', jsonPath: `${ready}.status` },
       { name: 'Message', type: 'string', jsonPath: `${ready}.message` },
@@ -85,8 +94,10 @@ export function configKindOf({ config, reconcilers }: Program): CustomKind<Confi
 }
 
 /** The kinds that `crds` offers, by family. The config resource is the family `config`. */
-export function crdFamilies(program: Program): Map<string, CustomKind[]> {
-  const families = new Map<string, CustomKind[]>([['config', [configKindOf(program)]]]);
+export function crdFamilies(program: Program, isNamespaced = false): Map<string, CustomKind[]> {
+  const families = new Map<string, CustomKind[]>(
+    program.config ? [['config', [configKindOf(program, isNamespaced)]]] : [],
+  );
   for (const { crds } of program.reconcilers) {
     if (crds) families.set(crds.family, [...new Set([...(families.get(crds.family) ?? []), ...crds.kinds])]);
   }
@@ -101,10 +112,42 @@ export function rulesOf(
   const enabled = program.reconcilers.filter(({ section }) => sections.includes(section));
   return {
     cluster: compactRules([
-      ...allow(['read', 'status'], configKindOf(program)),
+      ...(program.config ? allow(['read', 'status'], configKindOf(program)) : []),
       ...allow(['read', 'create'], Event),
       ...enabled.flatMap(({ rules }) => rules),
     ]),
     namespace: compactRules(allow(['read', 'create', 'patch'], Lease)),
+  };
+}
+
+/** The reconcilers' own webhooks, and those that their kinds need for conversion and for checks that no CRD holds. */
+export function webhooksOf({ reconcilers }: Program): Webhooks {
+  const kinds = new Map(
+    reconcilers.flatMap(({ section, crds }) =>
+      (crds?.kinds ?? []).map((kind) => [resourceOf(kind), { kind, section }] as const),
+    ),
+  );
+  const all = [
+    ...kinds
+      .values()
+      .flatMap(({ kind, section }) =>
+        [kind, ...(kind.versions ?? []).map((each) => each.kind)]
+          .flatMap(schemaWebhooks)
+          .map((webhook) => ({ ...webhook, section, role: `schema-${webhook.kind.version}` })),
+      ),
+    ...reconcilers.flatMap(({ section, webhooks = [] }) =>
+      webhooks.map((webhook, position) => ({
+        ...webhook,
+        section,
+        role: `${section.toLowerCase()}-${position + 1}`,
+      })),
+    ),
+  ];
+  return {
+    admission: all.map(({ role, ...webhook }) => ({
+      ...webhook,
+      path: `/${webhook.type}/${resourceOf(webhook.kind)}/${role}`,
+    })),
+    converted: [...kinds.values()].map(({ kind }) => kind).filter(({ versions }) => versions?.length),
   };
 }

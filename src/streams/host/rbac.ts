@@ -5,6 +5,10 @@ export interface Rule {
   readonly apiGroups: readonly string[];
   readonly resources: readonly string[];
   readonly verbs: readonly string[];
+  /** Only the objects of these names. */
+  readonly resourceNames?: readonly string[];
+  /** Set by `allow` for a kind that no Role can grant. */
+  readonly isClusterScoped?: boolean;
 }
 
 /** `read` is get, list and watch. `status` is patch on the status subresource. Applying needs create and patch. */
@@ -12,11 +16,12 @@ export type Access = 'read' | 'create' | 'patch' | 'delete' | 'status';
 
 /** The RBAC rules for some kinds, as in `allow(['read', 'status'], Ingress)`. */
 export function allow(accesses: readonly Access[], ...kinds: readonly Kind[]): Rule[] {
-  return kinds.flatMap(({ group, plural }) =>
+  return kinds.flatMap(({ group, plural, namespaced }) =>
     accesses.map((access) => ({
       apiGroups: [group],
       resources: [access === 'status' ? `${plural}/status` : plural],
       verbs: access === 'read' ? ['get', 'list', 'watch'] : [access === 'status' ? 'patch' : access],
+      isClusterScoped: !namespaced,
     })),
   );
 }
@@ -24,7 +29,7 @@ export function allow(accesses: readonly Access[], ...kinds: readonly Kind[]): R
 /** The same permissions in a stable order, with one rule for the resources of a group that share their verbs. */
 export function compactRules(rules: readonly Rule[]): Rule[] {
   const verbsOf = new Map<string, Set<string>>();
-  for (const { apiGroups, resources, verbs } of rules) {
+  for (const { apiGroups, resources, verbs } of rules.filter(({ resourceNames }) => !resourceNames)) {
     for (const id of apiGroups.flatMap((group) => resources.map((resource) => `${group} ${resource}`))) {
       verbsOf.set(id, new Set([...(verbsOf.get(id) ?? []), ...verbs]));
     }
@@ -40,5 +45,6 @@ export function compactRules(rules: readonly Rule[]): Rule[] {
       verbs,
     });
   }
-  return [...merged.values()];
+  const named = rules.flatMap(({ isClusterScoped: _, ...rule }) => (rule.resourceNames ? rule : []));
+  return [...merged.values(), ...named];
 }

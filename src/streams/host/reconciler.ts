@@ -5,8 +5,10 @@ import type { KubeConfig } from '../api/kubeconfig.ts';
 import type { Reconcile } from '../control/context.ts';
 import type { ReconcileOptions } from '../control/reconcile.ts';
 import type { Report, Trigger } from '../control/work.ts';
-import type { CustomKind } from '../objects/custom-kind.ts';
+import type { CustomKind } from '../crd/custom-kind.ts';
 import type { Cluster } from '../watch/cluster.ts';
+import type { Webhook } from '../webhooks/webhook.ts';
+import type { OwnMetrics } from './own-metrics.ts';
 import type { Rule } from './rbac.ts';
 
 /** Everything about a reconciler, said once. Its CRDs, role, flags and config reference derive from this. */
@@ -27,6 +29,8 @@ export interface Reconciler<
   readonly rules: readonly Rule[];
   /** What `crds install FAMILY` installs. Reconcilers may share a family. */
   readonly crds?: { readonly family: string; readonly kinds: readonly CustomKind[] };
+  /** Admission webhooks. Every replica serves them, also while the section is off. */
+  readonly webhooks?: readonly Webhook[];
   /** Flags of `run`: `vaultUrl` is `--vault-url`. Each parses a string, and its description is its help. */
   readonly flags?: Flags;
   /** The base values that the section overrides, and whether flags alone turn the reconciler on. */
@@ -99,6 +103,8 @@ export interface Runtime<Settings, Flags = unknown> {
   /** The process's own namespace. */
   readonly namespace: string;
   readonly log: Logger;
+  /** Metrics of your own, served at `/metrics`. */
+  readonly metrics: OwnMetrics;
   readonly leading$: Observable<boolean>;
   /** The `reconcile` operator, bound to this section's concurrency, dry run, leadership and metrics. */
   readonly reconcile: (run: Reconcile, choices?: QueueChoices) => OperatorFunction<Trigger, Report>;

@@ -16,8 +16,9 @@ import { startHost, type Host } from './host.ts';
 import { createInspector } from './inspect/inspector.ts';
 import { createLogger, logActivity, logStrayErrors } from './logs.ts';
 import { createMetrics, type Metrics } from './metrics.ts';
-import type { Program } from './program.ts';
-import type { Runtime } from './reconciler.ts';
+import { ownMetrics } from './own-metrics.ts';
+import { webhooksOf, type Program } from './program.ts';
+import type { BackgroundService, Runtime } from './reconciler.ts';
 import { addressSchema, serve, type Route } from './serve.ts';
 
 const secondsSchema = durationSchema
@@ -37,6 +38,13 @@ export const runFlags = z.object({
     value: 'name',
     description: "where the Lease lives (default: POD_NAMESPACE, else the context's)",
   }),
+  watchNamespace: namespaceNameSchema
+    .optional()
+    .meta({
+      value: 'name',
+      description:
+        'handle only this namespace, so that a Role is enough; the config resource is then there too',
+    }),
   httpAddress: addressSchema
     .prefault(':8080')
     .meta({ value: 'host:port', description: 'serves /healthz, /readyz and /metrics (default: :8080)' }),
@@ -54,6 +62,43 @@ export const runFlags = z.object({
   watchTimeout: secondsSchema
     .prefault('60s')
     .meta({ value: 'duration', description: 'how soon a stalled watch is noticed (default: 60s)' }),
+});
+
+/** The flags of a program that has webhooks. */
+export const webhookFlags = z.object({
+  webhookAddress: addressSchema
+    .optional()
+    .meta({ value: 'host:port', description: 'serves the webhooks (default: they are not served)' }),
+  webhookHost: z
+    .string()
+    .trim()
+    .min(1)
+    .optional()
+    .meta({
+      value: 'host',
+      description:
+        'outside a cluster: where the API server reaches this process, which then registers its webhooks itself',
+    }),
+  webhookCertDir: z
+    .string()
+    .optional()
+    .meta({
+      value: 'folder',
+      description: 'holds tls.crt and tls.key (default: a certificate is issued, and kept in a Secret)',
+    }),
+  webhookCertValidity: durationSchema
+    .refine((ms) => ms >= 8000, 'must be at least 8s')
+    .prefault('2160h')
+    .meta({
+      value: 'duration',
+      description: 'the life of an issued certificate, which is renewed half-way (default: 2160h)',
+    }),
+  webhookShutdownDelay: durationSchema
+    .prefault('5s')
+    .meta({
+      value: 'duration',
+      description: 'how long webhooks are served after readiness fails (default: 5s)',
+    }),
 });
 
 /** A program that has started. `await using` stops it. */
@@ -80,9 +125,13 @@ export async function runProgram(program: Program, rawFlags: object): Promise<Ru
   const inspector = createInspector(systemClock);
   const observers = [metrics.observe, inspector.observe, logActivity(log)];
   const observe: Observe = (activity) => observers.forEach((observer) => observer(activity));
+  const { watchNamespace, watchTimeout: watchSeconds } = flags;
   const connect: Runtime<unknown>['connect'] = (name, load) =>
-    createCluster(httpApi(load, program.name), { name, observe, watchSeconds: flags.watchTimeout });
-  const cluster = connect('', () => loadKubeConfig(flags.kubeconfig));
+    createCluster(httpApi(load, program.name), { name, observe, watchSeconds });
+  const cluster = createCluster(
+    httpApi(() => loadKubeConfig(flags.kubeconfig), program.name),
+    { observe, watchSeconds, namespace: watchNamespace },
+  );
 
   const lease = {
     namespace,
@@ -96,22 +145,41 @@ export async function runProgram(program: Program, rawFlags: object): Promise<Ru
     [[lease.name], Number(isLeading())],
   ]);
 
-  using opened = new DisposableStack();
+  await using opened = new AsyncDisposableStack();
   opened.use(logStrayErrors(log));
   opened.defer(() => cluster.api.close());
   let host: Host | undefined = undefined;
+  let webhookService: BackgroundService | undefined = undefined;
+  let isStopping = false;
+  const webhooks = webhooksOf(program);
+  // Listing a kind may need its conversion webhook, which the Service reaches only on a ready replica.
+  const waitsForSync = (): boolean => !webhookService || webhooks.converted.length === 0;
+  const isReady = (): boolean =>
+    !!host && !isStopping && (webhookService?.isReady() ?? true) && (!waitsForSync() || host.isReady());
   // Bound first, so that a process which cannot serve its probes has touched nothing.
-  const probes = await serve(
-    flags.httpAddress,
-    '--http-address',
-    probeRoutes(metrics, () => host?.isReady() ?? false),
-  );
+  const probes = await serve(flags.httpAddress, '--http-address', probeRoutes(metrics, isReady));
   opened.defer(probes.close);
   const debugRoutes = inspector.routes({ isLeading, sections: () => host?.sections() ?? [] });
   const debug = await serve(flags.debugAddress, '--debug-address', debugRoutes).catch((error: unknown) =>
     log.warn('no live page: %s', asError(error).message),
   );
   opened.defer(() => debug?.close());
+  if (webhooks.admission.length + webhooks.converted.length > 0) {
+    const { webhookAddress: address, ...rest } = parse(webhookFlags, rawFlags);
+    const installation = { name: program.name, namespace, watchNamespace };
+    const settingsOf = (section: string): unknown => host?.settingsOf(section);
+    if (address) {
+      const { startWebhooks } = await import('./webhooks.ts');
+      webhookService = await startWebhooks(webhooks, installation, rest, {
+        address,
+        cluster,
+        log,
+        observe,
+        settingsOf,
+      });
+      opened.defer(() => webhookService?.stop());
+    } else log.warn('its webhooks are not served: pass --webhook-address, as the output of manifests does');
+  }
   const { configName } = flags;
   host = startHost(program, {
     cluster,
@@ -121,12 +189,18 @@ export async function runProgram(program: Program, rawFlags: object): Promise<Ru
     observe,
     election,
     configName,
+    watchNamespace,
+    metrics: ownMetrics(metrics.registry),
     flags: rawFlags,
   });
   const urls = { url: probes.url, debugUrl: debug?.url };
   log.info({ ...urls, config: flags.configName, namespace }, 'started');
   const resources = opened.move();
-  const stop = (): Promise<void> => host.stop().finally(() => resources.dispose());
+  const stop = async (): Promise<void> => {
+    isStopping = true;
+    // The webhooks go last, because the runs that are finishing may write through them.
+    await host.stop().finally(() => resources.disposeAsync());
+  };
   return { ...urls, stop, [Symbol.asyncDispose]: stop };
 }
 

@@ -12,7 +12,10 @@ import type { Reconciler, BackgroundService, Runtime } from './reconciler.ts';
 import type { Decision } from './settings.ts';
 
 /** What all the reconcilers of a process share. */
-export interface HostContext extends Pick<Runtime<unknown>, 'namespace' | 'connect' | 'settingsOf'> {
+export interface HostContext extends Pick<
+  Runtime<unknown>,
+  'namespace' | 'connect' | 'settingsOf' | 'metrics'
+> {
   readonly component: string;
   readonly cluster: Cluster;
   readonly leadership: Leadership;
@@ -35,6 +38,7 @@ export function runtimeFor(
   return {
     flags,
     namespace: process.namespace,
+    metrics: process.metrics,
     connect: process.connect,
     settingsOf: process.settingsOf,
     log: process.log.child({ reconciler: section }),

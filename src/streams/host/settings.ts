@@ -25,15 +25,28 @@ export interface Decision {
 }
 
 /** Throws if the flags are bad, so that the process stops at once rather than running on a guess. */
-export function baseFrom(reconciler: Reconciler, rawFlags: object, namespace: string): Base {
+export function baseFrom(
+  reconciler: Reconciler,
+  rawFlags: object,
+  namespace: string,
+  alwaysOn = false,
+): Base {
   const flags = reconciler.flags ? parse(reconciler.flags, rawFlags) : {};
-  const { enabled, settings = {} } = reconciler.fromFlags?.(flags, namespace) ?? {};
+  const { enabled: byFlag, settings = {} } = reconciler.fromFlags?.(flags, namespace) ?? {};
+  const enabled = alwaysOn || byFlag;
   const base = {
     flags,
     enabled,
     settings: Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)),
   };
-  if (enabled) parse(reconciler.settings, base.settings);
+  try {
+    if (enabled) parse(reconciler.settings, base.settings);
+  } catch (error) {
+    const cure = alwaysOn ? ': give it a default or a flag, or give the program a config resource' : '';
+    throw new Error(`${alwaysOn ? `${reconciler.section}.` : ''}${asError(error).message}${cure}`, {
+      cause: error,
+    });
+  }
   return base;
 }
 

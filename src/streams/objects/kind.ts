@@ -1,15 +1,17 @@
 import type { KubeObject } from './object.ts';
 
-/** Where a kind is served, and the type of its objects. */
-export interface Kind<T extends KubeObject = KubeObject> {
+/** Where a kind is served, and the types of its objects as they are read and as they may be written. */
+export interface Kind<T extends KubeObject = KubeObject, Input extends KubeObject = KubeObject> {
   /** Empty for the core group. */
   readonly group: string;
   readonly version: string;
   readonly kind: string;
   readonly plural: string;
   readonly namespaced: boolean;
-  /** Carries the type. Never set. */
+  /** @internal Carries the type. Never set. */
   readonly object?: T;
+  /** @internal */
+  readonly input?: Input;
 }
 
 /** The type of a kind's objects, as in `ObjectOf<typeof Guest>`. */
@@ -40,3 +42,8 @@ export function apiVersionOf({ group, version }: Pick<Kind, 'group' | 'version'>
 export function resourceOf({ group, plural }: Kind): string {
   return group ? `${plural}.${group}` : plural;
 }
+
+/** What may be written of a kind: `Input` if it has one of its own, which may leave defaults out. */
+export type Writable<T extends KubeObject, Input extends KubeObject> = NoInfer<
+  KubeObject extends Input ? T : Input
+>;

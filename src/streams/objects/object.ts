@@ -14,6 +14,7 @@ export interface OwnerReference {
 /** An object's `metadata`. */
 export interface ObjectMeta {
   name: string;
+  generateName?: string;
   namespace?: string;
   uid?: string;
   resourceVersion?: string;

@@ -65,6 +65,10 @@ export class Cache<T extends KubeObject> implements CacheReader {
         this.#store.replace(this.#listed);
         this.#listed = new Map();
         return (this.#state = { view: this.#store });
+      case 'ABSENT':
+        this.#isConnected = false;
+        this.#store.replace(new Map());
+        return (this.#state = { view: this.#store, isAbsent: true });
       case 'OPENED':
         this.#isConnected = true;
         this.#pending.watchOpened();

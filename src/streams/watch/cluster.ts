@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { distinctUntilChanged, finalize, map, mergeMap, tap, toArray, type Observable } from 'rxjs';
 import type { Observe } from '../activity.ts';
+import { hasCode } from '../api/api-error.ts';
 import type { Api, ApiRequest } from '../api/api.ts';
 import { listPages, undefinedIfMissing } from '../api/requests.ts';
 import { systemClock, type Clock } from '../clock.ts';
@@ -11,6 +12,7 @@ import { collectionOf, sameState, type Collection, type CollectionState } from '
 import { KeyedSubject } from '../collection/keyed-subject.ts';
 import { Multimap } from '../collection/multimap.ts';
 import { shareByKey } from '../collection/share-by-key.ts';
+import { matchesFields } from '../objects/field-selector.ts';
 import { deepFreeze } from '../objects/json.ts';
 import { Cache, type CacheReader } from './cache.ts';
 import type { AppliedBody } from './last-applied.ts';
@@ -24,6 +26,8 @@ export interface Query {
   readonly namespace?: string;
   readonly name?: string;
   readonly selector?: LabelSelector;
+  /** As kubectl takes it, such as `spec.nodeName=a,status.phase!=Failed`. Each kind allows only some fields. */
+  readonly fieldSelector?: string;
   /** The server sends metadata alone. */
   readonly metadataOnly?: boolean;
 }
@@ -36,6 +40,8 @@ export interface WatchOptions<T, P> extends Query {
    * reported and the object's metadata alone is kept.
    */
   readonly project?: (object: T) => P;
+  /** While the kind's CRD is missing, the collection is empty and its state says `isAbsent`, which is no problem. */
+  readonly optional?: boolean;
 }
 
 /** One API server, and the watches that are open on it. */
@@ -69,11 +75,13 @@ export interface ClusterOptions {
   readonly name?: string;
   readonly clock?: Clock;
   readonly observe?: Observe;
+  /** Watches and lists that name no namespace cover only this one, so that a Role is enough. */
+  readonly namespace?: string;
   /** The longest life of one watch request, which bounds how long a silent stall goes unseen. Default 60. */
   readonly watchSeconds?: number;
 }
 
-interface OpenWatch extends Pick<Query, 'namespace' | 'name'> {
+interface OpenWatch extends Pick<Query, 'namespace' | 'name' | 'fieldSelector'> {
   readonly cache: Cache<KubeObject>;
 }
 
@@ -106,33 +114,49 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
     return label;
   }
 
+  function confined<Q extends Query>(query: Q): Q {
+    return { ...query, namespace: query.namespace ?? options.namespace };
+  }
+
   function projectionId(project?: object): string {
     return project ? projectionIds.getOrInsertComputed(project, () => randomUUID()) : '';
   }
 
   function watch<T extends KubeObject, P extends KubeObject>(
     kind: Kind<T>,
-    wanted: WatchOptions<T, P> = {},
+    asked: WatchOptions<T, P> = {},
   ): Collection<P> {
-    const { namespace, name, selector, metadataOnly, project } = wanted;
+    const wanted = confined(asked);
+    const { namespace, name, selector, fieldSelector, metadataOnly, project, optional = false } = wanted;
     const watchId = JSON.stringify([
       id,
       topicOf(kind),
       requestFor(kind, wanted).query,
       namespace,
       !metadataOnly,
+      optional,
       projectionId(project),
     ]);
     const state$ = shared(watchId, () => {
       const matches = labelMatcher(selector);
-      const label = claimLabel(options.name, resourceOf(kind), namespace, name, formatSelector(selector));
+      const label = claimLabel(
+        options.name,
+        resourceOf(kind),
+        namespace,
+        name,
+        formatSelector(selector),
+        fieldSelector,
+      );
       const projection = new Projection<KubeObject>(kind.kind, metadataOnly, project);
       const cache = new Cache(kind.kind, projection, ({ metadata }) => matches(metadata.labels));
-      const open = { cache, name, namespace: kind.namespaced ? namespace : undefined };
+      const open = { cache, name, fieldSelector, namespace: kind.namespaced ? namespace : undefined };
       const onWarning = (message: string): void =>
         observe?.({ type: 'watch-warning', watch: label, message });
       openWatches.add(topicOf(kind), open);
       return listAndWatch(api, { ...requestFor(kind, wanted), onWarning }, clock, watchSeconds).pipe(
+        map((event): WatcherEvent =>
+          optional && event.type === 'FAILED' && hasCode(event.error, 404) ? { type: 'ABSENT' } : event,
+        ),
         tap((event) => observe && report(observe, label, event)),
         map((event) => cache.onEvent(event) as CollectionState<P>),
         distinctUntilChanged(sameState),
@@ -146,12 +170,10 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
     return collectionOf(watchId, kind.kind, state$);
   }
 
-  function cachesOf(kind: Kind, { namespace, name }: ObjectName): Cache<KubeObject>[] {
-    const caches = [];
-    for (const open of openWatches.get(topicOf(kind)))
-      if ((open.name ?? name) === name && (open.namespace ?? namespace) === namespace)
-        caches.push(open.cache);
-    return caches;
+  function watchesOf(kind: Kind, { namespace, name }: ObjectName): OpenWatch[] {
+    return [...openWatches.get(topicOf(kind))].filter(
+      (open) => (open.name ?? name) === name && (open.namespace ?? namespace) === namespace,
+    );
   }
 
   function send<T extends KubeObject>(
@@ -169,8 +191,11 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
         if (isStoredObject(request, received)) {
           const gone = isGone(request, answer);
           if (responses.observed) responses.next(topicOf(kind, keyOf(object)), { object, gone });
-          for (const cache of cachesOf(kind, object.metadata))
-            cache.onResponse({ object: received, gone }, applied);
+          for (const { cache, fieldSelector } of watchesOf(kind, object.metadata)) {
+            // Only the server can say that an object has left a field selector, so that waits for the watch.
+            if (gone || !fieldSelector || matchesFields(object, fieldSelector))
+              cache.onResponse({ object: received, gone }, applied);
+          }
         }
         return object as T;
       }),
@@ -183,12 +208,12 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
     clock,
     watch,
     send,
-    cachesOf,
+    cachesOf: (kind, name) => watchesOf(kind, name).map(({ cache }) => cache),
     responses$: (kind, key) => responses.on(topicOf(kind, key)),
     get: <T extends KubeObject>(kind: Kind<T>, { name, namespace }: ObjectName) =>
       send<T>({ verb: 'get', kind, name, namespace }).pipe(undefinedIfMissing()),
     list: <T extends KubeObject>(kind: Kind<T>, query: Query = {}) =>
-      listPages<T>(api, requestFor(kind, query)).pipe(
+      listPages<T>(api, requestFor(kind, confined(query))).pipe(
         mergeMap(({ items }) => items.map(withoutBookkeeping)),
         toArray(),
       ),
@@ -199,8 +224,12 @@ function topicOf(kind: Kind, key = ''): string {
   return `${resourceOf(kind)} ${kind.version} ${key}`;
 }
 
-function requestFor(kind: Kind, { namespace, name, selector, metadataOnly }: Query): WatchRequest {
-  const fieldSelector = name === undefined ? undefined : `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+function requestFor(
+  kind: Kind,
+  { namespace, name, selector, fieldSelector: fields, metadataOnly }: Query,
+): WatchRequest {
+  const byName = name === undefined ? undefined : `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+  const fieldSelector = [byName, fields].filter(Boolean).join() || undefined;
   return { kind, namespace, metadataOnly, query: { labelSelector: formatSelector(selector), fieldSelector } };
 }
 

@@ -22,7 +22,7 @@ import { isLaterVersion, type KubeObject } from '../objects/object.ts';
 
 export type WatcherEvent =
   | WatchEvent
-  | { readonly type: 'LISTING' }
+  | { readonly type: 'LISTING' | 'ABSENT' }
   | { readonly type: 'CLOSED'; readonly isEarly: boolean }
   | { readonly type: 'PAGE'; readonly items: readonly KubeObject[] }
   | { readonly type: 'LISTED'; readonly version: string }
@@ -75,6 +75,7 @@ function advance(position: Position, event: WatcherEvent, clock: Clock): Positio
   switch (event.type) {
     case 'LISTING':
     case 'PAGE':
+    case 'ABSENT':
       return position;
     case 'LISTED':
       return { ...position, version: event.version, wasBroken: false, pauseMs: 0 };

@@ -38,6 +38,7 @@ function kindsFor(scope: 'Cluster' | 'Namespaced'): Kinds {
   ): CustomKind<Typed<Schema>> {
     const kind = prefix + name;
     return defineCustomKind({
+      checkedBy: 'reconciler',
       apiVersion: `${FLEET_GROUP}/v1beta1`,
       alsoServed: /^Cluster(Staged|Approval)/.test(kind) ? ['v1', 'v1alpha1'] : ['v1'],
       kind,
@@ -50,7 +51,7 @@ function kindsFor(scope: 'Cluster' | 'Namespaced'): Kinds {
         ...Object.entries(columns).map(([name, jsonPath]) => ({ name, jsonPath, type: 'string' as const })),
         { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
       ],
-    });
+    }) as CustomKind<Typed<Schema>>;
   }
 
   return {

@@ -33,6 +33,7 @@ const specSchema = z
   .partial();
 
 export const IngressClassParams = defineCustomKind({
+  checkedBy: 'reconciler',
   apiVersion: 'elbv2.k8s.aws/v1beta1',
   kind: 'IngressClassParams',
   plural: 'ingressclassparams',

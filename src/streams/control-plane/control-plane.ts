@@ -4,14 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
 import { catchError, firstValueFrom, of, throwError, type Observable } from 'rxjs';
-import {
-  createCluster,
-  hasCode,
-  httpApi,
-  loadKubeConfig,
-  Namespace,
-  type Cluster,
-} from '../streams/index.ts';
+import { hasCode } from '../api/api-error.ts';
+import { httpApi } from '../api/http-api.ts';
+import { loadKubeConfig } from '../api/kubeconfig.ts';
+import { Namespace } from '../objects/builtin-kinds.ts';
+import { createCluster, type Cluster } from '../watch/cluster.ts';
 import { freePorts, startDaemon, type Daemon } from './daemon.ts';
 import { downloadEnvtest } from './envtest.ts';
 import { findProgram, obtain, type ObtainOptions, type Toolset } from './programs.ts';

@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
+import { setGlobalProxyFromEnv } from 'node:http';
 import { load } from 'js-yaml';
 import { extract } from 'tar';
+import { proxyEnv } from '../api/proxy.ts';
 import type { ObtainOptions } from './programs.ts';
 
 const INDEX = 'https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml';
@@ -16,6 +18,8 @@ export async function downloadEnvtest(
   bin: string,
   { env, signal, progress }: ObtainOptions,
 ): Promise<void> {
+  using proxy = new DisposableStack();
+  proxy.defer(setGlobalProxyFromEnv(proxyEnv(env)));
   const platform = `${process.platform}-${process.arch === 'x64' ? 'amd64' : process.arch}`;
   const { releases } = load(
     await (await get(env?.WEIR_ENVTEST_INDEX ?? INDEX, signal)).text(),

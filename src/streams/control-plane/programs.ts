@@ -4,7 +4,7 @@ import { accessSync, constants, existsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { asError } from '../streams/index.ts';
+import { asError } from '../errors.ts';
 
 /** Programs that come together, and where to get them. */
 export interface Toolset {
