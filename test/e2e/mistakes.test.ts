@@ -50,7 +50,11 @@ describeWith([], "an author's mistakes", () => {
     ['forgets', 'phase in body must be of type string', {}],
     ['projection', 'a projection threw on Sample default/projection', { stack: inProgram }],
     ['wake', 'wake function threw on Sample default/wake', { stack: inProgram }],
-    ['parses', 'JSON.parse was given text that is not JSON', { stack: expect.not.stringContaining('hunter2') }],
+    [
+      'parses',
+      'JSON.parse was given text that is not JSON',
+      { stack: expect.not.stringContaining('hunter2') },
+    ],
     ['logs', 'hello', { level: 'info', queue: 'samples' }],
   ])('%s: one line says "%s"', async (name, message, fields) => {
     await create(name);

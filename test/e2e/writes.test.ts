@@ -231,6 +231,41 @@ describeWith([], 'writes on a real API server', () => {
     await expect(interrupted).rejects.toMatchObject({ code: 409 });
   });
 
+  test('an apply with a uid spares an object that it did not expect', async () => {
+    for (const kind of [ConfigMap, Widget]) {
+      const object = named('guarded', kind === Widget ? { spec: { a: 1 } } : { data: { a: '1' } });
+      const applyIf = (uid) =>
+        once((_, { write }) => write.apply(kind, object, { fieldManager: 'weir', force: true, uid }));
+      const { metadata } = await applyIf(null);
+      await expect(applyIf(null)).rejects.toMatchObject({ code: 409 });
+      await applyIf(metadata.uid);
+      await other.delete(kind, 'default/guarded');
+      await expect(applyIf(metadata.uid)).rejects.toMatchObject({ code: 409 });
+      await other.create(kind, object);
+      await expect(applyIf(metadata.uid)).rejects.toMatchObject({ code: 409 });
+    }
+  });
+
+  test('generateName, apply for status, propagation policies and field selectors', async () => {
+    const others = await watch(Widget, { fieldSelector: 'metadata.name!=first' });
+    const made = await once(async (_, { read, write }) => {
+      const create = () =>
+        write.create(Widget, { metadata: { generateName: 'made-', namespace: 'default' }, spec: {} });
+      const [one, two] = [await create(), await create()];
+      expect([await read.get(others, keyOf(one)), await read.get(others, 'default/first')]).toEqual([
+        one,
+        undefined,
+      ]);
+      await write.applyStatus(Widget, one, { a: 1, b: 1 }, { fieldManager: 'a' });
+      await write.applyStatus(Widget, one, { c: 1 }, { fieldManager: 'c' });
+      await write.applyStatus(Widget, one, { a: 2 }, { fieldManager: 'a' });
+      await write.delete(Widget, two, { propagationPolicy: 'Orphan' });
+      return [one, two];
+    });
+    const [one, two] = await Promise.all(made.map((each) => other.get(Widget, keyOf(each))));
+    expect([one.status, two.metadata.finalizers]).toEqual([{ a: 2, c: 1 }, ['orphan']]);
+  });
+
   /** The verbs of the requests that an apply makes for its kind. */
   async function apply(kind, object) {
     const from = requests.length;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { sameData } from '../objects/json.ts';
+import { isJsonObject, sameData } from '../objects/json.ts';
 import { patternFor, withChecks } from './checks.ts';
 import { PRESERVE, type OpenApiSchema, type Site } from './open-api.ts';
 import { unionOf } from './unions.ts';
@@ -64,13 +64,14 @@ export function translate(kind: string, root: z.ZodObject, storeDefaults: boolea
       case 'catch':
         return visit(def.innerType, path);
       case 'nullable':
-        return nullable(visit(def.innerType, path));
+        return nullable(visit(def.innerType, path), site);
       case 'default':
       case 'prefault': {
         // Each read calls the function that a default may be.
         const [value, again] = [def.defaultValue, def.defaultValue];
         if (storeDefaults && !sameData(value, again)) site.refuse('a default that differs each time');
-        return { ...visit(def.innerType, path), ...(storeDefaults && { default: value }) };
+        const inner = visit(def.innerType, path);
+        return storeDefaults ? { ...inner, default: withDefaults(value, inner) } : inner;
       }
       case 'pipe': {
         const last = (def.out as z.core.$ZodTypes)._zod.def;
@@ -114,7 +115,7 @@ export function translate(kind: string, root: z.ZodObject, storeDefaults: boolea
           options.map((option) => visit(option, path)),
           site,
         );
-        return options.length < def.options.length ? nullable(union) : union;
+        return options.length < def.options.length ? nullable(union, site) : union;
       }
       case 'intersection': {
         const [a, b] = [visit(def.left, path), visit(def.right, path)];
@@ -162,11 +163,23 @@ function enumOf(values: readonly unknown[], site: Site): OpenApiSchema {
     Array.from(byType, ([type, some]) => ({ type, enum: some })),
     site,
   );
-  return values.includes(null) ? nullable(union) : union;
+  return values.includes(null) ? nullable(union, site) : union;
 }
 
-function nullable(schema: OpenApiSchema): OpenApiSchema {
-  return { ...schema, nullable: true, ...(schema.enum && { enum: [...schema.enum, null] }) };
+/** The server checks CEL rules on a default before it fills in the defaults of that one's fields. */
+function withDefaults(value: unknown, { properties = {} }: OpenApiSchema): unknown {
+  const defaults = Object.entries(properties).flatMap(([name, field]) =>
+    'default' in field ? [[name, field.default] as const] : [],
+  );
+  return isJsonObject(value) ? { ...Object.fromEntries(defaults), ...value } : value;
+}
+
+function nullable({ enum: values, ...schema }: OpenApiSchema, site: Site): OpenApiSchema {
+  // The server refuses null wherever there is an `enum`, even one that lists it.
+  if (values && schema.type === 'string')
+    schema.pattern = `^(${values.map((value) => RegExp.escape(String(value))).join('|')})$`;
+  else if (values) site.defer('a choice of values that includes null');
+  return { ...schema, nullable: true };
 }
 
 /** `z.json()` is a lazy union of every JSON type. */

@@ -29,12 +29,10 @@ const manifestFlags = placeFlags.extend({
     .trim()
     .regex(/^\S+$/, 'must be an image name')
     .meta({ value: 'image', description: 'the image to run' }),
-  webhookCertSecret: objectNameSchema
-    .optional()
-    .meta({
-      value: 'name',
-      description: 'a TLS Secret to mount for the webhooks, in place of an issued certificate',
-    }),
+  webhookCertSecret: objectNameSchema.optional().meta({
+    value: 'name',
+    description: 'a TLS Secret to mount for the webhooks, in place of an issued certificate',
+  }),
 });
 
 /** The `run`, `dev`, `crds`, `manifests` and `why` commands of a program. Add your own, then pass it to `main`. */

@@ -38,13 +38,11 @@ export const runFlags = z.object({
     value: 'name',
     description: "where the Lease lives (default: POD_NAMESPACE, else the context's)",
   }),
-  watchNamespace: namespaceNameSchema
-    .optional()
-    .meta({
-      value: 'name',
-      description:
-        'handle only this namespace, so that a Role is enough; the config resource is then there too',
-    }),
+  watchNamespace: namespaceNameSchema.optional().meta({
+    value: 'name',
+    description:
+      'handle only this namespace, so that a Role is enough; the config resource is then there too',
+  }),
   httpAddress: addressSchema
     .prefault(':8080')
     .meta({ value: 'host:port', description: 'serves /healthz, /readyz and /metrics (default: :8080)' }),
@@ -69,23 +67,15 @@ export const webhookFlags = z.object({
   webhookAddress: addressSchema
     .optional()
     .meta({ value: 'host:port', description: 'serves the webhooks (default: they are not served)' }),
-  webhookHost: z
-    .string()
-    .trim()
-    .min(1)
-    .optional()
-    .meta({
-      value: 'host',
-      description:
-        'outside a cluster: where the API server reaches this process, which then registers its webhooks itself',
-    }),
-  webhookCertDir: z
-    .string()
-    .optional()
-    .meta({
-      value: 'folder',
-      description: 'holds tls.crt and tls.key (default: a certificate is issued, and kept in a Secret)',
-    }),
+  webhookHost: z.string().trim().min(1).optional().meta({
+    value: 'host',
+    description:
+      'outside a cluster: where the API server reaches this process, which then registers its webhooks itself',
+  }),
+  webhookCertDir: z.string().optional().meta({
+    value: 'folder',
+    description: 'holds tls.crt and tls.key (default: a certificate is issued, and kept in a Secret)',
+  }),
   webhookCertValidity: durationSchema
     .refine((ms) => ms >= 8000, 'must be at least 8s')
     .prefault('2160h')
@@ -93,12 +83,10 @@ export const webhookFlags = z.object({
       value: 'duration',
       description: 'the life of an issued certificate, which is renewed half-way (default: 2160h)',
     }),
-  webhookShutdownDelay: durationSchema
-    .prefault('5s')
-    .meta({
-      value: 'duration',
-      description: 'how long webhooks are served after readiness fails (default: 5s)',
-    }),
+  webhookShutdownDelay: durationSchema.prefault('5s').meta({
+    value: 'duration',
+    description: 'how long webhooks are served after readiness fails (default: 5s)',
+  }),
 });
 
 /** A program that has started. `await using` stops it. */
