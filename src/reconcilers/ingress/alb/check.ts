@@ -13,7 +13,7 @@ import {
   type KubeObject,
 } from '../../../streams/index.ts';
 import type { Finding } from '../finding.ts';
-import { classNames, groupsOf } from './manifests/classes.ts';
+import { byClassName, groupsOf } from './manifests/classes.ts';
 import { readMember, readPlacement, standingOf, type Member } from './manifests/member.ts';
 import { IngressClassParams } from './manifests/params.ts';
 import { secretView, serviceView, type Lookups, type Sources } from './manifests/sources.ts';
@@ -37,7 +37,7 @@ export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
   for (const ingress of await firstValueFrom(cluster.list(Ingress))) {
     if (isDeleting(ingress)) continue;
     for (const group of groupsOf(ingress, await readPlacement(ingress, sources, settings.ingressClass)))
-      if (groups.get(group)?.push(ingress) === undefined) groups.set(group, [ingress]);
+      groups.getOrInsert(group, []).push(ingress);
   }
 
   const findings: Finding[] = [];
@@ -48,7 +48,7 @@ export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
     const members = [];
     for (const ingress of ingresses) {
       const standing = await standingOf(ingress, group, sources, settings.ingressClass);
-      if (standing.type === 'outsider') add(ingress, 'refused', standing.fault);
+      if (standing.type === 'outsider') add(ingress, 'refused', standing.fault.message);
       if (standing.type === 'member')
         members.push(await readMember(standing, { stack, settings, sources, lookups: TRUSTING }));
     }
@@ -66,17 +66,13 @@ export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
 function differencesOf({ ports, routes, ignored }: Member, redirects: boolean): string[] {
   const isOpenUpstream =
     !redirects &&
-    [...(ports?.values() ?? [])].includes('HTTP') &&
+    ports?.values().some((protocol) => protocol === 'HTTP') &&
     routes.some(({ served }) => served?.auth) &&
     !routes.some(({ answer, served }) => served && answer?.RedirectConfig?.Protocol === 'HTTPS');
-  return [
-    ...(isOpenUpstream
-      ? [
-          'over HTTP, its authenticated paths redirect to HTTPS instead of being served without authentication',
-        ]
-      : []),
-    ...ignored.map((name) => `${name} is not implemented, and has no effect`),
-  ];
+  const redirected =
+    'over HTTP, its authenticated paths redirect to HTTPS instead of being served without authentication';
+  const unimplemented = ignored.map((name) => `${name} is not implemented, and has no effect`);
+  return isOpenUpstream ? [redirected, ...unimplemented] : unimplemented;
 }
 
 async function liveSources(cluster: Cluster): Promise<Sources> {
@@ -87,16 +83,12 @@ async function liveSources(cluster: Cluster): Promise<Sources> {
     key: string,
     project: (object: T) => P,
   ): Promise<P | undefined> => {
-    const id = `${kind.kind} ${key}`;
-    if (!asked.has(id))
-      asked.set(
-        id,
-        firstValueFrom(cluster.get(kind, nameFromKey(key))).then((found) => found && project(found)),
-      );
-    return asked.get(id) as Promise<P | undefined>;
+    const fetch = (): Promise<P | undefined> =>
+      firstValueFrom(cluster.get(kind, nameFromKey(key))).then((found) => found && project(found));
+    return asked.getOrInsertComputed(`${kind.kind} ${key}`, fetch) as Promise<P | undefined>;
   };
   return {
-    classes: (name) => Promise.resolve(classes.filter((each) => classNames(each).includes(name))),
+    classes: (name) => Promise.resolve(classes.filter((each) => byClassName(each).includes(name))),
     params: (name) => get(IngressClassParams, name, ({ spec }) => spec ?? {}),
     namespaceHas: async (name, matches) =>
       matches(await get(Namespace, name, ({ metadata }) => metadata.labels)),

@@ -1,4 +1,11 @@
-import { keyOf, sameData, type Context, type TerminalError } from '../../../streams/index.ts';
+import {
+  keyOf,
+  sameData,
+  type Collection,
+  type Context,
+  type InputError,
+  type LocalCollection,
+} from '../../../streams/index.ts';
 import type { Account } from './aws/account.ts';
 import { observe } from './aws/observe.ts';
 import type { Access } from './aws/steps.ts';
@@ -12,14 +19,14 @@ import { forwardsOf, type Live, type LiveBalancer, type LiveTargetGroup, type Mo
 import { nextName, stackName, type Stack } from './names.ts';
 import { planGroup, type GroupPlan } from './plan/group.ts';
 import { claimsMet, outdatedAmong, type Tenant } from './plan/holdings.ts';
-import type { Binding, Bindings } from './targets/bindings.ts';
+import { pruneBindings, untilAttempted, type Binding } from './targets/bindings.ts';
 
 /** What AWS has rejected, by Ingress. It is not sent again until the Ingress asks for something else. */
 export type Rejections = Map<string, Rejection>;
 
 interface Rejection {
   readonly asked: unknown;
-  readonly fault: TerminalError;
+  readonly fault: InputError;
   /** AWS has rejected even its 503 rules. */
   readonly twice: boolean;
 }
@@ -28,11 +35,13 @@ export interface Deployment {
   readonly stack: Stack;
   readonly account: Account;
   readonly access: Access;
-  readonly bindings: Bindings;
+  /** By target group ARN. */
+  readonly bindings: LocalCollection<Binding>;
+  /** The ARNs for which the targets queue has finished a run. */
+  readonly attempted: Collection<true>;
   readonly rejections: Rejections;
-  /** Whether to check again what is normally remembered. */
-  readonly afresh: boolean;
-  readonly signal: Context['signal'];
+  readonly resyncedAt: number;
+  readonly context: Context;
 }
 
 export interface Converged extends GroupPlan, Pick<Changes, 'going' | 'retire'> {
@@ -53,7 +62,7 @@ export async function converge(members: readonly Member[], deployment: Deploymen
   ];
   for (const [key, rejection] of rejections) {
     const member = members.find(({ ingress }) => keyOf(ingress) === key);
-    if (deployment.afresh || !member || !sameData(asked(member), rejection.asked)) rejections.delete(key);
+    if (!member || !sameData(asked(member), rejection.asked)) rejections.delete(key);
   }
 
   for (let hasCreated = false; ;) {
@@ -104,52 +113,45 @@ async function apply(
   found: string | undefined,
   deployment: Deployment,
 ): Promise<Pick<Converged, 'going' | 'retire' | 'lasting'>> {
-  const { stack, account, access, bindings, afresh, signal } = deployment;
+  const { stack, account, access, bindings, attempted, resyncedAt, context } = deployment;
   const model = planned && !balancerFor(planned, live) ? await placed(planned, live, deployment) : planned;
   const backendGroup = model?.usesBackendGroup
     ? await account.backendGroup.acquire(stack.group, found, access)
     : undefined;
   const { vpcId } = account.settings;
-  const changes = diff(model, live, {
-    stack,
-    vpcId,
-    limits,
-    backendGroup,
-    isOutdated: outdatedAmong(tenants),
-  });
+  const isOutdated = outdatedAmong(tenants);
+  const changes = diff(model, live, { stack, vpcId, limits, backendGroup, isOutdated });
 
   const made = await access.run(changes.prepare);
+  const common = { group: stack.group, resyncedAt, source: backendGroup };
   const bound = changes.targetGroups.flatMap((group) =>
-    bindingOf({ ...group, arn: made.get(group.arn) ?? group.arn }, tenants, backendGroup),
+    bindingOf({ ...group, arn: made.get(group.arn) ?? group.arn }, tenants, common),
   );
   // Those that are going follow their endpoints for as long as a rule leads to them.
-  bindings.add(stack.group, bound, afresh);
-  if (changes.serve.length > 0) await bindings.filled(stack.group, signal);
+  bindings.edit(bound.map((binding) => [binding.arn, binding]));
+  if (changes.serve.length > 0) await untilAttempted(attempted, bound, context);
   await access.run(changes.serve, made);
-  bindings.keepOnly(stack.group, bound);
+  pruneBindings(bindings, stack.group, bound, context);
   await access.run(changes.sweep);
   const retiring = usedBy(changes.going);
-  return {
-    going: changes.going,
-    retire: changes.retire,
-    lasting: bound.filter(({ arn }) => !retiring.has(arn)),
-  };
+  const { going, retire } = changes;
+  return { going, retire, lasting: bound.filter(({ arn }) => !retiring.has(arn)) };
 }
 
 /** None for one that a dry run did not make. */
 function bindingOf(
   { arn, name, resource, shape, health }: LiveTargetGroup,
   tenants: readonly Tenant[],
-  source?: string,
+  common: Pick<Binding, 'group' | 'resyncedAt' | 'source'>,
 ): Binding[] {
   const owner = authorOf([`target group ${resource}`], tenants) ?? tenants.find((each) => holds(each, arn));
   const backend = owner && backendIn(resource, owner.ingress);
   if (!backend || !arn.startsWith('arn:')) return [];
   const { name: ingressName, namespace, uid } = owner.ingress.metadata;
   const ingress = { metadata: { name: ingressName, namespace, uid } };
-  const nodeLabels = annotationsOf(owner.ingress).get('target-node-labels');
+  const nodeLabels = annotationsOf(owner.ingress).values.get('target-node-labels');
   const healthPort = Number(health.HealthCheckPort) || undefined;
-  return [{ ...backend, arn, name, shape, ingress, nodeLabels, healthPort, source }];
+  return [{ ...backend, ...common, arn, name, shape, ingress, nodeLabels, healthPort }];
 }
 
 /** The name and the subnets of a load balancer that is to be made. */
@@ -162,11 +164,8 @@ async function placed(model: Model, live: Live, { stack, account, access }: Depl
     throw new AwsRefusal(`a load balancer called ${name} exists, and is not this group's`, [
       'load-balancer-name',
     ]);
-  return {
-    ...model,
-    name,
-    subnets: model.subnets ?? (await account.directory(access.query).discoverSubnets(model)),
-  };
+  const subnets = model.subnets ?? (await account.directory(access.query).discoverSubnets(model));
+  return { ...model, name, subnets };
 }
 
 function holds({ holdings }: Tenant, arn: string): boolean {

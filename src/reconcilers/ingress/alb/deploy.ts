@@ -1,5 +1,6 @@
 import {
   asError,
+  defineIndex,
   gone,
   hasCause,
   hasFinalizer,
@@ -9,48 +10,47 @@ import {
   requeueAfter,
   setFinalizer,
   type Collection,
-  type Context,
+  type Service,
 } from '../../../streams/index.ts';
 import { tellVerdict, type Provider } from '../groups/index.ts';
-import { accessFor, type Account } from './aws/account.ts';
+import { accessFor } from './aws/account.ts';
 import { converge, type Converged, type Deployment, type Rejections } from './converge.ts';
 import { readMember, standingOf, type Standing } from './manifests/member.ts';
 import { AwsRefusal } from './refusal.ts';
 import { finalizerOf } from './names.ts';
 import { publish, REASONS } from './publish.ts';
-import type { Bindings } from './targets/bindings.ts';
+import { pruneBindings } from './targets/bindings.ts';
 import { trackedSources, type Watches } from './watches.ts';
 
 const RECHECK_MS = 60_000;
 const PROVISIONING_MS = 10_000;
 /** Upstream's mark on a Service that has an NLB. */
 const SERVICE_FINALIZER = 'service.k8s.aws/resources';
+const byFinalizer = defineIndex<Service>('finalizer', ({ metadata }) => metadata.finalizers ?? []);
 
-export interface Parts {
+export interface Parts extends Pick<Deployment, 'account' | 'bindings' | 'attempted'> {
   readonly watches: Watches;
   /** The Ingresses in scope. A group is deployed, whole, if it has one. */
   readonly scoped: Collection<Ingress>;
-  readonly account: Account;
-  readonly bindings: Bindings;
 }
 
 export function deployGroups(parts: Parts): Provider['deploy'] {
-  const { watches, scoped, account, bindings } = parts;
+  const { watches, scoped, account, bindings, attempted } = parts;
   const { settings } = account;
   /** The groups that this process has deployed, and when it last checked each afresh. */
-  const deployed = new Map<string, { rejections: Rejections; checkedAt: number }>();
-  const forget = (group: string): void => {
-    deployed.delete(group);
-    bindings.keepOnly(group, []);
-    account.backendGroup.leave(group);
-  };
+  const deployed = new Map<string, { rejections: Rejections; resyncedAt: number }>();
 
   return async (group, ingresses, context) => {
-    const { read, events, clock, signal } = context;
+    const { read, events, clock } = context;
+    const forget = (): void => {
+      deployed.delete(group);
+      pruneBindings(bindings, group, [], context);
+      account.backendGroup.leave(group);
+    };
     const inScope = await Promise.all(ingresses.map((each) => read.get(scoped, keyOf(each), () => true)));
     // With no Ingress left, its finalizer was taken off behind our back.
     if (ingresses.length === 0 ? !deployed.has(group) : !inScope.includes(true)) {
-      forget(group);
+      forget();
       return ingresses.length === 0 ? gone() : undefined;
     }
 
@@ -60,37 +60,37 @@ export function deployGroups(parts: Parts): Provider['deploy'] {
     );
     for (const each of standings)
       if (each.type === 'outsider')
-        await tellVerdict(events, { ingress: each.ingress, refusal: each.fault }, REASONS);
+        await tellVerdict(events, { ingress: each.ingress, refusal: each.fault.message }, REASONS);
     const involved = standings.filter(
       ({ type, ingress }) => type === 'member' || hasFinalizer(ingress, finalizerOf(group)),
     );
     if (involved.length === 0 && !deployed.has(group)) return undefined;
 
-    const memory = deployed.get(group) ?? { rejections: new Map() as Rejections, checkedAt: clock.elapsed() };
-    deployed.set(group, memory);
-    const afresh = hasCause(context.causes, 'timer') || clock.elapsed() - memory.checkedAt >= settings.resync;
-    if (afresh) memory.checkedAt = clock.elapsed();
-    const stack = { cluster: settings.clusterName, group };
-    const deployment = {
-      stack,
-      account,
-      bindings,
-      afresh,
-      signal,
-      access: accessFor(account, context),
-      rejections: memory.rejections,
+    const memory = deployed.get(group) ?? {
+      rejections: new Map() as Rejections,
+      resyncedAt: clock.elapsed(),
     };
+    deployed.set(group, memory);
+    const afresh =
+      hasCause(context.causes, 'timer') || clock.elapsed() - memory.resyncedAt >= settings.resync;
+    if (afresh) {
+      memory.resyncedAt = clock.elapsed();
+      memory.rejections.clear();
+    }
+    const stack = { cluster: settings.clusterName, group };
+    const access = accessFor(account, context);
+    const deployment = { ...memory, stack, account, access, bindings, attempted, context };
 
     const tell = async (refusal?: string): Promise<void> => {
       const reasons = { ...REASONS, refused: 'FailedDeployModel', topic: 'alb/deploy' };
       for (const { ingress } of involved) await tellVerdict(events, { ingress, refusal }, reasons);
     };
     try {
-      const soonerMs = await deployGroup(involved, deployment, parts, context);
+      const soonerMs = await deployGroup(involved, deployment, watches);
       await tell();
       if (involved.some(({ type }) => type === 'member'))
-        return requeueAfter(Math.min(soonerMs, memory.checkedAt + settings.resync - clock.elapsed()));
-      forget(group);
+        return requeueAfter(Math.min(soonerMs, memory.resyncedAt + settings.resync - clock.elapsed()));
+      forget();
       return standings.some(({ type }) => type === 'outsider') ? undefined : gone();
     } catch (error) {
       if (!isTransient(error)) await tell(asError(error).message);
@@ -104,10 +104,9 @@ export function deployGroups(parts: Parts): Provider['deploy'] {
 async function deployGroup(
   standings: readonly Standing[],
   deployment: Deployment,
-  { watches }: Parts,
-  context: Context,
+  watches: Watches,
 ): Promise<number> {
-  const { stack, account, access, bindings } = deployment;
+  const { stack, account, access, bindings, context } = deployment;
   const { read, write, clock } = context;
   const finalizer = finalizerOf(stack.group);
   const sources = trackedSources(watches, read);
@@ -137,14 +136,12 @@ async function deployGroup(
       throw new AwsRefusal(
         `load balancer ${guarded.name} has deletion protection: switch that off in AWS to let it go`,
       );
-    bindings.keepOnly(stack.group, result.lasting);
+    pruneBindings(bindings, stack.group, result.lasting, context);
     await access.run(result.retire);
   }
   if (!result.model) {
     const isWanted = async (): Promise<boolean> =>
-      [...(await read.untracked(watches.services)).entries()].some(([, each]) =>
-        hasFinalizer(each, SERVICE_FINALIZER),
-      );
+      (await read.list(watches.services, byFinalizer, SERVICE_FINALIZER, () => true)).length > 0;
     await account.backendGroup.release(stack.group, isWanted, access);
   }
   if (members.length === 0) await release();

@@ -1,5 +1,5 @@
 import { finalize, merge, switchMap, tap, type Observable } from 'rxjs';
-import { distinctMap, Ingress, watchScoped, type Runtime } from '../../../streams/index.ts';
+import { distinctMap, Ingress, localCollection, watchScoped, type Runtime } from '../../../streams/index.ts';
 import { groupIngresses, groupPipeline } from '../groups/index.ts';
 import { accountOn, type Account } from './aws/account.ts';
 import type { Connection } from './aws/port.ts';
@@ -7,7 +7,7 @@ import { deployGroups } from './deploy.ts';
 import { PREFIX } from './manifests/annotations.ts';
 import { CLASS_ANNOTATION } from './manifests/classes.ts';
 import { deploymentSettings, type Section } from './settings.ts';
-import { Bindings } from './targets/bindings.ts';
+import { bindingTriggers, type Binding } from './targets/bindings.ts';
 import { keepTargets, watchWorkloads } from './targets/effects.ts';
 import { groupingOn, watchesOn } from './watches.ts';
 
@@ -30,21 +30,25 @@ function queues(runtime: AlbRuntime, account: Account): Observable<unknown> {
   const watches = watchesOn(cluster);
   const workloads = watchWorkloads(cluster, watches);
   const scoped = watchScoped(cluster, Ingress, settings$, { serverSide: [] });
-  const bindings = new Bindings();
+  const bindings = localCollection<Binding>('TargetGroup');
+  const attempted = localCollection<true>('attempted TargetGroup');
   const { ingresses, classes, services, slices, secrets } = watches;
 
   return merge(
-    bindings.triggers$.pipe(
+    bindingTriggers(bindings).pipe(
       reconcile(keepTargets(bindings, workloads, account), {
         name: 'targets',
-        inputs: [services, slices, workloads.pods, workloads.nodes],
+        inputs: [bindings, services, slices, workloads.pods, workloads.nodes],
       }),
-      tap(({ key, outcome }) => outcome.type !== 'aborted' && bindings.finished(key)),
+      // A failed run counts too, or one broken target group would hold up its whole ingress group.
+      tap(({ key, outcome: { type } }) => {
+        if (type !== 'aborted') attempted.edit([[key, type === 'gone' ? undefined : true]]);
+      }),
     ),
     groupPipeline(runtime, {
       groups: groupIngresses(ingresses, groupingOn(watches, account.settings.ingressClass)),
       isRelevant: (name) => name.startsWith(PREFIX) || name === CLASS_ANNOTATION,
-      deploy: deployGroups({ watches, scoped, account, bindings }),
+      deploy: deployGroups({ watches, scoped, account, bindings, attempted }),
       inputs: [scoped, classes, services, secrets.metadata],
       timeoutMs: DEPLOYMENT_MS,
     }),

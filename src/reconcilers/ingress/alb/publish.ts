@@ -33,13 +33,8 @@ async function publishAddress(
   { write, events }: Context,
 ): Promise<void> {
   const shown = ingress.status?.loadBalancer?.ingress ?? [];
-  if (
-    sameData(
-      shown.map((each) => [each.hostname, each.ports?.map(({ port }) => port)]),
-      [[hostname, ports]],
-    )
-  )
-    return;
+  const addresses = shown.map((each) => [each.hostname, each.ports?.map(({ port }) => port)]);
+  if (sameData(addresses, [[hostname, ports]])) return;
   const entry = { hostname, ports: ports.map((port) => ({ port, protocol: 'TCP' })) };
   await write.updateStatus(Ingress, ingress, { loadBalancer: { ingress: [entry] } });
   if (shown[0]?.hostname !== hostname)

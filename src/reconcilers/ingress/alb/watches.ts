@@ -1,5 +1,7 @@
+import { some } from 'ix/iterable/some';
 import { combineLatest, filter, of, switchMap, type Observable } from 'rxjs';
 import {
+  defineIndex,
   distinctMap,
   Ingress,
   IngressClass,
@@ -16,7 +18,7 @@ import {
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
 import { watchBackends, type Backends } from '../groups/index.ts';
-import { classNames, groupsOf, paramsNameOf, placementOf } from './manifests/classes.ts';
+import { byClassName, groupsOf, paramsNameOf, placementOf } from './manifests/classes.ts';
 import { IngressClassParams } from './manifests/params.ts';
 import { secretView, serviceView, type Sources } from './manifests/sources.ts';
 
@@ -46,7 +48,7 @@ export function trackedSources(
   read: Reader,
 ): Sources {
   return {
-    classes: (name) => read.list(classes, classNames, name, ({ spec }) => ({ spec })),
+    classes: (name) => read.list(classes, byClassName, name, ({ spec }) => ({ spec })),
     params: (name) => read.get(params, name, ({ spec }) => spec ?? {}).catch(unlessNotFound),
     namespaceHas: async (name, matches) =>
       (await read.get(namespaces, name, ({ metadata }) => matches(metadata.labels))) ?? false,
@@ -58,7 +60,7 @@ export function trackedSources(
 /** Which groups an Ingress is in. That changes with the classes and their parameters. */
 export function groupingOn({ classes, params }: Watches, ourClass: string): Observable<Index<Ingress>> {
   const params$ = classes.current$.pipe(
-    distinctMap((view) => [...view.entries()].some(([, each]) => paramsNameOf(each) !== undefined)),
+    distinctMap((view) => some(view.values(), { predicate: (each) => paramsNameOf(each) !== undefined })),
     switchMap((isNamed) =>
       isNamed
         ? params.state$.pipe(filter(({ view, problem }) => !!(view ?? problem)))
@@ -66,12 +68,13 @@ export function groupingOn({ classes, params }: Watches, ourClass: string): Obse
     ),
     switchMap(({ view }) => (view ? params.current$ : of(undefined))),
   );
-  return combineLatest([classes.current$, params$], (classView, paramsView) => (ingress: Ingress) => {
-    const classes = classView.lookup(classNames, classNameOf(ingress) ?? '');
-    const found = paramsView?.get(paramsNameOf(classes[0]) ?? '');
-    return groupsOf(
-      ingress,
-      placementOf(ingress, { classes, params: found && (found.spec ?? {}) }, ourClass),
-    );
-  });
+  // `derive` keeps no table by name, so the name need not tell one pair of views from the next.
+  return combineLatest([classes.current$, params$], (classView, paramsView) =>
+    defineIndex<Ingress>(`ALB group for class ${ourClass}`, (ingress) => {
+      const classes = classView.lookup(byClassName, classNameOf(ingress) ?? '');
+      const found = paramsView?.get(paramsNameOf(classes[0]) ?? '');
+      const params = found && (found.spec ?? {});
+      return groupsOf(ingress, placementOf(ingress, { classes, params }, ourClass));
+    }),
+  );
 }

@@ -1,7 +1,6 @@
 import type { RouteTable, Subnet } from '@aws-sdk/client-ec2';
 import type { KeyAlgorithm } from '@aws-sdk/client-acm';
-import type { Clock } from '../../../../streams/index.ts';
-import { asError } from '../../../../streams/index.ts';
+import { asError, type Clock } from '../../../../streams/index.ts';
 import type { Lookups } from '../manifests/sources.ts';
 import { AwsRefusal } from '../refusal.ts';
 import type { Model } from '../model.ts';
@@ -131,13 +130,10 @@ async function listCertificates(query: Query): Promise<Certificate[]> {
     (page) => page.CertificateSummaryList,
   );
   const certificates = [];
-  for (const {
-    CertificateArn = '',
-    SubjectAlternativeNameSummaries: listed,
-    HasAdditionalSubjectAlternativeNames: hasMore,
-  } of summaries) {
+  for (const summary of summaries) {
+    const { CertificateArn = '', SubjectAlternativeNameSummaries: listed } = summary;
     const names =
-      listed && !hasMore
+      listed && !summary.HasAdditionalSubjectAlternativeNames
         ? listed
         : await query(
             'DescribeCertificate',

@@ -31,17 +31,13 @@ export async function observe(query: Query, survey: Survey): Promise<Live> {
       (page) => page.SecurityGroups,
     ),
   ]);
-  const mayBeOurs = (arn = '', vpc = ''): boolean => {
-    const known = knownTags.get(arn);
-    return vpc === vpcId && (!known || isInStack(known, stack));
+  const ifMaybeOurs = (arn?: string, vpc?: string): string[] => {
+    const known = knownTags.get(arn ?? '');
+    return arn && vpc === vpcId && (!known || isInStack(known, stack)) ? [arn] : [];
   };
   const tags = await tagsOf(query, [
-    ...allBalancers
-      .filter((each) => mayBeOurs(each.LoadBalancerArn, each.VpcId))
-      .map((each) => each.LoadBalancerArn),
-    ...allGroups
-      .filter((each) => mayBeOurs(each.TargetGroupArn, each.VpcId))
-      .map((each) => each.TargetGroupArn),
+    ...allBalancers.flatMap((each) => ifMaybeOurs(each.LoadBalancerArn, each.VpcId)),
+    ...allGroups.flatMap((each) => ifMaybeOurs(each.TargetGroupArn, each.VpcId)),
   ]);
   // Something that has just been made may not show its tags yet.
   for (const [arn, found] of tags) if (Object.keys(found).length > 0) knownTags.set(arn, found);
@@ -72,7 +68,7 @@ export async function observe(query: Query, survey: Survey): Promise<Live> {
   };
 }
 
-async function tagsOf(query: Query, arns: readonly (string | undefined)[]): Promise<Map<string, Tags>> {
+async function tagsOf(query: Query, arns: readonly string[]): Promise<Map<string, Tags>> {
   const describe = (ResourceArns: string[]): Promise<elb.TagDescription[]> =>
     query('DescribeTags', { ResourceArns }, (page) => page.TagDescriptions).catch(async (error: unknown) => {
       // One that was deleted since it was listed fails the whole call.
@@ -80,11 +76,7 @@ async function tagsOf(query: Query, arns: readonly (string | undefined)[]): Prom
       return ResourceArns.length > 1 ? (await Promise.all(chunks(ResourceArns, 1).map(describe))).flat() : [];
     });
   const found = [];
-  for (const batch of chunks(
-    arns.filter((arn) => arn !== undefined),
-    ARNS_PER_CALL,
-  ))
-    found.push(...(await describe(batch)));
+  for (const batch of chunks(arns, ARNS_PER_CALL)) found.push(...(await describe(batch)));
   return new Map(found.map(({ ResourceArn = '', Tags }) => [ResourceArn, fromPairs(Tags)]));
 }
 
@@ -129,7 +121,7 @@ async function listenerOf(query: Query, listener: elb.Listener): Promise<LiveLis
       : [],
   ]);
   const rules = allRules.filter(({ IsDefault }) => !IsDefault);
-  const tags = await tagsOf(query, [ListenerArn, ...rules.map(({ RuleArn }) => RuleArn)]);
+  const tags = await tagsOf(query, [ListenerArn, ...rules.map(({ RuleArn = '' }) => RuleArn)]);
   const first = isSecure ? (listener.Certificates?.slice(0, 1) ?? []) : [];
   return {
     arn: ListenerArn,

@@ -1,3 +1,7 @@
+import { empty } from 'ix/asynciterable/empty';
+import { of } from 'ix/asynciterable/of';
+import { expand } from 'ix/asynciterable/operators/expand';
+import { toArray } from 'ix/asynciterable/toarray';
 import type { Tags } from '../names.ts';
 import type { Commands } from './sdk.ts';
 
@@ -26,14 +30,14 @@ export type Query = <C extends ReadCall, T>(
 
 export function queryWith(aws: Aws, signal: AbortSignal): Query {
   return async (call, input, items) => {
-    const pages = [];
-    for (let position: object | undefined = {}; position;) {
-      const page = await aws(call, { ...input, ...position }, signal);
-      const { NextMarker: Marker, NextToken } = page as { NextMarker?: string; NextToken?: string };
-      position = Marker ? { Marker } : NextToken ? { NextToken } : undefined;
-      pages.push(items(page) ?? []);
-    }
-    return pages.flat();
+    const pages = of(await aws(call, input, signal)).pipe(
+      expand(async (page) => {
+        const { NextMarker: Marker, NextToken } = page as { NextMarker?: string; NextToken?: string };
+        const next = Marker ? { Marker } : NextToken && { NextToken };
+        return next ? of(await aws(call, { ...input, ...next }, signal)) : empty();
+      }),
+    );
+    return (await toArray(pages)).flatMap((page) => items(page) ?? []);
   };
 }
 

@@ -3,6 +3,7 @@ import * as acm from '@aws-sdk/client-acm';
 import * as ec2 from '@aws-sdk/client-ec2';
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import * as waf from '@aws-sdk/client-wafv2';
+import { proxyEnv } from '../../../../streams/index.ts';
 import type { Connection } from './port.ts';
 
 const COMMANDS = {
@@ -65,8 +66,11 @@ interface Client {
 
 /** Credentials, region and endpoint come from the SDK's standard chain. */
 export function connect(): Connection {
-  const requestHandler = { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnRequestTimeout: true };
-  const config = { maxAttempts: 5, requestHandler };
+  // The SDK makes Node agents from these options, and hands them on to the STS client of its credential chain.
+  // Instance metadata and container credentials use agents of their own, so they are never proxied.
+  const agent = { proxyEnv: proxyEnv() };
+  const timeouts = { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnRequestTimeout: true };
+  const config = { maxAttempts: 5, requestHandler: { ...timeouts, httpAgent: agent, httpsAgent: agent } };
   const clients = {
     acm: new acm.ACMClient(config),
     ec2: new ec2.EC2Client(config),

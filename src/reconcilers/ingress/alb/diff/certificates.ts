@@ -8,7 +8,10 @@ export function certificateSteps(
 ): Record<'promote' | 'add' | 'remove', Step[]> {
   const [first, ...others] = certificates;
   const [oldFirst, ...oldOthers] = old.certificates;
-  const each = (call: `${'Add' | 'Remove'}ListenerCertificates` | 'ModifyListener', arns: string[]): Step[] =>
+  const each = (
+    call: `${'Add' | 'Remove'}ListenerCertificates` | 'ModifyListener',
+    arns: string[] = [],
+  ): Step[] =>
     arns.map((arn) =>
       step(
         call,
@@ -18,29 +21,22 @@ export function certificateSteps(
       ),
     );
   const missing = others.filter((arn) => !oldOthers.includes(arn));
+  const leaving = oldOthers.filter((arn) => !certificates.includes(arn));
+  const byRole = (arns: string[]): { oldDefault?: string[]; rest?: string[] } =>
+    Object.groupBy(arns, (arn) => (arn === oldFirst ? 'oldDefault' : 'rest'));
+  const [added, removed] = [byRole(missing), byRole(leaving)];
   const changeDefault = [
-    ...each(
-      'AddListenerCertificates',
-      missing.filter((arn) => arn === oldFirst),
-    ),
+    ...each('AddListenerCertificates', added.oldDefault),
     ...each('ModifyListener', first && first !== oldFirst ? [first] : []),
+    // AWS may list the default among the others too, and refuses to remove it while it is the default.
+    ...each('RemoveListenerCertificates', removed.oldDefault),
   ];
   const isPromotion = first !== undefined && oldOthers.includes(first);
-  const leaving = oldOthers.filter((arn) => !certificates.includes(arn));
-  const [removeNow, removeAfter] = [
-    leaving.filter((arn) => arn !== oldFirst),
-    leaving.filter((arn) => arn === oldFirst),
-  ];
-  // AWS may list the default among the others too, and refuses to remove it while it is the default.
-  changeDefault.push(...each('RemoveListenerCertificates', removeAfter));
-  const add = each(
-    'AddListenerCertificates',
-    missing.filter((arn) => arn !== oldFirst),
-  );
+  const add = each('AddListenerCertificates', added.rest);
   return {
     promote: isPromotion ? changeDefault : [],
     add: isPromotion ? add : [...changeDefault, ...add],
-    remove: each('RemoveListenerCertificates', removeNow),
+    remove: each('RemoveListenerCertificates', removed.rest),
   };
 }
 

@@ -34,35 +34,21 @@ export function frontGroupChanges(
 
   const present = found?.openings ?? [];
   for (const port of new Set([...model.openings, ...present].map(({ port }) => port))) {
-    const on = (openings: readonly Opening[]): string[] =>
-      openings.filter((each) => each.port === port).map(({ source }) => source);
+    const on = (openings: readonly Opening[]): Set<string> =>
+      new Set(openings.filter((each) => each.port === port).map(({ source }) => source));
     const [wanted, had] = [on(model.openings), on(present)];
-    const change = (
-      call: 'AuthorizeSecurityGroupIngress' | 'RevokeSecurityGroupIngress',
-      sources: string[],
-    ): Step[] =>
-      sources.length === 0
-        ? []
-        : [
-            step(
-              call,
-              `${name} port ${port} from ${sources.join(', ')}`,
-              { GroupId, IpPermissions: [permissionFor(port, sources)] },
-              { about: [`inbound-cidrs ${port}`] },
-            ),
-          ];
     const isClosing = !model.listeners.some((listener) => listener.port === port);
-    const isOpeningUp = had.length > 0 && wanted.some((source) => EVERYWHERE.includes(source));
-    (isClosing || isOpeningUp ? after : before).push(
-      ...change(
-        'AuthorizeSecurityGroupIngress',
-        wanted.filter((source) => !had.includes(source)),
-      ),
-      ...change(
-        'RevokeSecurityGroupIngress',
-        had.filter((source) => !wanted.includes(source)),
-      ),
-    );
+    const isOpeningUp = had.size > 0 && EVERYWHERE.some((source) => wanted.has(source));
+    for (const [call, sources] of [
+      ['AuthorizeSecurityGroupIngress', [...wanted.difference(had)]],
+      ['RevokeSecurityGroupIngress', [...had.difference(wanted)]],
+    ] as const) {
+      if (sources.length === 0) continue;
+      const what = `${name} port ${port} from ${sources.join(', ')}`;
+      const input = { GroupId, IpPermissions: [permissionFor(port, sources)] };
+      const about = [`inbound-cidrs ${port}`];
+      (isClosing || isOpeningUp ? after : before).push(step(call, what, input, { about }));
+    }
   }
   return { id: GroupId, before, after };
 }

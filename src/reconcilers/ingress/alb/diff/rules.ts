@@ -20,8 +20,7 @@ export interface Pairing {
 /** Pairs the rules that are right already, then those that can safely be given new actions. */
 export function pairRules({ port, arn, rules: found }: LiveListener, wanted: readonly Rule[]): Pairing {
   const pairing = { port, arn, found, wanted, pairs: new Map<Rule, LiveRule>() };
-  const byKey = new Map<string, LiveRule[]>();
-  for (const rule of found) byKey.set(matchKey(rule), [...(byKey.get(matchKey(rule)) ?? []), rule]);
+  const byKey = Map.groupBy(found, matchKey);
   for (const rule of wanted) {
     // Only the first with these conditions takes any requests.
     const [first, ...shadowed] = byKey.get(matchKey(rule)) ?? [];
@@ -109,16 +108,10 @@ export function bringInRules(pairing: Pairing, stack: Stack): Step[] {
   const waiting = fresh.map((_, at) => (held.at(-1) ?? 0) + 1 + at);
   const arns = [...wanted.map(arnOf), ...unpaired(pairing).map(({ arn }) => arn)];
   const final = spread(arns.length, [...held, ...waiting]);
+  const foundArns = found.map(({ arn }) => arn);
   return [
     ...edits,
-    ...(isCrowded
-      ? [
-          renumber(
-            found.map(({ arn }) => arn),
-            held,
-          ),
-        ]
-      : []),
+    ...(isCrowded ? [renumber(foundArns, held)] : []),
     ...fresh.map((rule, at) => create(rule, waiting[at] ?? 0, final[wanted.indexOf(rule)])),
     renumber(arns, final),
   ];

@@ -1,6 +1,7 @@
 import * as z from 'zod';
+import { textValue } from '../../../../streams/index.ts';
 import type { Action } from '../model.ts';
-import { choice, json, valueOf, type Annotations } from './annotations.ts';
+import { json, type AlbAnnotations } from './annotations.ts';
 
 /** Exactly one of `arn`, `name` and `service` is set. */
 export interface Destination {
@@ -59,13 +60,9 @@ const forwardSchema = z.object({
 const responseSchema = z
   .object({
     statuscode: text.pipe(z.string().regex(/^[245]\d\d$/, 'must be 2XX, 4XX or 5XX')),
-    contenttype: choice([
-      'text/plain',
-      'text/css',
-      'text/html',
-      'application/javascript',
-      'application/json',
-    ]).optional(),
+    contenttype: textValue
+      .choice(['text/plain', 'text/css', 'text/html', 'application/javascript', 'application/json'])
+      .optional(),
     messagebody: z.string().max(1024).optional(),
   })
   .transform(({ statuscode: StatusCode, contenttype: ContentType, messagebody: MessageBody }): Action => ({
@@ -75,14 +72,14 @@ const responseSchema = z
 
 const redirectSchema = z
   .object({
-    protocol: choice(['HTTP', 'HTTPS', '#{protocol}']),
+    protocol: textValue.choice(['HTTP', 'HTTPS', '#{protocol}']),
     host: text,
     port: text,
     path: text,
     query: text,
   })
   .partial()
-  .extend({ statuscode: choice(['HTTP_301', 'HTTP_302']) })
+  .extend({ statuscode: textValue.choice(['HTTP_301', 'HTTP_302']) })
   .transform(
     ({
       statuscode: StatusCode,
@@ -100,7 +97,7 @@ const redirectSchema = z
 const actionSchema = json(
   z
     .object({
-      type: choice(['fixed-response', 'redirect', 'forward']),
+      type: textValue.choice(['fixed-response', 'redirect', 'forward']),
       fixedresponseconfig: responseSchema.optional(),
       redirectconfig: redirectSchema.optional(),
       forwardconfig: forwardSchema.optional(),
@@ -125,6 +122,6 @@ const actionSchema = json(
     ),
 );
 
-export function annotatedIntent(annotations: Annotations, name: string): Intent | undefined {
-  return valueOf(annotations, `actions.${name}`, actionSchema);
+export function annotatedIntent(annotations: AlbAnnotations, name: string): Intent | undefined {
+  return annotations.get(`actions.${name}`, actionSchema);
 }

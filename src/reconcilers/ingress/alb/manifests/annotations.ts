@@ -1,94 +1,43 @@
 import * as z from 'zod';
-import { isJsonObject, parse, TerminalError, type KubeObject } from '../../../../streams/index.ts';
+import { Annotations, isJsonObject, textValue, type KubeObject } from '../../../../streams/index.ts';
 
 export const PREFIX = 'alb.ingress.kubernetes.io/';
 
-/** By name, without the prefix. */
-export type Annotations = ReadonlyMap<string, string>;
+type Entry = readonly [name: string, value: string];
 
-/** Values are trimmed, and a blank one counts as absent. */
-export function annotationsOf({ metadata }: KubeObject): Annotations {
-  const ours = Object.entries(metadata.annotations ?? {}).filter(([name]) => name.startsWith(PREFIX));
-  return overlay(ours.map(([name, value]) => [name.slice(PREFIX.length), value]));
-}
+/**
+ * Upstream reads names only in lower case, so `Scheme` or `Group.Name` must have no effect here either. Iteration
+ * still gives every name as written, so that such a one can be refused or reported. A blank value counts as absent.
+ */
+export class AlbAnnotations extends Annotations {
+  readonly #written: ReadonlyMap<string, string>;
 
-/** Later layers win. */
-export function overlay(...layers: Iterable<readonly [string, string | undefined]>[]): Annotations {
-  const entries = layers
-    .flatMap((layer) => [...layer])
-    .map(([name, value = '']) => [name, value.trim()] as const);
-  return new Map(entries.filter(([, value]) => value !== ''));
-}
+  /** Later layers win. */
+  constructor(...layers: Iterable<readonly [string, string | undefined]>[]) {
+    const entries = layers.flatMap((layer) =>
+      Array.from(layer, ([name, value = '']): Entry => [name, value.trim()]),
+    );
+    const written = new Map(entries.filter(([, value]) => value !== ''));
+    const inLowerCase = written.entries().filter(([name]) => name === name.toLowerCase());
+    super(PREFIX, inLowerCase);
+    this.#written = written;
+  }
 
-export function valueOf<T>(
-  annotations: Annotations,
-  name: string,
-  schema: z.ZodType<T, string>,
-): T | undefined {
-  const text = annotations.get(name);
-  try {
-    return text === undefined ? undefined : parse(schema, text);
-  } catch (error) {
-    throw error instanceof TerminalError ? badAnnotation(name, error.message) : error;
+  [Symbol.iterator](): Iterator<Entry> {
+    return this.#written.entries();
   }
 }
 
-export function badAnnotation(name: string, why: string): TerminalError {
-  return new TerminalError(`${PREFIX}${name}: ${why}`);
+export function annotationsOf({ metadata }: KubeObject): AlbAnnotations {
+  const ours = Object.entries(metadata.annotations ?? {}).filter(([name]) => name.startsWith(PREFIX));
+  return new AlbAnnotations(ours.map(([name, value]) => [name.slice(PREFIX.length), value]));
 }
 
-/** One of some words, in any letter case. */
-export function choice<const T extends string>(words: readonly T[]): z.ZodType<T, string> {
-  const spelled = (text: string): string =>
-    words.find((word) => word.toLowerCase() === text.trim().toLowerCase()) ?? text;
-  return z.string().transform(spelled).pipe(z.enum(words));
-}
-
-export function integer(min: number, max: number): z.ZodType<number, string> {
-  const message = `must be a whole number from ${min} to ${max}`;
-  const number = z.number().min(min, message).max(max, message);
-  return z
-    .string()
-    .regex(/^[-+]?\d+$/, message)
-    .transform(Number)
-    .pipe(number);
-}
-
-export const portNumber = integer(1, 65_535);
-export const boolean = z.stringbool({ truthy: ['true', 't', '1'], falsy: ['false', 'f', '0'] });
-
-export function listOf(item: z.ZodType<string, string> = z.string()): z.ZodType<string[], string> {
-  const split = (text: string): string[] => [
-    ...new Set(text.split(',').flatMap((each) => each.trim() || [])),
-  ];
-  return z.string().transform(split).pipe(z.array(item).min(1).max(200));
-}
-
-/** `k=v,k=v`, in which a backslash escapes a comma. */
-export const pairs = z.string().transform((text, context) => {
-  const entries = text.split(/(?<!\\),/).flatMap((each) => each.replaceAll('\\,', ',').trim() || []);
-  return Object.fromEntries(
-    entries.map((entry) => {
-      const at = entry.indexOf('=');
-      if (at < 1) context.addIssue(`"${entry.slice(0, 80)}" is not key=value`);
-      return [entry.slice(0, at).trim(), entry.slice(at + 1).trim()];
-    }),
-  );
-});
-
-const DEEPEST = 8;
+export const portNumber = textValue.integer(1, 65_535);
 
 /** JSON whose keys are read in any letter case, down to `depth`. The schema has them in lower case. */
-export function json<T>(schema: z.ZodType<T>, depth = DEEPEST): z.ZodType<T, string> {
-  const decoded = z.string().transform((text, context) => {
-    try {
-      return lowerKeys(JSON.parse(text), depth);
-    } catch {
-      context.addIssue('is not valid JSON');
-      return z.NEVER;
-    }
-  });
-  return decoded.pipe(schema);
+export function json<T>(schema: z.ZodType<T>, depth = 8): z.ZodType<T, string> {
+  return textValue.json(z.preprocess((value) => lowerKeys(value, depth), schema));
 }
 
 function lowerKeys(value: unknown, depth: number): unknown {

@@ -1,9 +1,9 @@
 import { createHmac } from 'node:crypto';
 import * as z from 'zod';
-import { TerminalError } from '../../../../streams/index.ts';
+import { InputError, textValue } from '../../../../streams/index.ts';
 import type { Handling } from '../model.ts';
 import { TAG } from '../names.ts';
-import { badAnnotation, choice, integer, json, valueOf, type Annotations } from './annotations.ts';
+import { json, type AlbAnnotations } from './annotations.ts';
 import type { Sources } from './sources.ts';
 
 const required = z.string().trim().min(1);
@@ -25,28 +25,28 @@ const cognitoSchema = json(
   z.object({ userpoolarn: required, userpoolclientid: required, userpooldomain: required, ...extraParams }),
   1,
 );
-const authType = choice(['none', 'oidc', 'cognito']);
-const onUnauthenticated = choice(['authenticate', 'allow', 'deny']);
-const sessionSeconds = integer(1, 604_800);
+const authType = textValue.choice(['none', 'oidc', 'cognito']);
+const onUnauthenticated = textValue.choice(['authenticate', 'allow', 'deny']);
+const sessionSeconds = textValue.integer(1, 604_800);
 
 /** The action that goes before a path's own, if it asks for authentication. */
 export async function authOf(
-  annotations: Annotations,
+  annotations: AlbAnnotations,
   namespace: string,
   sources: Sources,
 ): Promise<Handling | undefined> {
-  const type = valueOf(annotations, 'auth-type', authType) ?? 'none';
+  const type = annotations.get('auth-type', authType) ?? 'none';
   if (type === 'none') return undefined;
   const session = {
-    Scope: annotations.get('auth-scope') ?? 'openid',
-    SessionCookieName: annotations.get('auth-session-cookie') ?? 'AWSELBAuthSessionCookie',
-    SessionTimeout: valueOf(annotations, 'auth-session-timeout', sessionSeconds) ?? 604_800,
+    Scope: annotations.values.get('auth-scope') ?? 'openid',
+    SessionCookieName: annotations.values.get('auth-session-cookie') ?? 'AWSELBAuthSessionCookie',
+    SessionTimeout: annotations.get('auth-session-timeout', sessionSeconds) ?? 604_800,
     OnUnauthenticatedRequest:
-      valueOf(annotations, 'auth-on-unauthenticated-request', onUnauthenticated) ?? 'authenticate',
+      annotations.get('auth-on-unauthenticated-request', onUnauthenticated) ?? 'authenticate',
   };
   const provider = <T>(schema: z.ZodType<T, string>): T => {
-    const value = valueOf(annotations, `auth-idp-${type}`, schema);
-    if (!value) throw badAnnotation(`auth-idp-${type}`, `is needed when auth-type is ${type}`);
+    const value = annotations.get(`auth-idp-${type}`, schema);
+    if (!value) throw annotations.invalid(`auth-idp-${type}`, `is needed when auth-type is ${type}`);
     return value;
   };
 
@@ -65,10 +65,10 @@ export async function authOf(
   const idp = provider(oidcSchema);
   const key = `${namespace}/${idp.secretname}`;
   const secret = await sources.secret(key);
-  if (!secret) throw new TerminalError(`Secret ${key} does not exist`);
+  if (!secret) throw new InputError(`Secret ${key} does not exist`);
   const { uid, clientId, clientSecret } = secret;
   if (!clientId || !clientSecret)
-    throw new TerminalError(`Secret ${key} has no ${clientId ? 'clientSecret' : 'clientID'}`);
+    throw new InputError(`Secret ${key} has no ${clientId ? 'clientSecret' : 'clientID'}`);
   const AuthenticateOidcConfig = {
     ...session,
     Issuer: idp.issuer,
@@ -87,6 +87,6 @@ export async function authOf(
   };
 }
 
-export function namesProvider(annotations: Annotations): boolean {
-  return annotations.has('auth-idp-oidc') || annotations.has('auth-idp-cognito');
+export function namesProvider(annotations: AlbAnnotations): boolean {
+  return annotations.values.has('auth-idp-oidc') || annotations.values.has('auth-idp-cognito');
 }

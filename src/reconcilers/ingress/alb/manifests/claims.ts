@@ -1,20 +1,10 @@
 import ipaddr from 'ipaddr.js';
 import * as z from 'zod';
-import { TerminalError, type Ingress } from '../../../../streams/index.ts';
+import { InputError, textValue, type Ingress } from '../../../../streams/index.ts';
 import type { Protocol } from '../model.ts';
 import type { Tags } from '../names.ts';
 import { ADDRESS_TYPES, SCHEMES } from '../settings.ts';
-import {
-  badAnnotation,
-  boolean,
-  choice,
-  json,
-  listOf,
-  pairs,
-  portNumber,
-  valueOf,
-  type Annotations,
-} from './annotations.ts';
+import { json, portNumber, PREFIX, type AlbAnnotations } from './annotations.ts';
 import { asMap, type Params } from './params.ts';
 import type { Lookups } from './sources.ts';
 
@@ -31,7 +21,7 @@ export interface Demands {
   /** Absent if they cannot be read. */
   readonly ports?: Ports;
   readonly certificates: readonly string[];
-  readonly faults: readonly TerminalError[];
+  readonly faults: readonly InputError[];
 }
 
 /** In the form that AWS stores, without host bits. */
@@ -44,7 +34,9 @@ export const cidr = z
     return `${network.toString()}/${text.split('/')[1]}`;
   });
 
-const names = listOf();
+const listOf = (item: z.ZodType<string, string>): z.ZodType<string[], string> =>
+  textValue.list(z.array(item).min(1).max(200));
+const names = listOf(z.string());
 const cidrs = listOf(cidr);
 const prefixLists = listOf(z.string().regex(/^pl-[0-9a-f]+$/, 'is not the id of a prefix list'));
 const arns = listOf(z.string().startsWith('arn:'));
@@ -57,33 +49,36 @@ const listenPorts = json(
 );
 
 const WHOLE: Record<string, z.ZodType<unknown, string>> = {
-  scheme: choice(SCHEMES),
-  'ip-address-type': choice(ADDRESS_TYPES),
+  scheme: textValue.choice(SCHEMES),
+  'ip-address-type': textValue.choice(ADDRESS_TYPES),
   'load-balancer-name': z
     .string()
     .regex(
       /^(?!internal-)[a-z0-9]([-a-z0-9]{0,30}[a-z0-9])?$/i,
       'must be at most 32 letters, digits and inner hyphens, and not start with internal-',
     ),
-  'manage-backend-security-group-rules': boolean,
+  'manage-backend-security-group-rules': textValue.boolean,
   'ssl-redirect': portNumber,
-  'wafv2-acl-arn': z.union([choice(['none']), z.string().startsWith('arn:')], 'must be an ARN or none'),
+  'wafv2-acl-arn': z.union(
+    [textValue.choice(['none']), z.string().startsWith('arn:')],
+    'must be an ARN or none',
+  ),
 };
 
 /** Reads every annotation that it can, so that a bad one does not hide what the others hold in place. */
 export async function demandsOf(
   ingress: Ingress,
-  annotations: Annotations,
+  annotations: AlbAnnotations,
   params: Params,
   lookups: Lookups,
 ): Promise<Demands> {
   const claims = new Map<string, string>();
-  const faults: TerminalError[] = [];
+  const faults: InputError[] = [];
   const attempt = async <T>(read: () => T | Promise<T>): Promise<T | undefined> => {
     try {
       return await read();
     } catch (error) {
-      if (!(error instanceof TerminalError)) throw error;
+      if (!(error instanceof InputError)) throw error;
       return void faults.push(error);
     }
   };
@@ -92,23 +87,22 @@ export async function demandsOf(
     if (value !== undefined) claims.set(name, String(value));
   };
 
-  for (const [name, schema] of Object.entries(WHOLE))
-    await claim(name, () => valueOf(annotations, name, schema));
+  for (const [name, schema] of Object.entries(WHOLE)) await claim(name, () => annotations.get(name, schema));
   await claim('subnets', async () => {
-    const named = valueOf(annotations, 'subnets', names);
+    const named = annotations.get('subnets', names);
     const ids = params.subnets?.tags
       ? lookups.taggedSubnets(params.subnets.tags)
       : named && lookups.subnets(named);
     return (await ids)?.sort();
   });
   await claim('security-groups', async () => {
-    const named = valueOf(annotations, 'security-groups', names);
+    const named = annotations.get('security-groups', names);
     return named && (await lookups.securityGroups(named)).sort();
   });
   const maps = {
     tags: () => tagsOf([annotations], params),
     'load-balancer-attributes': () => ({
-      ...valueOf(annotations, 'load-balancer-attributes', pairs),
+      ...annotations.get('load-balancer-attributes', textValue.pairs),
       ...asMap(params.loadBalancerAttributes),
     }),
   };
@@ -118,34 +112,32 @@ export async function demandsOf(
 
   const ports = await attempt(() => portsOf(annotations));
   const sources = await attempt(() => [
-    ...(valueOf(annotations, 'inbound-cidrs', cidrs) ?? []),
-    ...(valueOf(annotations, 'security-group-prefix-lists', prefixLists) ?? []),
+    ...(annotations.get('inbound-cidrs', cidrs) ?? []),
+    ...(annotations.get('security-group-prefix-lists', prefixLists) ?? []),
   ]);
   for (const [port, protocol] of ports ?? []) {
     claims.set(`listen-ports ${port}`, protocol);
     if (sources?.length) claims.set(`inbound-cidrs ${port}`, [...new Set(sources)].sort().join());
-    if (protocol === 'HTTPS') await claim(`ssl-policy ${port}`, () => annotations.get('ssl-policy'));
+    if (protocol === 'HTTPS') await claim(`ssl-policy ${port}`, () => annotations.values.get('ssl-policy'));
   }
   const certificates = [...(ports?.values() ?? [])].includes('HTTPS')
-    ? await attempt(
-        () => valueOf(annotations, 'certificate-arn', arns) ?? lookups.certificates(hostsOf(ingress)),
-      )
+    ? await attempt(() => annotations.get('certificate-arn', arns) ?? lookups.certificates(hostsOf(ingress)))
     : [];
   return { claims, ports, certificates: certificates ?? [], faults };
 }
 
-function portsOf(annotations: Annotations): Ports {
-  const byDefault = annotations.has('certificate-arn') ? [{ https: 443 }] : [{ http: 80 }];
+function portsOf(annotations: AlbAnnotations): Ports {
+  const byDefault = annotations.values.has('certificate-arn') ? [{ https: 443 }] : [{ http: 80 }];
   const ports = new Map<number, Protocol>();
-  for (const entry of valueOf(annotations, 'listen-ports', listenPorts) ?? byDefault) {
+  for (const entry of annotations.get('listen-ports', listenPorts) ?? byDefault) {
     for (const [name, port] of Object.entries(entry)) {
       const protocol = name === 'https' ? 'HTTPS' : 'HTTP';
       if ((ports.get(port) ?? protocol) !== protocol)
-        throw badAnnotation('listen-ports', `port ${port} has two protocols`);
+        throw annotations.invalid('listen-ports', `port ${port} has two protocols`);
       ports.set(port, protocol);
     }
   }
-  if (ports.size === 0) throw badAnnotation('listen-ports', 'names no port');
+  if (ports.size === 0) throw annotations.invalid('listen-ports', 'names no port');
   return ports;
 }
 
@@ -157,13 +149,14 @@ function hostsOf({ spec }: Ingress): string[] {
 const MOST_TAGS = 40;
 
 /** Later layers win for each key, and the class wins over all. */
-export function tagsOf(layers: readonly Annotations[], params: Params): Tags {
-  const entries = layers.flatMap((layer) => Object.entries(valueOf(layer, 'tags', pairs) ?? {}));
+export function tagsOf(layers: readonly AlbAnnotations[], params: Params): Tags {
+  const entries = layers.flatMap((layer) => Object.entries(layer.get('tags', textValue.pairs) ?? {}));
   const tags = { ...Object.fromEntries(entries), ...asMap(params.tags) };
   const reserved = Object.keys(tags).find((key) =>
     /^(aws:|(elbv2|ingress)\.k8s\.aws\/|kube-weir\.dev\/)/i.test(key),
   );
-  if (reserved) throw badAnnotation('tags', `the key ${reserved} is reserved`);
-  if (Object.keys(tags).length > MOST_TAGS) throw badAnnotation('tags', `may hold at most ${MOST_TAGS} tags`);
+  if (reserved) throw new InputError(`${PREFIX}tags: the key ${reserved} is reserved`);
+  if (Object.keys(tags).length > MOST_TAGS)
+    throw new InputError(`${PREFIX}tags: may hold at most ${MOST_TAGS} tags`);
   return tags;
 }

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { TerminalError } from '../../../../streams/index.ts';
+import { InputError, textValue } from '../../../../streams/index.ts';
 import type { IngressPath } from '../../groups/index.ts';
 import { canonicalConditions, type Patterns } from '../canonical.ts';
 import type { Condition } from '../model.ts';
-import { boolean, choice, json, valueOf, type Annotations } from './annotations.ts';
+import { json, type AlbAnnotations } from './annotations.ts';
 import { cidr } from './claims.ts';
 
 const LONGEST_VALUE = 128;
@@ -25,7 +25,7 @@ const FIELDS = {
 
 const conditionSchema = z
   .object({
-    field: choice(Object.keys(FIELDS) as (keyof typeof FIELDS)[]),
+    field: textValue.choice(Object.keys(FIELDS) as (keyof typeof FIELDS)[]),
     hostheaderconfig: patterns.optional(),
     pathpatternconfig: patterns.optional(),
     httpheaderconfig: patternFields.extend({ httpheadername: z.string().min(1) }).optional(),
@@ -56,11 +56,11 @@ const conditionSchema = z
 const conditionsSchema = json(z.array(conditionSchema).max(20));
 
 /** The conditions of a path's rule: its host and path, and those of `conditions.<backend>`. */
-export function conditionsOf(path: IngressPath, annotations: Annotations): Condition[] {
-  const extra = valueOf(annotations, `conditions.${path.backend.service?.name}`, conditionsSchema) ?? [];
-  const isRegex = valueOf(annotations, 'use-regex-path-match', boolean) ?? false;
+export function conditionsOf(path: IngressPath, annotations: AlbAnnotations): Condition[] {
+  const extra = annotations.get(`conditions.${path.backend.service?.name}`, conditionsSchema) ?? [];
+  const isRegex = annotations.get('use-regex-path-match', textValue.boolean) ?? false;
   if (path.pathType !== 'ImplementationSpecific' && /[*?]/.test(path.path))
-    throw new TerminalError(`a path of type ${path.pathType} cannot hold * or ?`);
+    throw new InputError(`a path of type ${path.pathType} cannot hold * or ?`);
 
   const conditions = assemble(
     either('host', [{ Values: path.host ? [path.host] : [] }, ...extra.map((each) => each.HostHeaderConfig)]),
@@ -110,7 +110,7 @@ function either(what: string, all: (Patterns | undefined)[]): Patterns | undefin
   const Values = all.flatMap((each) => each?.Values ?? []);
   const RegexValues = all.flatMap((each) => each?.RegexValues ?? []);
   if (Values.length > 0 && RegexValues.length > 0)
-    throw new TerminalError(`its ${what} conditions mix plain values and regular expressions`);
+    throw new InputError(`its ${what} conditions mix plain values and regular expressions`);
   return Values.length + RegexValues.length > 0 ? { Values, RegexValues } : undefined;
 }
 
@@ -134,5 +134,5 @@ function checkLimits(conditions: readonly Condition[]): void {
     ['http-request-method condition in a rule', countOf('http-request-method'), 1],
   ];
   for (const [what, count, most] of limits)
-    if (count > most) throw new TerminalError(`AWS allows ${most} ${what}, and this needs ${count}`);
+    if (count > most) throw new InputError(`AWS allows ${most} ${what}, and this needs ${count}`);
 }

@@ -3,13 +3,14 @@ import {
   labelMatcher,
   selectsEverything,
   hasFinalizer,
-  TerminalError,
+  InputError,
+  textValue,
   type Ingress,
 } from '../../../../streams/index.ts';
 import { classNameOf } from '../../class.ts';
 import { finalizerOf, type Stack } from '../names.ts';
 import type { Settings } from '../settings.ts';
-import { annotationsOf, badAnnotation, integer, overlay, valueOf, type Annotations } from './annotations.ts';
+import { AlbAnnotations, annotationsOf } from './annotations.ts';
 import { namesProvider } from './auth.ts';
 import { demandsOf, type Demands } from './claims.ts';
 import { paramsNameOf, placementOf, type Placement } from './classes.ts';
@@ -20,8 +21,13 @@ import { ignoredAnnotations, refuseUnimplemented } from './support.ts';
 
 /** How an Ingress stands to a group. A member with a `fault` is there only because its finalizer says so. */
 export type Standing = { readonly ingress: Ingress } & (
-  | { readonly type: 'member'; readonly params: Params; readonly fault?: string; readonly isBarred?: boolean }
-  | { readonly type: 'outsider'; readonly fault: string }
+  | {
+      readonly type: 'member';
+      readonly params: Params;
+      readonly fault?: InputError;
+      readonly isBarred?: boolean;
+    }
+  | { readonly type: 'outsider'; readonly fault: InputError }
   | { readonly type: 'leaver' }
 );
 
@@ -34,7 +40,7 @@ export interface Member extends Omit<Demands, 'faults'> {
   /** Its namespace may not use its class. */
   readonly isBarred: boolean;
   readonly ignored: readonly string[];
-  readonly fault?: TerminalError;
+  readonly fault?: InputError;
 }
 
 export async function readPlacement(
@@ -56,23 +62,25 @@ export async function standingOf(
 ): Promise<Standing> {
   if (isDeleting(ingress)) return { ingress, type: 'leaver' };
   const placement = await readPlacement(ingress, sources, ourClass);
-  const unplaced = (fault: string, isBarred = false): Standing =>
+  const unplaced = (fault: InputError, isBarred = false): Standing =>
     hasFinalizer(ingress, finalizerOf(group))
       ? { ingress, type: 'member', params: {}, fault, isBarred }
       : { ingress, type: 'outsider', fault };
 
-  if (placement.type === 'fault') return unplaced(placement.fault);
+  if (placement.type === 'invalid') return unplaced(placement.fault);
   if (placement.type === 'foreign') return { ingress, type: 'leaver' };
   const { namespace = '' } = ingress.metadata;
   const selector = placement.params.namespaceSelector;
-  if (!selectsEverything(selector) && !(await sources.namespaceHas(namespace, labelMatcher(selector))))
-    return unplaced(`the namespaceSelector of its class does not select namespace ${namespace}`, true);
+  if (!selectsEverything(selector) && !(await sources.namespaceHas(namespace, labelMatcher(selector)))) {
+    const why = `the namespaceSelector of its class does not select namespace ${namespace}`;
+    return unplaced(new InputError(why), true);
+  }
   return placement.group === group
     ? { ingress, type: 'member', params: placement.params }
     : { ingress, type: 'leaver' };
 }
 
-const groupOrder = integer(-1000, 1000);
+const groupOrder = textValue.integer(-1000, 1000);
 
 export async function readMember(
   { ingress, params, fault: misplaced, isBarred = false }: Standing & { type: 'member' },
@@ -81,7 +89,7 @@ export async function readMember(
   const overrides = asAnnotations(params);
   // Parameters that cannot be read may override any of their annotations, so those do not count.
   const own = [...annotationsOf(ingress)].filter(([name]) => !(misplaced && Object.hasOwn(overrides, name)));
-  const annotations = overlay(own, Object.entries(overrides));
+  const annotations = new AlbAnnotations(own, Object.entries(overrides));
   const { faults, ...demands } = await demandsOf(ingress, annotations, params, context.lookups);
   const routes = await routesOf({ ...context, ingress, params, annotations });
 
@@ -100,27 +108,27 @@ export async function readMember(
     routes,
     isBarred,
     // Without the class's parameters, the default port is only a guess.
-    ports: misplaced && !annotations.has('listen-ports') ? undefined : demands.ports,
-    order: groupOrder.safeParse(annotations.get('group.order') ?? '0').data,
+    ports: misplaced && !annotations.values.has('listen-ports') ? undefined : demands.ports,
+    order: groupOrder.safeParse(annotations.values.get('group.order') ?? '0').data,
     ignored: [...ignoredAnnotations(annotations), ...ignoredParams(params)],
   };
   try {
-    if (misplaced) throw new TerminalError(misplaced);
+    if (misplaced) throw misplaced;
     refuseUnimplemented(annotations);
-    valueOf(annotations, 'group.order', groupOrder);
+    annotations.get('group.order', groupOrder);
     const fault = faults[0] ?? routes.find((route) => route.fault)?.fault;
     if (fault) throw fault;
     checkAuth(member, annotations);
     return member;
   } catch (error) {
-    if (!(error instanceof TerminalError)) throw error;
+    if (!(error instanceof InputError)) throw error;
     return { ...member, fault: error };
   }
 }
 
-function checkAuth({ routes, ports }: Member, annotations: Annotations): void {
+function checkAuth({ routes, ports }: Member, annotations: AlbAnnotations): void {
   if (namesProvider(annotations) && routes.length > 0 && !routes.some(({ served }) => served?.statesAuth))
-    throw badAnnotation('auth-type', 'is needed beside an identity provider: set it, if only to none');
+    throw annotations.invalid('auth-type', 'is needed beside an identity provider: set it, if only to none');
   if (routes.some(({ served }) => served?.auth) && ![...(ports?.values() ?? [])].includes('HTTPS'))
-    throw badAnnotation('auth-type', 'authentication needs an HTTPS port in listen-ports');
+    throw annotations.invalid('auth-type', 'authentication needs an HTTPS port in listen-ports');
 }

@@ -1,4 +1,4 @@
-import { keyOf, TerminalError, type Ingress } from '../../../../streams/index.ts';
+import { keyOf, InputError, type Ingress } from '../../../../streams/index.ts';
 import { pathsOf, type Guards, type IngressPath } from '../../groups/index.ts';
 import { canonicalActions } from '../canonical.ts';
 import {
@@ -11,7 +11,7 @@ import {
 } from '../model.ts';
 import { digest } from '../names.ts';
 import { annotatedIntent, type Intent } from './actions.ts';
-import { badAnnotation, overlay, type Annotations } from './annotations.ts';
+import { AlbAnnotations } from './annotations.ts';
 import { authOf, namesProvider } from './auth.ts';
 import { conditionsOf, widestConditionsOf } from './conditions.ts';
 import type { Lookups, ServiceView, Sources } from './sources.ts';
@@ -28,7 +28,7 @@ export interface Route {
   /** Its redirect or fixed response, if it has one. */
   readonly answer?: Action;
   readonly served?: Served;
-  readonly fault?: TerminalError;
+  readonly fault?: InputError;
 }
 
 export interface Served {
@@ -41,7 +41,7 @@ export interface Served {
 
 export interface RouteContext extends Owner {
   /** The Ingress's own, with its class's on top. */
-  readonly annotations: Annotations;
+  readonly annotations: AlbAnnotations;
   readonly sources: Sources;
   readonly lookups: Lookups;
 }
@@ -79,11 +79,14 @@ async function routeOf(
   const { ingress, annotations, sources } = context;
   const name = backend.service?.name ?? '';
   // Paths that differ only in their conditions are told apart by the backend that carries those.
-  const variant = annotations.has(`conditions.${name}`) ? name : '';
+  const variant = annotations.values.has(`conditions.${name}`) ? name : '';
   const id = `${ownerId(ingress)}:${path ? digest(path.id + variant) : 'default'}`;
   const services = new Map<string, ServiceView | undefined>();
   const guards = (): Guards =>
-    guardsOf(overlay(annotations, ...[...services.values()].map((each) => each?.annotations ?? [])), name);
+    guardsOf(
+      new AlbAnnotations(annotations, ...[...services.values()].map((each) => each?.annotations ?? [])),
+      name,
+    );
   let conditions: Condition[] | undefined;
   let answer: Action | undefined;
   try {
@@ -92,18 +95,19 @@ async function routeOf(
     for (const { service } of 'destinations' in intent ? intent.destinations : [])
       if (service) services.set(service, await sources.service(`${ingress.metadata.namespace}/${service}`));
     conditions = path && conditionsOf(path, annotations);
-    if (!path && variant) throw badAnnotation(`conditions.${name}`, 'cannot apply to a default backend');
+    if (!path && variant)
+      throw annotations.invalid(`conditions.${name}`, 'cannot apply to a default backend');
     return { id, conditions, answer, guards: guards(), served: await serve(context, intent, services) };
   } catch (error) {
-    if (!(error instanceof TerminalError)) throw error;
+    if (!(error instanceof InputError)) throw error;
     error.message = `${path ? `path ${path.host}${path.path}` : 'defaultBackend'}: ${error.message}`;
     conditions ??= path && widestConditionsOf(path);
     return { id, conditions, answer, guards: guards(), fault: error };
   }
 }
 
-function intentOf(annotations: Annotations, { service }: IngressPath['backend']): Intent {
-  if (!service) throw new TerminalError('only Service backends are supported');
+function intentOf(annotations: AlbAnnotations, { service }: IngressPath['backend']): Intent {
+  if (!service) throw new InputError('only Service backends are supported');
   if (service.port?.name !== 'use-annotation')
     return { destinations: [{ service: service.name, port: service.port?.name || service.port?.number }] };
   return (
@@ -121,7 +125,7 @@ async function serve(
   const destinations = 'destinations' in intent ? intent.destinations : [];
   const annotations = withServiceAuth(context.annotations, services, destinations.length);
   const auth = await authOf(annotations, context.ingress.metadata.namespace ?? '', context.sources);
-  const served = { auth, statesAuth: annotations.has('auth-type'), targetGroups: [] as TargetGroup[] };
+  const served = { auth, statesAuth: annotations.values.has('auth-type'), targetGroups: [] as TargetGroup[] };
   if ('action' in intent) return { ...served, action: intent.action };
 
   const TargetGroups = [];
@@ -131,7 +135,7 @@ async function serve(
       continue;
     }
     const view = services.get(service);
-    if (!view && destinations.length > 1) throw new TerminalError(`Service ${service} does not exist`);
+    if (!view && destinations.length > 1) throw new InputError(`Service ${service} does not exist`);
     if (!view) return { ...served, action: fixedResponse('503', 'Backend service does not exist') };
     const group = targetGroupOf(context, { service, port }, view);
     served.targetGroups.push(group);
@@ -149,27 +153,29 @@ async function serve(
 
 /** A Service's own authentication counts when it is the only destination, and is never ignored. */
 function withServiceAuth(
-  annotations: Annotations,
+  annotations: AlbAnnotations,
   services: ReadonlyMap<string, ServiceView | undefined>,
   destinations: number,
-): Annotations {
-  const owns = [...services].map(([name, view]) => [name, overlay(view?.annotations ?? [])] as const);
+): AlbAnnotations {
+  const owns = [...services].map(
+    ([name, view]) => [name, new AlbAnnotations(view?.annotations ?? [])] as const,
+  );
   for (const [name, own] of owns) {
     refuseUnimplemented(own);
     const misplaced = guardsOf(own, '').find((guard) => !guard.startsWith('auth-'));
     if (misplaced)
-      throw badAnnotation(
+      throw annotations.invalid(
         misplaced.split('=')[0] ?? '',
         `has no effect on Service ${name}: move it to the Ingress`,
       );
-    const type = (own.get('auth-type') ?? annotations.get('auth-type'))?.toLowerCase();
+    const type = (own.values.get('auth-type') ?? annotations.values.get('auth-type'))?.toLowerCase();
     if (namesProvider(own) && !type)
-      throw new TerminalError(`Service ${name} names an identity provider, but no auth-type`);
+      throw new InputError(`Service ${name} names an identity provider, but no auth-type`);
     const asksMore = guardsOf(own, '').some((guard) => !guardsOf(annotations, '').includes(guard));
     if (destinations > 1 && type !== 'none' && asksMore)
-      throw new TerminalError(
+      throw new InputError(
         `Service ${name} asks for authentication, which a weighted forward takes only from the Ingress`,
       );
   }
-  return destinations === 1 ? overlay(annotations, owns[0]?.[1] ?? []) : annotations;
+  return destinations === 1 ? new AlbAnnotations(annotations, owns[0]?.[1] ?? []) : annotations;
 }

@@ -1,6 +1,6 @@
 // Which annotations Weir implements, which it refuses, and which protect something.
 import type { Guards } from '../../groups/index.ts';
-import { badAnnotation, PREFIX, type Annotations } from './annotations.ts';
+import { PREFIX, type AlbAnnotations } from './annotations.ts';
 
 const IMPLEMENTED = new Set(
   `group.name group.order load-balancer-name scheme ip-address-type subnets security-groups
@@ -22,25 +22,25 @@ function isImplemented(name: string): boolean {
   return IMPLEMENTED.has(name) || /^(actions|conditions)\./.test(name);
 }
 
-export function refuseUnimplemented(annotations: Annotations): void {
+export function refuseUnimplemented(annotations: AlbAnnotations): void {
   for (const [name, value] of annotations) {
     if (
       !isImplemented(name) &&
       (GUARD.test(name) || UNSAFE_TO_IGNORE.test(name)) &&
       !SWITCHED_OFF.test(value)
     )
-      throw badAnnotation(name, 'Weir does not implement this, and it is not safe to ignore');
+      throw annotations.invalid(name, 'Weir does not implement this, and it is not safe to ignore');
   }
 }
 
-export function ignoredAnnotations(annotations: Annotations): string[] {
+export function ignoredAnnotations(annotations: AlbAnnotations): string[] {
   const isIgnored = (name: string): boolean =>
     !isImplemented(name) && !GUARD.test(name) && !UNSAFE_TO_IGNORE.test(name);
-  return [...annotations.keys()].filter(isIgnored).map((name) => PREFIX + name);
+  return [...annotations].flatMap(([name]) => (isIgnored(name) ? PREFIX + name : []));
 }
 
 /** What protects the paths that lead to one backend. It reads the text alone, so it cannot fail. */
-export function guardsOf(annotations: Annotations, backend: string): Guards {
+export function guardsOf(annotations: AlbAnnotations, backend: string): Guards {
   return [...annotations]
     .filter(([name, value]) => GUARD.test(name) && !SWITCHED_OFF.test(value))
     .filter(([name]) => !name.startsWith('conditions.') || name === `conditions.${backend}`)

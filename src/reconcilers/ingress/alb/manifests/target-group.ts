@@ -1,19 +1,9 @@
-import { keyOf, TerminalError, type Ingress } from '../../../../streams/index.ts';
+import { keyOf, InputError, textValue, type Ingress } from '../../../../streams/index.ts';
 import { findServicePort } from '../../groups/index.ts';
 import type { HealthCheck, TargetGroup, TargetGroupShape } from '../model.ts';
 import { targetGroupName, withDeclared, type Stack } from '../names.ts';
 import { TARGET_TYPES, type Settings } from '../settings.ts';
-import {
-  annotationsOf,
-  badAnnotation,
-  choice,
-  integer,
-  overlay,
-  pairs,
-  portNumber,
-  valueOf,
-  type Annotations,
-} from './annotations.ts';
+import { AlbAnnotations, annotationsOf, portNumber } from './annotations.ts';
 import { tagsOf } from './claims.ts';
 import type { Params } from './params.ts';
 import type { ServiceView } from './sources.ts';
@@ -31,10 +21,14 @@ export interface Owner {
   readonly settings: Pick<Settings, 'defaultTargetType' | 'defaultTags'>;
 }
 
-const targetType = choice(TARGET_TYPES);
-const protocol = choice(['HTTP', 'HTTPS']);
-const protocolVersion = choice(['HTTP1', 'HTTP2', 'GRPC']);
-const [interval, timeout, threshold] = [integer(5, 300), integer(2, 120), integer(2, 10)];
+const targetType = textValue.choice(TARGET_TYPES);
+const protocol = textValue.choice(['HTTP', 'HTTPS']);
+const protocolVersion = textValue.choice(['HTTP1', 'HTTP2', 'GRPC']);
+const [interval, timeout, threshold] = [
+  textValue.integer(5, 300),
+  textValue.integer(2, 120),
+  textValue.integer(2, 10),
+];
 
 /** The backend that one of an Ingress's target groups stands for. */
 export function backendIn(resource: string, ingress: Ingress): Backend | undefined {
@@ -48,25 +42,28 @@ export function targetGroupOf(
   backend: Backend,
   service: ServiceView,
 ): TargetGroup {
-  const layers = [annotationsOf(ingress), overlay(service.annotations)];
-  const annotations = overlay(...layers, params.targetType ? [['target-type', params.targetType]] : []);
+  const layers = [annotationsOf(ingress), new AlbAnnotations(service.annotations)];
+  const annotations = new AlbAnnotations(
+    ...layers,
+    params.targetType ? [['target-type', params.targetType]] : [],
+  );
   const servicePort = findServicePort(service, backend.port);
-  if (!servicePort) throw new TerminalError(`Service ${backend.service} has no TCP port ${backend.port}`);
+  if (!servicePort) throw new InputError(`Service ${backend.service} has no TCP port ${backend.port}`);
 
   const shape: TargetGroupShape = {
-    TargetType: valueOf(annotations, 'target-type', targetType) ?? settings.defaultTargetType,
-    Protocol: valueOf(annotations, 'backend-protocol', protocol) ?? 'HTTP',
-    ProtocolVersion: valueOf(annotations, 'backend-protocol-version', protocolVersion) ?? 'HTTP1',
+    TargetType: annotations.get('target-type', targetType) ?? settings.defaultTargetType,
+    Protocol: annotations.get('backend-protocol', protocol) ?? 'HTTP',
+    ProtocolVersion: annotations.get('backend-protocol-version', protocolVersion) ?? 'HTTP1',
     IpAddressType: service.spec.ipFamilies?.includes('IPv6') ? 'ipv6' : 'ipv4',
   };
   const { nodePort, targetPort } = servicePort;
   const port = shape.TargetType === 'instance' ? nodePort : typeof targetPort === 'number' ? targetPort : 1;
   if (!port)
-    throw new TerminalError(
+    throw new InputError(
       `Service ${backend.service} has no node port: make it a NodePort, or set target-type to ip`,
     );
   // The targets' own queue applies it, but a mistake in it is this Ingress's.
-  valueOf(annotations, 'target-node-labels', pairs);
+  annotations.get('target-node-labels', textValue.pairs);
 
   const { namespace = '', name } = ingress.metadata;
   const identity = [stack.cluster, stack.group, namespace, name, service.uid, backend.port, port];
@@ -81,43 +78,50 @@ export function targetGroupOf(
     port,
     shape,
     health: healthCheckOf(annotations, shape, service),
-    attributes: valueOf(annotations, 'target-group-attributes', pairs) ?? {},
+    attributes: annotations.get('target-group-attributes', textValue.pairs) ?? {},
     tags: withDeclared({ ...tagsOf(layers, params), ...settings.defaultTags }),
   };
 }
 
-function healthCheckOf(annotations: Annotations, shape: TargetGroupShape, service: ServiceView): HealthCheck {
+function healthCheckOf(
+  annotations: AlbAnnotations,
+  shape: TargetGroupShape,
+  service: ServiceView,
+): HealthCheck {
   const isGrpc = shape.ProtocolVersion === 'GRPC';
-  const codes = annotations.get('success-codes')?.replace(/\s/g, '');
+  const codes = annotations.values.get('success-codes')?.replace(/\s/g, '');
   if (codes && !/^\d+([,-]\d+)*$/.test(codes))
-    throw badAnnotation('success-codes', 'must be like 200,301 or 200-399');
-  const every = valueOf(annotations, 'healthcheck-interval-seconds', interval) ?? 15;
-  const within = valueOf(annotations, 'healthcheck-timeout-seconds', timeout) ?? 5;
+    throw annotations.invalid('success-codes', 'must be like 200,301 or 200-399');
+  const every = annotations.get('healthcheck-interval-seconds', interval) ?? 15;
+  const within = annotations.get('healthcheck-timeout-seconds', timeout) ?? 5;
   if (within >= every)
-    throw badAnnotation('healthcheck-timeout-seconds', `${within} is not below the interval of ${every}`);
+    throw annotations.invalid(
+      'healthcheck-timeout-seconds',
+      `${within} is not below the interval of ${every}`,
+    );
   return {
-    HealthCheckProtocol: valueOf(annotations, 'healthcheck-protocol', protocol) ?? shape.Protocol,
+    HealthCheckProtocol: annotations.get('healthcheck-protocol', protocol) ?? shape.Protocol,
     HealthCheckPort: healthPortOf(annotations, shape, service),
-    HealthCheckPath: annotations.get('healthcheck-path') ?? (isGrpc ? '/AWS.ALB/healthcheck' : '/'),
+    HealthCheckPath: annotations.values.get('healthcheck-path') ?? (isGrpc ? '/AWS.ALB/healthcheck' : '/'),
     HealthCheckIntervalSeconds: every,
     HealthCheckTimeoutSeconds: within,
-    HealthyThresholdCount: valueOf(annotations, 'healthy-threshold-count', threshold) ?? 2,
-    UnhealthyThresholdCount: valueOf(annotations, 'unhealthy-threshold-count', threshold) ?? 2,
+    HealthyThresholdCount: annotations.get('healthy-threshold-count', threshold) ?? 2,
+    UnhealthyThresholdCount: annotations.get('unhealthy-threshold-count', threshold) ?? 2,
     Matcher: isGrpc ? { GrpcCode: codes ?? '12' } : { HttpCode: codes ?? '200' },
   };
 }
 
 function healthPortOf(
-  annotations: Annotations,
+  annotations: AlbAnnotations,
   { TargetType }: TargetGroupShape,
   service: ServiceView,
 ): string {
-  const text = annotations.get('healthcheck-port')?.toLowerCase() ?? 'traffic-port';
+  const text = annotations.values.get('healthcheck-port')?.toLowerCase() ?? 'traffic-port';
   if (text === 'traffic-port') return text;
-  if (/^\d+$/.test(text)) return String(valueOf(annotations, 'healthcheck-port', portNumber));
+  if (/^\d+$/.test(text)) return String(annotations.get('healthcheck-port', portNumber));
   const named = findServicePort(service, text);
   const port = TargetType === 'instance' ? named?.nodePort : named?.targetPort;
   if (typeof port !== 'number')
-    throw badAnnotation('healthcheck-port', `the Service has no port ${text} that leads to a number`);
+    throw annotations.invalid('healthcheck-port', `the Service has no port ${text} that leads to a number`);
   return String(port);
 }

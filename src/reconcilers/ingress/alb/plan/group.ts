@@ -1,4 +1,4 @@
-import { keyOf, TerminalError } from '../../../../streams/index.ts';
+import { keyOf, InputError } from '../../../../streams/index.ts';
 import type { Member } from '../manifests/member.ts';
 import { ownerId, ownerOf } from '../manifests/routes.ts';
 import {
@@ -22,7 +22,9 @@ export interface GroupPlan {
   readonly tenants: readonly Tenant[];
 }
 
-type Refusal = readonly [Tenant, string];
+type Refusal = readonly [Tenant, InputError];
+
+const refuse = (tenant: Tenant, why: string): Refusal[] => [[tenant, new InputError(why)]];
 
 /**
  * Decides which members are accepted, and what the load balancer should then be. Where members disagree or a quota
@@ -48,10 +50,7 @@ export function planGroup(
   );
   const present = live.balancers[0]?.listeners ?? [];
   // A load balancer that has more than the quota shows that the quota was raised.
-  const limits = {
-    ...FIXED_LIMITS,
-    rules: Math.max(settings.maxRules, countRules(present)),
-  };
+  const limits = { ...FIXED_LIMITS, rules: Math.max(settings.maxRules, countRules(present)) };
 
   const faults = new Map(tenants.flatMap((tenant) => (tenant.fault ? [[tenant, tenant.fault]] : [])));
   const modelFor = (accepted: readonly Tenant[], room = 0): Model => {
@@ -71,7 +70,7 @@ export function planGroup(
     if (refusals.length === 0) refusals = accepted.flatMap((tenant) => unmetNeedsOf(tenant, model));
     if (refusals.length === 0 && excessOf(model, limits))
       refusals = overQuota(accepted, present, modelFor, limits);
-    for (const [tenant, why] of refusals) faults.set(tenant, new TerminalError(why));
+    for (const [tenant, fault] of refusals) faults.set(tenant, fault);
     if (refusals.length > 0) continue;
 
     const isWanted = accepted.length > 0 || (tenants.length > 0 && live.balancers.length > 0);
@@ -90,7 +89,7 @@ function conflictsAmong(
 ): Refusal[] {
   const agreed = new Map<string, { value: string; by: Tenant }>();
   const agree = (by: Tenant, claims: Tenant['claims']): void => {
-    for (const [name, value] of exclusive(claims)) if (!agreed.has(name)) agreed.set(name, { value, by });
+    for (const [name, value] of exclusive(claims)) agreed.getOrInsert(name, { value, by });
   };
   for (const tenant of waiting) agree(tenant, heldBy(tenant, met));
 
@@ -98,7 +97,7 @@ function conflictsAmong(
     for (const [name, value] of exclusive(tenant.claims)) {
       const other = agreed.get(name);
       if (other && other.value !== value)
-        return [[tenant, `it disagrees with Ingress ${keyOf(other.by.ingress)} on ${name}`]];
+        return refuse(tenant, `it disagrees with Ingress ${keyOf(other.by.ingress)} on ${name}`);
     }
     agree(tenant, tenant.claims);
     return [];
@@ -112,7 +111,7 @@ function exclusive(claims: Tenant['claims']): (readonly [string, string])[] {
 }
 
 function limitsSources(claims: Tenant['claims']): boolean {
-  return [...claims.keys()].some((name) => name.startsWith('inbound-cidrs'));
+  return claims.keys().some((name) => name.startsWith('inbound-cidrs'));
 }
 
 function unmetNeedsOf(tenant: Tenant, { listeners, addressType, securityGroups }: Model): Refusal[] {
@@ -120,16 +119,17 @@ function unmetNeedsOf(tenant: Tenant, { listeners, addressType, securityGroups }
   const redirect = claims.get('ssl-redirect');
   const secure = listeners.filter(({ protocol }) => protocol === 'HTTPS');
   if (redirect && !secure.some(({ port }) => String(port) === redirect))
-    return [[tenant, `ssl-redirect names port ${redirect}, which is not an HTTPS port of the group`]];
+    return refuse(tenant, `ssl-redirect names port ${redirect}, which is not an HTTPS port of the group`);
   if (secure.some(({ port, certificates }) => ports?.has(port) && certificates.length === 0))
-    return [[tenant, 'HTTPS needs certificate-arn, or a host to discover a certificate by']];
+    return refuse(tenant, 'HTTPS needs certificate-arn, or a host to discover a certificate by');
   if (securityGroups && limitsSources(claims))
-    return [
-      [tenant, 'inbound-cidrs and prefix lists have no effect with security-groups: use one or the other'],
-    ];
+    return refuse(
+      tenant,
+      'inbound-cidrs and prefix lists have no effect with security-groups: use one or the other',
+    );
   const groups = routes.flatMap(({ served }) => served?.targetGroups ?? []);
   if (addressType === 'ipv4' && groups.some(({ shape }) => shape.IpAddressType === 'ipv6'))
-    return [[tenant, 'an IPv6 Service needs ip-address-type dualstack']];
+    return refuse(tenant, 'an IPv6 Service needs ip-address-type dualstack');
   return [];
 }
 
@@ -151,7 +151,7 @@ function overQuota(
   return sortedBy(candidates, grows).flatMap((tenant): Refusal[] => {
     const excess = excessOf(modelFor([...seated, tenant]), limits);
     if (!excess) seated.push(tenant);
-    return excess ? [[tenant, `the load balancer has no room for it: its quota is ${excess}`]] : [];
+    return excess ? refuse(tenant, `the load balancer has no room for it: its quota is ${excess}`) : [];
   });
 }
 

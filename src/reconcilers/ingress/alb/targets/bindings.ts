@@ -1,77 +1,65 @@
-import { filter, Subject, type Observable } from 'rxjs';
-import { firstUnlessAborted, sameData, type Ingress, type Trigger } from '../../../../streams/index.ts';
+import { filter, map, type Observable } from 'rxjs';
+import {
+  defineIndex,
+  firstUnlessAborted,
+  wake,
+  type Collection,
+  type Context,
+  type Ingress,
+  type LocalCollection,
+  type Trigger,
+} from '../../../../streams/index.ts';
 import type { Backend } from '../manifests/target-group.ts';
 import type { TargetGroupShape } from '../model.ts';
 
-/** A target group, and the backend whose endpoints it follows. */
+/** A target group, and the backend whose endpoints it follows. The group queue hands these to the targets queue. */
 export interface Binding extends Backend {
   readonly arn: string;
   readonly name: string;
   readonly shape: TargetGroupShape;
+  readonly group: string;
+  /** When its group was last resynced. A new value makes the targets queue check AWS again. */
+  readonly resyncedAt: number;
   /** The Ingress, by name and uid alone. */
   readonly ingress: Ingress;
   /** The Ingress's `target-node-labels`. */
   readonly nodeLabels?: string;
   readonly healthPort?: number;
-  /** The security group that must reach the targets, unless the user sees to that. */
+  /** The security group that must reach the targets. Absent if the user manages that. */
   readonly source?: string;
 }
 
-/** A binding, with what is known of it until it changes or is checked afresh. */
-export interface Bound extends Binding {
-  /** The targets that `source` is known to reach. */
-  reached: ReadonlySet<string>;
-  hasRun: boolean;
+const byGroup = defineIndex<Binding>('group', ({ group }) => [group]);
+
+/** Wakes a binding's ARN when it changes. A resync waits behind changes of endpoints. */
+export function bindingTriggers({ changes$ }: Collection<Binding>): Observable<Trigger> {
+  return changes$.pipe(
+    map((change) => {
+      const { before, after } = change;
+      return { ...change, backlog: before && after && before.resyncedAt !== after.resyncedAt };
+    }),
+    wake(),
+  );
 }
 
-/** How deployments hand target groups to the queue that keeps their targets. */
-export class Bindings {
-  readonly #byGroup = new Map<string, Map<string, Binding>>();
-  readonly #byArn = new Map<string, Bound>();
-  readonly #triggers = new Subject<Trigger>();
-  readonly #finished = new Subject<void>();
+/** Removes a group's bindings, except those in `kept`. */
+export function pruneBindings(
+  bindings: LocalCollection<Binding>,
+  group: string,
+  kept: readonly Binding[],
+  { read }: Context,
+): void {
+  const arnsOf = (list: readonly Binding[]): Set<string> => new Set(list.map(({ arn }) => arn));
+  const removed = arnsOf(read.input(bindings).lookup(byGroup, group)).difference(arnsOf(kept));
+  bindings.edit(Array.from(removed, (arn) => [arn, undefined]));
+}
 
-  readonly triggers$: Observable<Trigger> = this.#triggers.asObservable();
-
-  get(arn: string): Bound | undefined {
-    return this.#byArn.get(arn);
-  }
-
-  /** Those that are new or changed are queued, and with `afresh` all are. */
-  add(group: string, bindings: readonly Binding[], afresh: boolean): void {
-    const held = this.#byGroup.get(group) ?? new Map<string, Binding>();
-    this.#byGroup.set(group, held);
-    for (const binding of bindings.filter((each) => afresh || !sameData(held.get(each.arn), each))) {
-      const { arn } = binding;
-      this.#byArn.set(arn, { ...binding, reached: new Set(), hasRun: this.get(arn)?.hasRun ?? false });
-      held.set(arn, binding);
-      this.#triggers.next({ key: arn, causes: [`group ${group} was deployed`], backlog: afresh });
-    }
-  }
-
-  /** The others are queued once more, so that what they read is forgotten. */
-  keepOnly(group: string, bindings: readonly Binding[]): void {
-    const held = this.#byGroup.get(group) ?? new Map<string, Binding>();
-    const kept = new Set(bindings.map(({ arn }) => arn));
-    for (const arn of [...held.keys()].filter((each) => !kept.has(each))) {
-      held.delete(arn);
-      this.#byArn.delete(arn);
-      this.#triggers.next({ key: arn, causes: [`group ${group} let it go`] });
-    }
-    if (held.size === 0) this.#byGroup.delete(group);
-  }
-
-  /** A run has ended, well or not. */
-  finished(arn: string): void {
-    const bound = this.#byArn.get(arn);
-    if (bound) bound.hasRun = true;
-    this.#finished.next();
-  }
-
-  /** Resolves once each of a group's target groups has had its first run, so that no rule leads to an empty one. */
-  async filled(group: string, signal: AbortSignal): Promise<void> {
-    const isFilled = (): boolean =>
-      [...(this.#byGroup.get(group)?.keys() ?? [])].every((arn) => this.get(arn)?.hasRun);
-    if (!isFilled()) await firstUnlessAborted(this.#finished.pipe(filter(isFilled)), signal);
-  }
+/** Resolves once the targets queue has run for each binding, so that no rule leads to an empty target group. */
+export function untilAttempted(
+  attempted: Collection<true>,
+  bindings: readonly Binding[],
+  { signal }: Context,
+): Promise<unknown> {
+  const done$ = attempted.current$.pipe(filter((view) => bindings.every(({ arn }) => view.get(arn))));
+  return firstUnlessAborted(done$, signal);
 }

@@ -8,6 +8,7 @@ import {
   Pod,
   requeueAfter,
   timestamp,
+  textValue,
   type Cluster,
   type Collection,
   type Context,
@@ -19,9 +20,9 @@ import { endpointsOf, findServicePort, type Backends } from '../../groups/index.
 import { accessFor, type Account } from '../aws/account.ts';
 import { chunks } from '../aws/port.ts';
 import { step, type Access, type Step } from '../aws/steps.ts';
-import { overlay, pairs, valueOf } from '../manifests/annotations.ts';
+import { AlbAnnotations } from '../manifests/annotations.ts';
 import { serviceView } from '../manifests/sources.ts';
-import type { Binding, Bindings, Bound } from './bindings.ts';
+import type { Binding } from './bindings.ts';
 import { isWithin, securityGroupsOf, vpcRanges } from './interfaces.ts';
 import {
   asInstance,
@@ -52,14 +53,22 @@ export function watchWorkloads(cluster: Cluster, backends: Backends): Workloads 
 }
 
 /** Keeps the targets of one target group, keyed by its ARN. It never touches a rule. */
-export function keepTargets(bindings: Bindings, workloads: Workloads, account: Account): Reconcile {
+export function keepTargets(
+  bindings: Collection<Binding>,
+  workloads: Workloads,
+  account: Account,
+): Reconcile {
+  // The targets that security groups already let through. A changed binding is a new object, so it starts empty.
+  const allowed = new WeakMap<Binding, Set<string>>();
   return async (arn, context) => {
-    const bound = bindings.get(arn);
+    const view = context.read.input(bindings);
+    const bound = view.get(arn);
     if (!bound) return gone();
     const { ingress, service, port } = bound;
     const topic = `alb/targets ${service}:${port}`;
     try {
-      const outcome = await syncTargets(bound, workloads, account, context);
+      const access = accessFor(account, context);
+      const outcome = await syncTargets(bound, { workloads, account, access, allowed }, context);
       await context.events.recovered(Ingress, ingress, {
         topic,
         reason: 'TargetsRegistered',
@@ -67,13 +76,10 @@ export function keepTargets(bindings: Bindings, workloads: Workloads, account: A
       });
       return outcome;
     } catch (error) {
-      if (!bindings.get(arn)) return gone();
-      const note = {
-        topic,
-        reason: 'FailedRegisterTargets',
-        message: `${service}:${port}: ${asError(error).message}`,
-      };
-      if (!isTransient(error)) await context.events.failing(Ingress, ingress, note);
+      if (!view.get(arn)) return gone();
+      const message = `${service}:${port}: ${asError(error).message}`;
+      if (!isTransient(error))
+        await context.events.failing(Ingress, ingress, { topic, reason: 'FailedRegisterTargets', message });
       throw error;
     }
   };
@@ -81,14 +87,16 @@ export function keepTargets(bindings: Bindings, workloads: Workloads, account: A
 
 const idOf = ({ id, port }: Target): string => `${id} ${port}`;
 
-async function syncTargets(
-  bound: Bound,
-  workloads: Workloads,
-  account: Account,
-  context: Context,
-): Promise<Outcome | undefined> {
+interface TargetsRun {
+  readonly workloads: Workloads;
+  readonly account: Account;
+  readonly access: Access;
+  readonly allowed: WeakMap<Binding, Set<string>>;
+}
+
+async function syncTargets(bound: Binding, run: TargetsRun, context: Context): Promise<Outcome | undefined> {
   const { arn: TargetGroupArn, name, service, shape } = bound;
-  const access = accessFor(account, context);
+  const { workloads, account, access } = run;
   const wanted = await wantedTargets(bound, workloads, context.read);
   const found = await access.query(
     'DescribeTargetHealth',
@@ -105,10 +113,7 @@ async function syncTargets(
   const stale = [...present].flatMap(([id, { Target }]) => (Target && !wantedIds.has(id) ? Target : []));
 
   // Opened first, but a failure to open must not leave the addresses of dead pods registered.
-  const trouble = await openTo(wanted, bound, workloads, account, access, context.read).then(
-    () => undefined,
-    asError,
-  );
+  const trouble = await openTo(wanted, bound, run, context.read).then(() => undefined, asError);
   const ranges =
     shape.TargetType === 'ip' && fresh.length > 0
       ? await account.ranges.get('', () => vpcRanges(access.query, account.settings.vpcId))
@@ -147,12 +152,8 @@ async function wantedTargets(binding: Binding, workloads: Workloads, read: Reade
   const port = service && findServicePort(service, binding.port);
   if (!port) return [];
   if (binding.shape.TargetType === 'instance') {
-    const labels =
-      valueOf(
-        overlay([['target-node-labels', binding.nodeLabels]], service.annotations),
-        'target-node-labels',
-        pairs,
-      ) ?? {};
+    const annotations = new AlbAnnotations([['target-node-labels', binding.nodeLabels]], service.annotations);
+    const labels = annotations.get('target-node-labels', textValue.pairs) ?? {};
     return port.nodePort
       ? nodeTargets(await read.all(workloads.nodes, (node) => asInstance(node, labels)), port.nodePort)
       : [];
@@ -176,14 +177,12 @@ function withoutVersion(pod: Pod): Pod {
 
 async function openTo(
   targets: readonly Target[],
-  bound: Bound,
-  { nodes }: Workloads,
-  account: Account,
-  access: Access,
+  bound: Binding,
+  { workloads: { nodes }, account, access, allowed }: TargetsRun,
   read: Reader,
 ): Promise<void> {
   const { source, healthPort, shape } = bound;
-  const unreached = targets.filter((target) => !bound.reached.has(idOf(target)));
+  const unreached = targets.filter((target) => !allowed.get(bound)?.has(idOf(target)));
   if (!source || unreached.length === 0) return;
   const hosts = unreached.map(async ({ id, node = '' }) =>
     shape.TargetType === 'instance'
@@ -193,8 +192,8 @@ async function openTo(
   const { ids, problem } = await securityGroupsOf(access.query, await Promise.all(hosts), account.settings);
   const ports = [...new Set(unreached.map(({ port }) => port)), ...(healthPort ? [healthPort] : [])];
   for (const id of ids) await account.backendGroup.open(source, id, ports, access);
-  if (problem) throw new Error(problem);
-  if (!access.isDryRun) bound.reached = new Set(targets.map(idOf));
+  if (problem) throw problem;
+  if (!access.isDryRun) allowed.set(bound, new Set(targets.map(idOf)));
 }
 
 async function openGates(pod: Pod, gates: readonly string[], { write, clock }: Context): Promise<void> {

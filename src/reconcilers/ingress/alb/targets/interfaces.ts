@@ -31,12 +31,9 @@ export async function securityGroupsOf(
   query: Query,
   hosts: readonly Host[],
   { vpcId, clusterName }: Settings,
-): Promise<{ ids: string[]; problem?: string }> {
+): Promise<{ ids: string[]; problem?: Error }> {
   const describe = async (filter: string, values: (string | undefined)[]): Promise<NetworkInterface[]> => {
-    const batches = chunks(
-      [...new Set(values)].filter((value) => value !== undefined),
-      MOST_FILTER_VALUES,
-    );
+    const batches = chunks([...new Set(values.flatMap((value) => value ?? []))], MOST_FILTER_VALUES);
     const ask = (batch: string[]): Promise<NetworkInterface[]> =>
       query(
         'DescribeNetworkInterfaces',
@@ -46,15 +43,12 @@ export async function securityGroupsOf(
     return (await Promise.all(batches.map(ask))).flat();
   };
   const addresses = hosts.flatMap(({ address }) => address ?? []);
+  const { ipv4 = [], ipv6 = [] } = Object.groupBy(addresses, (each) =>
+    each.includes(':') ? 'ipv6' : 'ipv4',
+  );
   const found = [
-    ...(await describe(
-      'addresses.private-ip-address',
-      addresses.filter((address) => !address.includes(':')),
-    )),
-    ...(await describe(
-      'ipv6-addresses.ipv6-address',
-      addresses.filter((address) => address.includes(':')),
-    )),
+    ...(await describe('addresses.private-ip-address', ipv4)),
+    ...(await describe('ipv6-addresses.ipv6-address', ipv6)),
   ];
   const byAddress = new Map(
     found.flatMap((each) => addressesOn(each).map((address) => [address, each] as const)),
@@ -77,14 +71,7 @@ export async function securityGroupsOf(
   const groupsOn = ({ Groups = [] }: NetworkInterface): string[] =>
     Groups.flatMap(({ GroupId }) => GroupId ?? []);
   const tag = `kubernetes.io/cluster/${clusterName}`;
-  const GroupIds = [
-    ...new Set(
-      interfaces
-        .map(groupsOn)
-        .filter(({ length }) => length > 1)
-        .flat(),
-    ),
-  ];
+  const GroupIds = [...new Set(interfaces.map(groupsOn).flatMap((ids) => (ids.length > 1 ? ids : [])))];
   const tagged =
     GroupIds.length === 0
       ? []
@@ -95,11 +82,10 @@ export async function securityGroupsOf(
     .map(groupsOn)
     .map((ids) => (ids.length > 1 ? ids.filter((id) => tagged.includes(id)) : ids));
   const unclear = interfaces.find((_, at) => choices[at]?.length !== 1);
-  return {
-    ids: [...new Set(choices.filter(({ length }) => length === 1).flat())],
-    problem:
-      unclear && `exactly one of the security groups of ${unclear.NetworkInterfaceId} must be tagged ${tag}`,
-  };
+  const ids = [...new Set(choices.filter(({ length }) => length === 1).flat())];
+  if (!unclear) return { ids };
+  const message = `exactly one of the security groups of ${unclear.NetworkInterfaceId} must be tagged ${tag}`;
+  return { ids, problem: new Error(message) };
 }
 
 function addressesOn({
