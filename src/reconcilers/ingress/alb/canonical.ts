@@ -1,4 +1,4 @@
-// AWS answers with more than it was sent, and in another order. These forms are equal when the meaning is.
+// AWS fills in defaults and reorders lists. Rules that mean the same have equal canonical forms.
 import type { Action, Condition, Rule } from './model.ts';
 
 export function canonicalActions(actions: readonly Action[]): Action[] {
@@ -83,7 +83,7 @@ function patterns({ Values, RegexValues }: Patterns = {}): Patterns {
     : { Values: [...new Set(Values)].sort() };
 }
 
-/** Equal for rules that take the same requests. The conditions must be canonical. */
+/** Equal for rules that match the same requests. The conditions must be canonical. */
 export function matchKey({ conditions, transforms }: Pick<Rule, 'conditions' | 'transforms'>): string {
   return JSON.stringify([conditions, transforms]);
 }

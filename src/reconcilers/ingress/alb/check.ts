@@ -2,26 +2,28 @@ import { firstValueFrom } from 'rxjs';
 import {
   Ingress,
   IngressClass,
+  InputError,
   isDeleting,
   keyOf,
   nameFromKey,
   Namespace,
   Secret,
   Service,
+  TerminalError,
   type Cluster,
   type Kind,
   type KubeObject,
 } from '../../../streams/index.ts';
 import type { Finding } from '../finding.ts';
 import { byClassName, groupsOf } from './manifests/classes.ts';
-import { readMember, readPlacement, standingOf, type Member } from './manifests/member.ts';
+import { parseIngress, readAssignment, membershipOf, type ParsedIngress } from './manifests/ingress.ts';
 import { IngressClassParams } from './manifests/params.ts';
-import { secretView, serviceView, type Lookups, type Sources } from './manifests/sources.ts';
+import { secretView, serviceView, type AwsLookups, type KubeLookups } from './manifests/lookups.ts';
 import { planGroup } from './plan/group.ts';
 import { settingsSchema } from './settings.ts';
 
-/** Whatever a manifest names in AWS is taken to be there. */
-const TRUSTING: Lookups = {
+/** Assumes that every AWS resource which a manifest names exists. */
+const ASSUME_FOUND: AwsLookups = {
   subnets: (names) => Promise.resolve([...names]),
   taggedSubnets: (tags) => Promise.resolve([JSON.stringify(tags)]),
   securityGroups: (names) => Promise.resolve([...names]),
@@ -29,14 +31,14 @@ const TRUSTING: Lookups = {
   targetGroup: (name) => Promise.resolve(name),
 };
 
-/** The Ingresses that Weir, with default settings, would refuse or route differently from upstream. It reads only Kubernetes. */
+/** The Ingresses that default settings would refuse, or route differently from upstream. It does not call AWS. */
 export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
   const settings = settingsSchema.parse({ clusterName: 'check', vpcId: 'vpc-0' });
-  const sources = await liveSources(cluster);
+  const kube = await directLookups(cluster);
   const groups = new Map<string, Ingress[]>();
   for (const ingress of await firstValueFrom(cluster.list(Ingress))) {
     if (isDeleting(ingress)) continue;
-    for (const group of groupsOf(ingress, await readPlacement(ingress, sources, settings.ingressClass)))
+    for (const group of groupsOf(ingress, await readAssignment(ingress, kube, settings.ingressClass)))
       groups.getOrInsert(group, []).push(ingress);
   }
 
@@ -45,47 +47,54 @@ export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
     findings.push({ ingress: keyOf(ingress), verdict, message });
   for (const [group, ingresses] of groups) {
     const stack = { cluster: settings.clusterName, group };
-    const members = [];
+    const parsed = [];
     for (const ingress of ingresses) {
-      const standing = await standingOf(ingress, group, sources, settings.ingressClass);
-      if (standing.type === 'outsider') add(ingress, 'refused', standing.fault.message);
-      if (standing.type === 'member')
-        members.push(await readMember(standing, { stack, settings, sources, lookups: TRUSTING }));
+      const membership = await membershipOf(ingress, group, kube, settings.ingressClass);
+      if (membership.type === 'excluded') add(ingress, 'refused', membership.error.message);
+      if (membership.type === 'member')
+        parsed.push(await parseIngress(membership, { stack, settings, kube, aws: ASSUME_FOUND }));
     }
-    const live = { balancers: [], targetGroups: [], takenNames: [] };
-    const { tenants } = planGroup(members, { stack, settings, live, met: new Map() });
-    const redirects = tenants.some(({ fault, claims }) => !fault && claims.has('ssl-redirect'));
-    for (const tenant of tenants) {
-      if (tenant.fault) add(tenant.ingress, 'refused', tenant.fault.message);
-      else for (const message of differencesOf(tenant, redirects)) add(tenant.ingress, 'differs', message);
+    const actual = { balancers: [], targetGroups: [], takenNames: [] };
+    const { members } = planGroup(parsed, { stack, settings, actual, current: new Map() });
+    const redirects = members.some(({ error, options }) => !error && options.has('ssl-redirect'));
+    for (const member of members) {
+      if (member.error) add(member.ingress, 'refused', member.error.message);
+      else for (const message of differencesOf(member, redirects)) add(member.ingress, 'differs', message);
     }
   }
   return findings;
 }
 
-function differencesOf({ ports, routes, ignored }: Member, redirects: boolean): string[] {
+function differencesOf({ ports, routes, ignored }: ParsedIngress, redirects: boolean): string[] {
   const isOpenUpstream =
     !redirects &&
     ports?.values().some((protocol) => protocol === 'HTTP') &&
-    routes.some(({ served }) => served?.auth) &&
-    !routes.some(({ answer, served }) => served && answer?.RedirectConfig?.Protocol === 'HTTPS');
+    routes.some(({ resolved }) => resolved?.auth) &&
+    !routes.some(({ response, resolved }) => resolved && response?.RedirectConfig?.Protocol === 'HTTPS');
   const redirected =
     'over HTTP, its authenticated paths redirect to HTTPS instead of being served without authentication';
   const unimplemented = ignored.map((name) => `${name} is not implemented, and has no effect`);
   return isOpenUpstream ? [redirected, ...unimplemented] : unimplemented;
 }
 
-async function liveSources(cluster: Cluster): Promise<Sources> {
+async function directLookups(cluster: Cluster): Promise<KubeLookups> {
   const classes = await firstValueFrom(cluster.list(IngressClass));
-  const asked = new Map<string, Promise<unknown>>();
+  const cache = new Map<string, Promise<unknown>>();
   const get = <T extends KubeObject, P>(
     kind: Kind<T>,
     key: string,
     project: (object: T) => P,
   ): Promise<P | undefined> => {
-    const fetch = (): Promise<P | undefined> =>
-      firstValueFrom(cluster.get(kind, nameFromKey(key))).then((found) => found && project(found));
-    return asked.getOrInsertComputed(`${kind.kind} ${key}`, fetch) as Promise<P | undefined>;
+    const fetch = async (): Promise<P | undefined> => {
+      try {
+        const found = await firstValueFrom(cluster.get(kind, nameFromKey(key)));
+        return found && project(found);
+      } catch (error) {
+        // The client refuses a name that cannot be put in a URL. That name came from an annotation.
+        throw error instanceof TerminalError ? new InputError(error.message) : error;
+      }
+    };
+    return cache.getOrInsertComputed(`${kind.kind} ${key}`, fetch) as Promise<P | undefined>;
   };
   return {
     classes: (name) => Promise.resolve(classes.filter((each) => byClassName(each).includes(name))),

@@ -8,33 +8,39 @@ import {
 } from '../../../streams/index.ts';
 import type { Account } from './aws/account.ts';
 import { observe } from './aws/observe.ts';
-import type { Access } from './aws/steps.ts';
+import type { AwsAccess } from './aws/steps.ts';
 import { balancerFor, diff, type Changes } from './diff/index.ts';
 import { usedBy } from './diff/target-groups.ts';
 import { annotationsOf } from './manifests/annotations.ts';
-import type { Member } from './manifests/member.ts';
-import { AwsRefusal } from './refusal.ts';
+import type { ParsedIngress } from './manifests/ingress.ts';
+import { AwsInputError } from './aws-input-error.ts';
 import { backendIn } from './manifests/target-group.ts';
-import { forwardsOf, type Live, type LiveBalancer, type LiveTargetGroup, type Model } from './model.ts';
+import {
+  forwardsOf,
+  type ActualState,
+  type ActualBalancer,
+  type ActualTargetGroup,
+  type Model,
+} from './model.ts';
 import { nextName, stackName, type Stack } from './names.ts';
 import { planGroup, type GroupPlan } from './plan/group.ts';
-import { claimsMet, outdatedAmong, type Tenant } from './plan/holdings.ts';
+import { currentOptions, outdatedRuleMatcher, type GroupMember } from './plan/existing-rules.ts';
 import { pruneBindings, untilAttempted, type Binding } from './targets/bindings.ts';
 
-/** What AWS has rejected, by Ingress. It is not sent again until the Ingress asks for something else. */
+/** What AWS has rejected, by Ingress. It is not sent again until the Ingress changes or the group is resynced. */
 export type Rejections = Map<string, Rejection>;
 
 interface Rejection {
-  readonly asked: unknown;
-  readonly fault: InputError;
+  readonly input: unknown;
+  readonly error: InputError;
   /** AWS has rejected even its 503 rules. */
-  readonly twice: boolean;
+  readonly isRepeated: boolean;
 }
 
-export interface Deployment {
+export interface GroupRun {
   readonly stack: Stack;
   readonly account: Account;
-  readonly access: Access;
+  readonly access: AwsAccess;
   /** By target group ARN. */
   readonly bindings: LocalCollection<Binding>;
   /** The ARNs for which the targets queue has finished a run. */
@@ -44,63 +50,69 @@ export interface Deployment {
   readonly context: Context;
 }
 
-export interface Converged extends GroupPlan, Pick<Changes, 'going' | 'retire'> {
-  /** Absent until a run finds it in AWS, so also just after it was made. */
-  readonly balancer?: LiveBalancer;
+export interface ConvergeResult extends GroupPlan, Pick<Changes, 'obsolete' | 'retire'> {
+  /** The load balancer as it was read from AWS. Absent if there is none, as after a dry run. */
+  readonly balancer?: ActualBalancer;
   /** The bindings that are left once `retire` has run. */
-  readonly lasting: readonly Binding[];
+  readonly keptBindings: readonly Binding[];
 }
 
-/** Makes AWS serve the members. If it rejects what one of them asks for, the rest go on without that. */
-export async function converge(members: readonly Member[], deployment: Deployment): Promise<Converged> {
-  const { stack, account, access, rejections } = deployment;
+/** Plans and applies until AWS matches. If AWS rejects one member's input, it plans again with that member refused. */
+export async function converge(ingresses: readonly ParsedIngress[], run: GroupRun): Promise<ConvergeResult> {
+  const { stack, account, access, rejections } = run;
   const { settings } = account;
-  const asked = ({ claims, certificates, routes }: Member): unknown => [
-    [...claims],
+  const inputOf = ({ options, certificates, routes }: ParsedIngress): unknown => [
+    [...options],
     certificates,
-    routes.map(({ fault: _, ...route }) => route),
+    routes.map(({ error: _, ...route }) => route),
   ];
   for (const [key, rejection] of rejections) {
-    const member = members.find(({ ingress }) => keyOf(ingress) === key);
-    if (!member || !sameData(asked(member), rejection.asked)) rejections.delete(key);
+    const parsed = ingresses.find(({ ingress }) => keyOf(ingress) === key);
+    if (!parsed || !sameData(inputOf(parsed), rejection.input)) rejections.delete(key);
   }
 
   for (let hasCreated = false; ;) {
-    const [live, backendGroup] = await Promise.all([
-      survey(members, deployment),
-      account.backendGroup.find(access.query),
+    const [actual, backendSg] = await Promise.all([
+      readActualState(ingresses, run),
+      account.backendSg.find(access.query),
     ]);
-    const met = claimsMet(live, backendGroup);
-    const judged = members.map((each) => ({
+    const current = currentOptions(actual, backendSg);
+    const checked = ingresses.map((each) => ({
       ...each,
-      fault: each.fault ?? rejections.get(keyOf(each.ingress))?.fault,
+      error: each.error ?? rejections.get(keyOf(each.ingress))?.error,
     }));
-    const unseen = new Set([...rejections].flatMap(([key, { twice }]) => (twice ? key : [])));
-    const plan = planGroup(judged, { stack, settings, live, met }, unseen);
-    const balancer = balancerFor(plan.model, live);
+    const without503 = new Set([...rejections].flatMap(([key, { isRepeated }]) => (isRepeated ? key : [])));
+    const plan = planGroup(checked, { stack, settings, actual, current }, without503);
+    const balancer = balancerFor(plan.model, actual);
     if (plan.model && !balancer && hasCreated) throw new Error('AWS does not list the new load balancer yet');
     try {
-      const applied = await apply(plan, live, backendGroup, deployment);
-      // A new one is read back for its address.
+      const applied = await apply(plan, actual, backendSg, run);
+      // After creating a load balancer, loop once more to read its address.
       hasCreated = !!plan.model && !balancer && !access.isDryRun;
       if (!hasCreated) return { ...plan, ...applied, balancer };
     } catch (error) {
-      if (!(error instanceof AwsRefusal)) throw error;
-      const culprit = authorOf(error.about, plan.tenants);
-      if (!culprit || unseen.has(keyOf(culprit.ingress))) throw error;
-      const fault = culprit.fault ?? error;
-      rejections.set(keyOf(culprit.ingress), { asked: asked(culprit), fault, twice: !!culprit.fault });
+      if (!(error instanceof AwsInputError)) throw error;
+      const requester = requesterOf(error.subjects, plan.members);
+      if (!requester || without503.has(keyOf(requester.ingress))) throw error;
+      rejections.set(keyOf(requester.ingress), {
+        input: inputOf(requester),
+        error: requester.error ?? error,
+        isRepeated: !!requester.error,
+      });
     }
   }
 }
 
-function survey(members: readonly Member[], { stack, account, access }: Deployment): Promise<Live> {
-  const groups = members.flatMap(({ routes }) => routes.flatMap(({ served }) => served?.targetGroups ?? []));
+function readActualState(
+  ingresses: readonly ParsedIngress[],
+  { stack, account, access }: GroupRun,
+): Promise<ActualState> {
+  const groups = ingresses.flatMap(({ targetGroups }) => targetGroups);
   return observe(access.query, {
     stack,
     vpcId: account.settings.vpcId,
     knownTags: account.tags.values,
-    wantsWebAcl: members.some(({ claims }) => claims.has('wafv2-acl-arn')),
+    wantsWebAcl: ingresses.some(({ options }) => options.has('wafv2-acl-arn')),
     wantsAttributesOf: new Set(
       groups.filter((each) => Object.keys(each.attributes).length > 0).map((each) => each.resource),
     ),
@@ -108,43 +120,45 @@ function survey(members: readonly Member[], { stack, account, access }: Deployme
 }
 
 async function apply(
-  { model: planned, limits, tenants }: GroupPlan,
-  live: Live,
+  { model: planned, limits, members }: GroupPlan,
+  actual: ActualState,
   found: string | undefined,
-  deployment: Deployment,
-): Promise<Pick<Converged, 'going' | 'retire' | 'lasting'>> {
-  const { stack, account, access, bindings, attempted, resyncedAt, context } = deployment;
-  const model = planned && !balancerFor(planned, live) ? await placed(planned, live, deployment) : planned;
-  const backendGroup = model?.usesBackendGroup
-    ? await account.backendGroup.acquire(stack.group, found, access)
+  run: GroupRun,
+): Promise<Pick<ConvergeResult, 'obsolete' | 'retire' | 'keptBindings'>> {
+  const { stack, account, access, bindings, attempted, resyncedAt, context } = run;
+  const model =
+    planned && !balancerFor(planned, actual) ? await withNameAndSubnets(planned, actual, run) : planned;
+  const backendSg = model?.usesBackendSg
+    ? await account.backendSg.acquire(stack.group, found, access)
     : undefined;
   const { vpcId } = account.settings;
-  const isOutdated = outdatedAmong(tenants);
-  const changes = diff(model, live, { stack, vpcId, limits, backendGroup, isOutdated });
+  const isOutdated = outdatedRuleMatcher(members);
+  const changes = diff(model, actual, { stack, vpcId, limits, backendSg, isOutdated });
 
-  const made = await access.run(changes.prepare);
-  const common = { group: stack.group, resyncedAt, source: backendGroup };
-  const bound = changes.targetGroups.flatMap((group) =>
-    bindingOf({ ...group, arn: made.get(group.arn) ?? group.arn }, tenants, common),
+  const createdIds = await access.run(changes.prepare);
+  const common = { group: stack.group, resyncedAt, source: backendSg };
+  const wanted = changes.targetGroups.flatMap((group) =>
+    bindingOf({ ...group, arn: createdIds.get(group.arn) ?? group.arn }, members, common),
   );
-  // Those that are going follow their endpoints for as long as a rule leads to them.
-  bindings.edit(bound.map((binding) => [binding.arn, binding]));
-  if (changes.serve.length > 0) await untilAttempted(attempted, bound, context);
-  await access.run(changes.serve, made);
-  pruneBindings(bindings, stack.group, bound, context);
-  await access.run(changes.sweep);
-  const retiring = usedBy(changes.going);
-  const { going, retire } = changes;
-  return { going, retire, lasting: bound.filter(({ arn }) => !retiring.has(arn)) };
+  // Old bindings stay until `serve` has run, because rules still forward to their target groups.
+  bindings.edit(wanted.map((binding) => [binding.arn, binding]));
+  if (changes.serve.length > 0) await untilAttempted(attempted, wanted, context);
+  await access.run(changes.serve, createdIds);
+  pruneBindings(bindings, stack.group, wanted, context);
+  await access.run(changes.cleanUp);
+  const { obsolete, retire } = changes;
+  const retiring = usedBy(obsolete);
+  return { obsolete, retire, keptBindings: wanted.filter(({ arn }) => !retiring.has(arn)) };
 }
 
-/** None for one that a dry run did not make. */
+/** Empty for a target group that has no ARN, because a dry run did not create it. */
 function bindingOf(
-  { arn, name, resource, shape, health }: LiveTargetGroup,
-  tenants: readonly Tenant[],
+  { arn, name, resource, shape, health }: ActualTargetGroup,
+  members: readonly GroupMember[],
   common: Pick<Binding, 'group' | 'resyncedAt' | 'source'>,
 ): Binding[] {
-  const owner = authorOf([`target group ${resource}`], tenants) ?? tenants.find((each) => holds(each, arn));
+  const owner =
+    requesterOf([`target group ${resource}`], members) ?? members.find((each) => forwardsTo(each, arn));
   const backend = owner && backendIn(resource, owner.ingress);
   if (!backend || !arn.startsWith('arn:')) return [];
   const { name: ingressName, namespace, uid } = owner.ingress.metadata;
@@ -154,28 +168,32 @@ function bindingOf(
   return [{ ...backend, ...common, arn, name, shape, ingress, nodeLabels, healthPort }];
 }
 
-/** The name and the subnets of a load balancer that is to be made. */
-async function placed(model: Model, live: Live, { stack, account, access }: Deployment): Promise<Model> {
-  const isReplaced = (name: string): boolean => live.balancers.some((each) => each.name === name);
+/** Chooses the name and the subnets of a new load balancer. */
+async function withNameAndSubnets(
+  model: Model,
+  actual: ActualState,
+  { stack, account, access }: GroupRun,
+): Promise<Model> {
+  const isReplaced = (name: string): boolean => actual.balancers.some((each) => each.name === name);
   const generated = stackName(stack, model.scheme);
   const name = [model.name, generated].find((each) => !isReplaced(each)) ?? nextName(generated);
-  // AWS would answer a create under a taken name with the load balancer that has it.
-  if (live.takenNames.includes(name))
-    throw new AwsRefusal(`a load balancer called ${name} exists, and is not this group's`, [
+  // If the name is taken, CreateLoadBalancer returns the existing load balancer instead of failing.
+  if (actual.takenNames.includes(name))
+    throw new AwsInputError(`a load balancer called ${name} exists, and is not this group's`, [
       'load-balancer-name',
     ]);
-  const subnets = model.subnets ?? (await account.directory(access.query).discoverSubnets(model));
+  const subnets = model.subnets ?? (await account.finder(access.query).discoverSubnets(model));
   return { ...model, name, subnets };
 }
 
-function holds({ holdings }: Tenant, arn: string): boolean {
-  return forwardsOf(holdings.map(({ found }) => found)).has(arn);
+function forwardsTo({ existingRules }: GroupMember, arn: string): boolean {
+  return forwardsOf(existingRules.map(({ found }) => found)).has(arn);
 }
 
-/** Who asked for something: of the accepted members that did, the latest to come. A route has one owner. */
-function authorOf(about: readonly string[], tenants: readonly Tenant[]): Tenant | undefined {
-  const asks = ({ claims, certificates, routes, fault }: Tenant, subject: string): boolean =>
+/** The member that owns one of these routes, or else the newest accepted one that set one of these options. */
+function requesterOf(subjects: readonly string[], members: readonly GroupMember[]): GroupMember | undefined {
+  const asks = ({ options, certificates, routes, error }: GroupMember, subject: string): boolean =>
     routes.some(({ id }) => id === subject) ||
-    (!fault && (claims.has(subject) || certificates.includes(subject)));
-  return tenants.findLast((tenant) => about.some((subject) => asks(tenant, subject)));
+    (!error && (options.has(subject) || certificates.includes(subject)));
+  return members.findLast((member) => subjects.some((subject) => asks(member, subject)));
 }

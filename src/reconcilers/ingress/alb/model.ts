@@ -12,22 +12,22 @@ export type { Action, RuleCondition as Condition };
 export type Protocol = 'HTTP' | 'HTTPS';
 export type Attributes = Readonly<Record<string, string>>;
 
-/** What is done with a request. A forward names a target group by ARN, or by `refTo` its resource. */
-export interface Handling {
+/** The actions of a rule, or a listener's default actions. A forward names a target group by ARN or `refTo`. */
+export interface Handler {
   readonly actions: readonly Action[];
   readonly tags: Tags;
   /** Kept out of `actions`, so that it is never compared or described. */
   readonly clientSecret?: string;
 }
 
-export interface Rule extends Handling {
+export interface Rule extends Handler {
   readonly conditions: readonly RuleCondition[];
-  /** Only ever found on a rule, never made. */
+  /** Read from existing rules. Weir never creates transforms. */
   readonly transforms?: readonly RuleTransform[];
 }
 
-/** Its own handling is the default. */
-export interface Listener extends Handling {
+/** Its own `actions` are the default actions. */
+export interface Listener extends Handler {
   readonly port: number;
   readonly protocol: Protocol;
   readonly sslPolicy?: string;
@@ -66,8 +66,8 @@ export interface TargetGroup {
   readonly tags: Tags;
 }
 
-/** TCP on one port, from a CIDR or a prefix list. */
-export interface Opening {
+/** Allows TCP on one port, from a CIDR or a prefix list. */
+export interface InboundRule {
   readonly port: number;
   readonly source: string;
 }
@@ -77,31 +77,34 @@ export interface Model {
   readonly name: string;
   readonly scheme: LoadBalancerSchemeEnum;
   readonly addressType: IpAddressType;
-  /** Absent: those that it has, or for a new load balancer those that are discovered. */
+  /** Absent: keep the current ones, or discover them for a new load balancer. */
   readonly subnets?: readonly string[];
-  /** The user's own. Absent: one that we manage, with `openings`. */
+  /** The user's security groups. Absent: Weir manages one, with `inboundRules`. */
   readonly securityGroups?: readonly string[];
-  readonly openings: readonly Opening[];
-  readonly usesBackendGroup: boolean;
+  readonly inboundRules: readonly InboundRule[];
+  readonly usesBackendSg: boolean;
   readonly attributes: Attributes;
   readonly tags: Tags;
-  /** Absent: as found. Empty: none. */
+  /** Absent: leave the association alone. Empty: remove it. */
   readonly webAcl?: string;
   readonly listeners: readonly Listener[];
   readonly targetGroups: readonly TargetGroup[];
 }
 
-export interface LiveRule extends Rule {
+export interface ActualRule extends Rule {
   readonly arn: string;
   readonly priority: number;
 }
 
-export interface LiveListener extends Listener {
+export interface ActualListener extends Listener {
   readonly arn: string;
-  readonly rules: readonly LiveRule[];
+  readonly rules: readonly ActualRule[];
 }
 
-export interface LiveBalancer extends Pick<Model, 'name' | 'scheme' | 'addressType' | 'attributes' | 'tags'> {
+export interface ActualBalancer extends Pick<
+  Model,
+  'name' | 'scheme' | 'addressType' | 'attributes' | 'tags'
+> {
   readonly arn: string;
   readonly hostname: string;
   readonly isActive: boolean;
@@ -109,28 +112,28 @@ export interface LiveBalancer extends Pick<Model, 'name' | 'scheme' | 'addressTy
   readonly subnets: readonly string[];
   readonly securityGroups: readonly string[];
   readonly webAcl?: string;
-  readonly listeners: readonly LiveListener[];
+  readonly listeners: readonly ActualListener[];
 }
 
-export interface LiveTargetGroup extends TargetGroup {
+export interface ActualTargetGroup extends TargetGroup {
   readonly arn: string;
 }
 
-export interface LiveFrontGroup {
+export interface ActualFrontendSg {
   readonly id: string;
   readonly tags: Tags;
-  readonly openings: readonly Opening[];
-  /** Permissions of a kind that we never grant. */
-  readonly strays: readonly IpPermission[];
+  readonly inboundRules: readonly InboundRule[];
+  /** Permissions of a kind that Weir never grants, and so revokes. */
+  readonly foreignPermissions: readonly IpPermission[];
 }
 
 /** All that a group has in AWS. */
-export interface Live {
+export interface ActualState {
   /** Newest first. There are two while one replaces the other. */
-  readonly balancers: readonly LiveBalancer[];
-  readonly targetGroups: readonly LiveTargetGroup[];
-  readonly frontGroup?: LiveFrontGroup;
-  /** Of every load balancer in the account. */
+  readonly balancers: readonly ActualBalancer[];
+  readonly targetGroups: readonly ActualTargetGroup[];
+  readonly frontendSg?: ActualFrontendSg;
+  /** The names of all load balancers in the account. */
   readonly takenNames: readonly string[];
 }
 
@@ -139,7 +142,7 @@ export interface Limits {
   readonly rules: number;
   readonly targetGroups: number;
   readonly listeners: number;
-  /** Beside the default of each listener. */
+  /** Not counting each listener's default certificate. */
   readonly certificates: number;
 }
 
@@ -149,7 +152,7 @@ export const NOT_FOUND = fixedResponse('404');
 export const FIXED_LIMITS = { targetGroups: 100, listeners: 50, certificates: 25 };
 export const EVERYWHERE = ['0.0.0.0/0', '::/0'];
 
-/** Stands for the id of something that may not exist yet. */
+/** A placeholder for the id of a resource that an earlier step may have to create. */
 export function refTo(resource: string): string {
   return `ref:${resource}`;
 }
@@ -168,12 +171,12 @@ export function redirectToHttps(port: number | string): Action {
   };
 }
 
-export function handlingsOf(listeners: readonly Listener[]): Handling[] {
+export function handlersOf(listeners: readonly Listener[]): Handler[] {
   return listeners.flatMap((listener) => [listener, ...listener.rules]);
 }
 
-export function forwardsOf(handlings: readonly Pick<Handling, 'actions'>[]): Set<string> {
-  const actions = handlings.flatMap(({ actions }) => actions);
+export function forwardsOf(handlers: readonly Pick<Handler, 'actions'>[]): Set<string> {
+  const actions = handlers.flatMap(({ actions }) => actions);
   const groups = actions.flatMap(({ ForwardConfig }) => ForwardConfig?.TargetGroups ?? []);
   return new Set(groups.flatMap(({ TargetGroupArn }) => TargetGroupArn ?? []));
 }

@@ -20,7 +20,7 @@ export const TAG = {
 } as const;
 
 export const BALANCER = 'LoadBalancer';
-export const FRONT_GROUP = 'ManagedLBSecurityGroup';
+export const FRONTEND_SG = 'ManagedLBSecurityGroup';
 
 /** One ingress group in one cluster. An implicit group is called `namespace/ingress`. */
 export interface Stack {
@@ -36,12 +36,12 @@ export function isInStack(tags: Tags, { cluster, group }: Stack): boolean {
   return (tags[TAG.cluster] ?? tags[TAG.olderCluster]) === cluster && tags[TAG.stack] === group;
 }
 
-export function withDeclared(tags: Tags): Tags {
+export function withKeyDigests(tags: Tags): Tags {
   const keys = Object.keys(tags).sort();
   return keys.length > 0 ? { ...tags, [TAG.declared]: keys.map(keyDigest).join(' ') } : {};
 }
 
-export function isDeclared(key: string, tags: Tags): boolean {
+export function isFromManifest(key: string, tags: Tags): boolean {
   return tags[TAG.declared]?.split(' ').includes(keyDigest(key)) ?? false;
 }
 
@@ -68,7 +68,7 @@ export function nextName(name: string): string {
   return name.slice(0, -10) + hash(name);
 }
 
-export function backendGroupName(cluster: string): string {
+export function backendSgName(cluster: string): string {
   return `k8s-traffic-${cut(cluster, 232)}-${hash(cluster)}`;
 }
 
@@ -87,7 +87,7 @@ export function finalizerOf(group: string): string {
   return group.includes('/') ? IMPLICIT : EXPLICIT + group;
 }
 
-export function groupsHeldBy(key: string, finalizers: readonly string[] = []): string[] {
+export function groupsInFinalizers(key: string, finalizers: readonly string[] = []): string[] {
   return finalizers.flatMap((name) =>
     name === IMPLICIT ? key : name.startsWith(EXPLICIT) ? name.slice(EXPLICIT.length) : [],
   );

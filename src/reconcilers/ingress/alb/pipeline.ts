@@ -1,44 +1,43 @@
 import { finalize, merge, switchMap, tap, type Observable } from 'rxjs';
 import { distinctMap, Ingress, localCollection, watchScoped, type Runtime } from '../../../streams/index.ts';
 import { groupIngresses, groupPipeline } from '../groups/index.ts';
-import { accountOn, type Account } from './aws/account.ts';
-import type { Connection } from './aws/port.ts';
+import { createAccount, type Account } from './aws/account.ts';
+import type { Connection } from './aws/api.ts';
 import { deployGroups } from './deploy.ts';
 import { PREFIX } from './manifests/annotations.ts';
 import { CLASS_ANNOTATION } from './manifests/classes.ts';
-import { deploymentSettings, type Section } from './settings.ts';
+import { awsSettings, type Section } from './settings.ts';
 import { bindingTriggers, type Binding } from './targets/bindings.ts';
-import { keepTargets, watchWorkloads } from './targets/effects.ts';
-import { groupingOn, watchesOn } from './watches.ts';
+import { reconcileTargets } from './targets/effects.ts';
+import { groupIndex, createWatches } from './watches.ts';
 
 type AlbRuntime = Runtime<Section>;
 
-/** A first deployment makes up to a hundred target groups and rules, at the pace that AWS allows. */
-const DEPLOYMENT_MS = 15 * 60_000;
+/** A group's first run makes up to a hundred target groups and rules, at the pace that AWS allows. */
+const DEPLOY_TIMEOUT_MS = 15 * 60_000;
 
 export function albPipeline(runtime: AlbRuntime, { aws, close }: Connection): Observable<unknown> {
   return runtime.settings$.pipe(
-    distinctMap(deploymentSettings),
-    switchMap((settings) => queues(runtime, accountOn(aws, settings, runtime.cluster.clock))),
+    distinctMap(awsSettings),
+    switchMap((settings) => queues(runtime, createAccount(aws, settings, runtime.cluster.clock))),
     finalize(close),
   );
 }
 
-/** Two queues: groups, which own rules, and target groups, which follow endpoints. */
+/** Runs two queues: one deploys ingress groups, and the other registers each target group's targets. */
 function queues(runtime: AlbRuntime, account: Account): Observable<unknown> {
   const { cluster, settings$, reconcile } = runtime;
-  const watches = watchesOn(cluster);
-  const workloads = watchWorkloads(cluster, watches);
+  const watches = createWatches(cluster);
   const scoped = watchScoped(cluster, Ingress, settings$, { serverSide: [] });
   const bindings = localCollection<Binding>('TargetGroup');
   const attempted = localCollection<true>('attempted TargetGroup');
-  const { ingresses, classes, services, slices, secrets } = watches;
+  const { ingresses, classes, services, slices, secrets, pods, nodes } = watches;
 
   return merge(
     bindingTriggers(bindings).pipe(
-      reconcile(keepTargets(bindings, workloads, account), {
+      reconcile(reconcileTargets(bindings, watches, account), {
         name: 'targets',
-        inputs: [bindings, services, slices, workloads.pods, workloads.nodes],
+        inputs: [bindings, services, slices, pods, nodes],
       }),
       // A failed run counts too, or one broken target group would hold up its whole ingress group.
       tap(({ key, outcome: { type } }) => {
@@ -46,11 +45,11 @@ function queues(runtime: AlbRuntime, account: Account): Observable<unknown> {
       }),
     ),
     groupPipeline(runtime, {
-      groups: groupIngresses(ingresses, groupingOn(watches, account.settings.ingressClass)),
+      groups: groupIngresses(ingresses, groupIndex(watches, account.settings.ingressClass)),
       isRelevant: (name) => name.startsWith(PREFIX) || name === CLASS_ANNOTATION,
       deploy: deployGroups({ watches, scoped, account, bindings, attempted }),
       inputs: [scoped, classes, services, secrets.metadata],
-      timeoutMs: DEPLOYMENT_MS,
+      timeoutMs: DEPLOY_TIMEOUT_MS,
     }),
   );
 }

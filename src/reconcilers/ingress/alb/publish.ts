@@ -1,25 +1,25 @@
 import { Ingress, keyOf, sameData, type Context, type View } from '../../../streams/index.ts';
 import { tellVerdict } from '../groups/index.ts';
-import type { Converged } from './converge.ts';
+import type { ConvergeResult } from './converge.ts';
 
 export const REASONS = { refused: 'FailedBuildModel', accepted: 'SuccessfullyReconciled' };
 
-/** Tells each member its address and its verdict. One that was never accepted gets no address. */
+/** Writes each member's status and Events. One that was never accepted gets no address. */
 export async function publish(
-  { tenants, model, balancer, going }: Converged,
+  { members, model, balancer, obsolete }: ConvergeResult,
   latest: View<Ingress>,
   context: Context,
 ): Promise<void> {
   const { events } = context;
   // Clients stay with the old address until the new one answers.
-  const hostname = going.length === 0 || balancer?.isActive ? balancer?.hostname : undefined;
+  const hostname = obsolete.length === 0 || balancer?.isActive ? balancer?.hostname : undefined;
   const ports = model?.listeners.map(({ port }) => port).sort((a, b) => a - b) ?? [];
-  for (const { ingress, fault, isIncumbent, ignored } of tenants) {
+  for (const { ingress, error, wasServed, ignored } of members) {
     const now = latest.get(keyOf(ingress));
-    // Edits made meanwhile need not cost a conflict, unless they took it to another group.
+    // Write against the latest version to avoid a conflict, unless the Ingress has since changed groups.
     const current = now && sameData(now.metadata.finalizers, ingress.metadata.finalizers) ? now : ingress;
-    if (hostname && (!fault || isIncumbent)) await publishAddress(current, hostname, ports, context);
-    await tellVerdict(events, { ingress, refusal: fault?.message }, REASONS);
+    if (hostname && (!error || wasServed)) await publishAddress(current, hostname, ports, context);
+    await tellVerdict(events, { ingress, refusal: error?.message }, REASONS);
     const message = `Not implemented, so without effect: ${ignored.join(', ')}`;
     if (ignored.length > 0)
       await events.failing(Ingress, ingress, { topic: 'alb/ignored', reason: 'IgnoredSettings', message });

@@ -54,8 +54,8 @@ export const settingsSchema = z.object({
 export type Section = z.output<typeof settingsSchema>;
 export type Settings = Omit<Section, 'debounce' | 'maxWait' | keyof typeof scopeFields>;
 
-/** What a deployment depends on. Timing and scope only decide when one happens. */
-export function deploymentSettings(section: Section): Settings {
+/** The settings that shape what is in AWS. Timing and scope only decide when a group is deployed. */
+export function awsSettings(section: Section): Settings {
   const { debounce, maxWait, selector, namespaces, namespaceSelector, ...settings } = section;
   return settings;
 }

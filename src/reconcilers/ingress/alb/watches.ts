@@ -5,6 +5,8 @@ import {
   distinctMap,
   Ingress,
   IngressClass,
+  Node,
+  Pod,
   Secret,
   unlessNotFound,
   watchNamespaces,
@@ -18,20 +20,23 @@ import {
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
 import { watchBackends, type Backends } from '../groups/index.ts';
-import { byClassName, groupsOf, paramsNameOf, placementOf } from './manifests/classes.ts';
+import { byClassName, groupsOf, paramsNameOf, assignmentOf } from './manifests/classes.ts';
 import { IngressClassParams } from './manifests/params.ts';
-import { secretView, serviceView, type Sources } from './manifests/sources.ts';
+import { secretView, serviceView, type KubeLookups } from './manifests/lookups.ts';
+import { gatesAndReadiness, instanceAndReadiness } from './targets/plan.ts';
 
 export interface Watches extends Backends {
   readonly ingresses: Collection<Ingress>;
   readonly classes: Collection<IngressClass>;
-  /** Open only while a class names one, because its CRD may be absent. */
+  /** Watched only while a class refers to one, because its CRD may be absent. */
   readonly params: Collection<IngressClassParams>;
   readonly namespaces: Collection<KubeObject>;
   readonly secrets: OnDemand<Secret>;
+  readonly pods: Collection<Pod>;
+  readonly nodes: Collection<Node>;
 }
 
-export function watchesOn(cluster: Cluster): Watches {
+export function createWatches(cluster: Cluster): Watches {
   return {
     ...watchBackends(cluster),
     ingresses: cluster.watch(Ingress),
@@ -39,14 +44,16 @@ export function watchesOn(cluster: Cluster): Watches {
     params: cluster.watch(IngressClassParams),
     namespaces: watchNamespaces(cluster),
     secrets: watchOnDemand(cluster, Secret),
+    pods: cluster.watch(Pod, { project: gatesAndReadiness }),
+    nodes: cluster.watch(Node, { project: instanceAndReadiness }),
   };
 }
 
-/** Whatever a deployment reads through these wakes its group when it changes. */
-export function trackedSources(
+/** Whatever a run reads through these wakes its group when it changes. */
+export function trackedLookups(
   { classes, params, namespaces, services, secrets }: Watches,
   read: Reader,
-): Sources {
+): KubeLookups {
   return {
     classes: (name) => read.list(classes, byClassName, name, ({ spec }) => ({ spec })),
     params: (name) => read.get(params, name, ({ spec }) => spec ?? {}).catch(unlessNotFound),
@@ -57,8 +64,8 @@ export function trackedSources(
   };
 }
 
-/** Which groups an Ingress is in. That changes with the classes and their parameters. */
-export function groupingOn({ classes, params }: Watches, ourClass: string): Observable<Index<Ingress>> {
+/** Indexes Ingresses by group. Emits a new index whenever a class or its parameters change. */
+export function groupIndex({ classes, params }: Watches, ourClass: string): Observable<Index<Ingress>> {
   const params$ = classes.current$.pipe(
     distinctMap((view) => some(view.values(), { predicate: (each) => paramsNameOf(each) !== undefined })),
     switchMap((isNamed) =>
@@ -74,7 +81,7 @@ export function groupingOn({ classes, params }: Watches, ourClass: string): Obse
       const classes = classView.lookup(byClassName, classNameOf(ingress) ?? '');
       const found = paramsView?.get(paramsNameOf(classes[0]) ?? '');
       const params = found && (found.spec ?? {});
-      return groupsOf(ingress, placementOf(ingress, { classes, params }, ourClass));
+      return groupsOf(ingress, assignmentOf(ingress, { classes, params }, ourClass));
     }),
   );
 }

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { observe } from '../../../../src/reconcilers/ingress/alb/aws/observe.ts';
-import { queryWith } from '../../../../src/reconcilers/ingress/alb/aws/port.ts';
+import { queryWith } from '../../../../src/reconcilers/ingress/alb/aws/api.ts';
 import { runSteps } from '../../../../src/reconcilers/ingress/alb/aws/steps.ts';
 import { canonicalConditions } from '../../../../src/reconcilers/ingress/alb/canonical.ts';
 import { diff } from '../../../../src/reconcilers/ingress/alb/diff/index.ts';
@@ -9,7 +9,7 @@ import {
   countRules,
   fixedResponse,
   forwardsOf,
-  handlingsOf,
+  handlersOf,
   NOT_FOUND,
   refTo,
 } from '../../../../src/reconcilers/ingress/alb/model.ts';
@@ -24,10 +24,14 @@ const options = { seed: 3, numRuns: Number(process.env.WEIR_PROPERTY_RUNS ?? 100
 
 /** One deployment. Returns how many steps it took. */
 async function deploy(aws, model) {
-  const survey = { stack, vpcId: 'vpc-1', knownTags: new Map(), wantsAttributesOf: new Set() };
-  const live = await observe(queryWith(aws.port, signal), survey);
-  const { prepare, serve, sweep, retire } = diff(model, live, { stack, vpcId: 'vpc-1', limits: aws.limits });
-  const steps = [...prepare, ...serve, ...sweep, ...retire];
+  const observeOptions = { stack, vpcId: 'vpc-1', knownTags: new Map(), wantsAttributesOf: new Set() };
+  const actual = await observe(queryWith(aws.port, signal), observeOptions);
+  const { prepare, serve, cleanUp, retire } = diff(model, actual, {
+    stack,
+    vpcId: 'vpc-1',
+    limits: aws.limits,
+  });
+  const steps = [...prepare, ...serve, ...cleanUp, ...retire];
   await runSteps(steps, aws.port, write);
   return steps.length;
 }
@@ -38,7 +42,7 @@ async function deployed(model, limits = ROOMY) {
   return aws;
 }
 
-function handling({ target, secret }, protocol) {
+function handler({ target, secret }, protocol) {
   const forward = { Type: 'forward', ForwardConfig: { TargetGroups: [{ TargetGroupArn: refTo(target) }] } };
   const action = target === 'none' ? NOT_FOUND : target === 'gone' ? fixedResponse('410') : forward;
   if (!secret || protocol === 'HTTP') return { actions: [action], tags: {} };
@@ -52,17 +56,17 @@ function modelOf({ scheme = 'internal', version = 'HTTP1', listeners: sketches }
       port,
       protocol,
       ...(protocol === 'HTTPS' ? { certificates, sslPolicy: 'policy' } : { certificates: [] }),
-      ...handling(fallback, protocol),
+      ...handler(fallback, protocol),
       rules: rules.map(({ host, path, ...rule }) => ({
         conditions: canonicalConditions([
           ...(host ? [{ Field: 'host-header', Values: [host] }] : []),
           { Field: 'path-pattern', Values: [path] },
         ]),
-        ...handling(rule, protocol),
+        ...handler(rule, protocol),
       })),
     }),
   );
-  const targetGroups = [...forwardsOf(handlingsOf(listeners))].map((ref) => {
+  const targetGroups = [...forwardsOf(handlersOf(listeners))].map((ref) => {
     const resource = ref.slice(refTo('').length);
     const ProtocolVersion = resource === 'red' ? version : 'HTTP1';
     return {
@@ -75,13 +79,13 @@ function modelOf({ scheme = 'internal', version = 'HTTP1', listeners: sketches }
       tags: {},
     };
   });
-  const openings = listeners.map(({ port }) => ({ port, source: '0.0.0.0/0' }));
+  const inboundRules = listeners.map(({ port }) => ({ port, source: '0.0.0.0/0' }));
   return {
     name: scheme,
     scheme,
     addressType: 'ipv4',
     subnets: ['a', 'b'],
-    openings,
+    inboundRules,
     attributes: {},
     tags: {},
     listeners,
@@ -90,14 +94,14 @@ function modelOf({ scheme = 'internal', version = 'HTTP1', listeners: sketches }
 }
 
 // Few hosts and paths, so that rules overlap, shadow one another and recur in both models.
-const anyHandling = {
+const anyHandler = {
   target: fc.constantFrom('red', 'green', 'blue', 'pink', 'gone', 'none'),
   secret: fc.constantFrom(undefined, undefined, 'one', 'two'),
 };
 const anyRule = fc.record({
   host: fc.constantFrom('', 'a.test', 'b.test', '*.test'),
   path: fc.constantFrom('/*', '/x', '/x/*', '/y'),
-  ...anyHandling,
+  ...anyHandler,
 });
 const anyPair = fc.array(anyRule, { minLength: 4, maxLength: 10 }).chain((pool) => {
   const rules = fc.uniqueArray(
@@ -112,7 +116,7 @@ const anyPair = fc.array(anyRule, { minLength: 4, maxLength: 10 }).chain((pool) 
       port: fc.constantFrom(80, 443, 8443),
       isSwapped: fc.constantFrom(false, false, false, false, true),
       rules,
-      fallback: fc.record(anyHandling),
+      fallback: fc.record(anyHandler),
       certificates: fc.shuffledSubarray([...'abcd'], { minLength: 1 }),
     })
     .map((each) => ({ ...each, protocol: (each.port === 80) === each.isSwapped ? 'HTTPS' : 'HTTP' }));
@@ -142,7 +146,7 @@ function tightest(...models) {
   const most = (count) => Math.max(...models.map(({ listeners }) => count(listeners)));
   return {
     rules: most(countRules),
-    targetGroups: most((listeners) => forwardsOf(handlingsOf(listeners)).size),
+    targetGroups: most((listeners) => forwardsOf(handlersOf(listeners)).size),
     listeners: most(({ length }) => length),
     certificates: most((listeners) => listeners.flatMap(({ certificates }) => certificates.slice(1)).length),
   };

@@ -1,6 +1,8 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { throwError } from 'rxjs';
 import { checkAlb } from '../../../../src/reconcilers/ingress/alb/check.ts';
 import { stackName, targetGroupName } from '../../../../src/reconcilers/ingress/alb/names.ts';
+import { Secret, TerminalError } from '../../../../src/streams/index.ts';
 import {
   albClass,
   albIngress,
@@ -304,4 +306,22 @@ test('the check names what would be refused or ignored, and nothing of other cla
     expect.stringMatching(/customer-owned-ipv4-pool/),
     '',
   ]);
+});
+
+test('the check refuses only the Ingress whose Secret name the client cannot send', async () => {
+  await world.apply(albIngress('a', { ...CERTIFICATE, ...oidc('a%b') }), albIngress('fine'));
+  const { cluster } = world;
+  const get = (kind, name) =>
+    kind === Secret ? throwError(() => new TerminalError('not a valid name')) : cluster.get(kind, name);
+  expect(await checkAlb({ list: (kind) => cluster.list(kind), get })).toEqual([
+    { ingress: 'default/a', verdict: 'refused', message: expect.stringMatching(/not a valid name/) },
+  ]);
+});
+
+test('a name that is not in lower case has no effect, as upstream', async () => {
+  await world.apply(albIngress('a', { Scheme: 'internet-facing', 'Group.Name': 'g' }));
+  expect(aws.balancers).toMatchObject([
+    { Scheme: 'internal', tags: { 'ingress.k8s.aws/stack': 'default/a' } },
+  ]);
+  expect(world.warnings('a')).toMatch(/without effect: .*Group\.Name/);
 });

@@ -47,7 +47,7 @@ test('a member whose order cannot be read stays where it is', async () => {
   expect(await world.apply(member('a', { 'group.order': '9th' }, { host: '' }))).toEqual([]);
 });
 
-test('of two that disagree, the one that asks for the change gives way until both do', async () => {
+test('of two that disagree, the one that asks for the change is refused until both do', async () => {
   start();
   await world.apply(member('a', { scheme: 'internal' }), member('b', { scheme: 'internal' }));
   expect(await world.apply(member('a', { scheme: 'internet-facing' }))).toEqual([]);

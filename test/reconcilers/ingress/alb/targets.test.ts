@@ -184,3 +184,26 @@ test('a target group follows its endpoints for as long as a rule leads to it', a
   await world.apply(podSlice('web', { a: '10.0.0.1' }));
   expect([aws.answer('http://a.example.com'), targets()]).toEqual(['default/a-web:80', ['10.0.0.1:8080']]);
 });
+
+test('a new target group has its targets before a rule leads to it', async () => {
+  const register = Promise.withResolvers();
+  const { port } = aws;
+  aws.port = async (call, input) => {
+    if (call === 'RegisterTargets') await register.promise;
+    return port(call, input);
+  };
+  await world.apply(albIngress('a'), podSlice('web', { a: '10.0.0.1' }));
+  expect([targets(), aws.rules]).toEqual([[], []]);
+  register.resolve();
+  await world.settle();
+  expect([targets(), aws.answer('http://a.example.com')]).toEqual([['10.0.0.1:8080'], 'default/a-web:80']);
+});
+
+test('a failure to register targets does not hold up the rules', async () => {
+  aws.beforeWrite = (call) => {
+    if (call === 'RegisterTargets') throw new Error('down');
+  };
+  await world.apply(albIngress('a'), podSlice('web', { a: '10.0.0.1' }));
+  expect([targets(), aws.answer('http://a.example.com')]).toEqual([[], 'default/a-web:80']);
+  expect(world.warnings('a')).toMatch(/^web:80: AWS did not RegisterTargets/);
+});

@@ -1,37 +1,37 @@
 import type { Clock, Context } from '../../../../streams/index.ts';
 import type { Tags } from '../names.ts';
 import type { Settings } from '../settings.ts';
-import { BackendGroup } from './backend-group.ts';
-import { directoryFor, type Directory } from './lookups.ts';
-import { Memo } from './memo.ts';
-import { queryWith, type Aws, type Query } from './port.ts';
-import { runSteps, type Access } from './steps.ts';
+import { BackendSg } from './backend-sg.ts';
+import { finderFor, type ResourceFinder } from './finder.ts';
+import { ExpiringCache } from './expiring-cache.ts';
+import { queryWith, type Aws, type Query } from './api.ts';
+import { runSteps, type AwsAccess } from './steps.ts';
 
-/** AWS, and what all the runs of one process share about it. */
+/** The AWS client, and the caches that all runs share. */
 export interface Account {
   readonly aws: Aws;
   readonly settings: Settings;
-  readonly backendGroup: BackendGroup;
-  readonly directory: (query: Query) => Directory;
-  readonly tags: Memo<Tags>;
-  readonly ranges: Memo<(string | undefined)[]>;
+  readonly backendSg: BackendSg;
+  readonly finder: (query: Query) => ResourceFinder;
+  readonly tags: ExpiringCache<Tags>;
+  readonly ranges: ExpiringCache<(string | undefined)[]>;
 }
 
-export function accountOn(aws: Aws, settings: Settings, clock: Clock): Account {
+export function createAccount(aws: Aws, settings: Settings, clock: Clock): Account {
   return {
     aws,
     settings,
-    backendGroup: new BackendGroup(settings),
-    directory: directoryFor(settings, clock),
-    tags: new Memo(clock, 10),
-    ranges: new Memo(clock, 10),
+    backendSg: new BackendSg(settings),
+    finder: finderFor(settings, clock),
+    tags: new ExpiringCache(clock, 10),
+    ranges: new ExpiringCache(clock, 10),
   };
 }
 
-export function accessFor({ aws }: Account, { write, signal }: Context): Access {
+export function accessFor({ aws }: Account, { write, signal }: Context): AwsAccess {
   return {
     query: queryWith(aws, signal),
-    run: (steps, made) => runSteps(steps, aws, write, made),
+    run: (steps, createdIds) => runSteps(steps, aws, write, createdIds),
     isDryRun: write.isDryRun,
   };
 }

@@ -2,17 +2,24 @@ import type * as ec2 from '@aws-sdk/client-ec2';
 import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { asError } from '../../../../streams/index.ts';
 import { canonicalActions, canonicalConditions } from '../canonical.ts';
-import type { Live, LiveBalancer, LiveListener, LiveTargetGroup, Opening, Protocol } from '../model.ts';
-import { BALANCER, FRONT_GROUP, isInStack, TAG, type Stack, type Tags } from '../names.ts';
-import { chunks, filters, fromPairs, type Query } from './port.ts';
+import type {
+  ActualState,
+  ActualBalancer,
+  ActualListener,
+  ActualTargetGroup,
+  InboundRule,
+  Protocol,
+} from '../model.ts';
+import { BALANCER, FRONTEND_SG, isInStack, TAG, type Stack, type Tags } from '../names.ts';
+import { chunks, filters, fromPairs, securityGroups, type Query } from './api.ts';
 
 const PageSize = 400;
 const ARNS_PER_CALL = 20;
 
-export interface Survey {
+export interface ObserveOptions {
   readonly stack: Stack;
   readonly vpcId: string;
-  /** These cost a call each, and are read only if a manifest speaks of them. */
+  /** These cost a call each, so they are read only if a manifest sets them. */
   readonly wantsWebAcl: boolean;
   readonly wantsAttributesOf: ReadonlySet<string>;
   /** Tags by ARN, shared by all groups. AWS cannot list by tag, so this saves asking about everything each time. */
@@ -20,16 +27,12 @@ export interface Survey {
 }
 
 /** What a group has in AWS. It is found by tags alone. */
-export async function observe(query: Query, survey: Survey): Promise<Live> {
-  const { stack, vpcId, knownTags } = survey;
-  const [allBalancers, allGroups, securityGroups] = await Promise.all([
+export async function observe(query: Query, options: ObserveOptions): Promise<ActualState> {
+  const { stack, vpcId, knownTags } = options;
+  const [allBalancers, allGroups, stackSgs] = await Promise.all([
     query('DescribeLoadBalancers', { PageSize }, (page) => page.LoadBalancers),
     query('DescribeTargetGroups', { PageSize }, (page) => page.TargetGroups),
-    query(
-      'DescribeSecurityGroups',
-      filters({ 'vpc-id': vpcId, [`tag:${TAG.stack}`]: stack.group }),
-      (page) => page.SecurityGroups,
-    ),
+    securityGroups(query, filters({ 'vpc-id': vpcId, [`tag:${TAG.stack}`]: stack.group })),
   ]);
   const ifMaybeOurs = (arn?: string, vpc?: string): string[] => {
     const known = knownTags.get(arn ?? '');
@@ -52,18 +55,22 @@ export async function observe(query: Query, survey: Survey): Promise<Live> {
   const groups = allGroups.filter(
     (each) => resourceIn(tagsOn(each.TargetGroupArn)) && (each.LoadBalancerArns ?? []).every(isOurs),
   );
-  const front = securityGroups.find((each) => resourceIn(fromPairs(each.Tags)) === FRONT_GROUP);
+  const frontend = stackSgs.find((each) => resourceIn(fromPairs(each.Tags)) === FRONTEND_SG);
 
-  const live = await Promise.all(
-    balancers.map((each) => balancerOf(query, each, tagsOn(each.LoadBalancerArn), survey)),
+  const actual = await Promise.all(
+    balancers.map((each) => balancerOf(query, each, tagsOn(each.LoadBalancerArn), options)),
   );
   const targetGroups = [];
   for (const each of groups)
-    targetGroups.push(await targetGroupOf(query, each, tagsOn(each.TargetGroupArn), survey));
+    targetGroups.push(await targetGroupOf(query, each, tagsOn(each.TargetGroupArn), options));
   return {
-    balancers: live.sort((a, b) => b.createdAt - a.createdAt),
+    balancers: actual.sort((a, b) => b.createdAt - a.createdAt),
     targetGroups,
-    frontGroup: front && { id: front.GroupId ?? '', tags: fromPairs(front.Tags), ...permissionsOf(front) },
+    frontendSg: frontend && {
+      id: frontend.GroupId ?? '',
+      tags: fromPairs(frontend.Tags),
+      ...permissionsOf(frontend),
+    },
     takenNames: allBalancers.map(({ LoadBalancerName = '' }) => LoadBalancerName),
   };
 }
@@ -84,13 +91,13 @@ async function balancerOf(
   query: Query,
   balancer: elb.LoadBalancer,
   tags: Tags,
-  survey: Survey,
-): Promise<LiveBalancer> {
+  options: ObserveOptions,
+): Promise<ActualBalancer> {
   const { LoadBalancerArn = '', State, AvailabilityZones = [] } = balancer;
   const [listeners, attributes, [webAcl]] = await Promise.all([
     query('DescribeListeners', { LoadBalancerArn, PageSize }, (page) => page.Listeners),
     query('DescribeLoadBalancerAttributes', { LoadBalancerArn }, (page) => page.Attributes),
-    survey.wantsWebAcl
+    options.wantsWebAcl
       ? query('GetWebACLForResource', { ResourceArn: LoadBalancerArn }, ({ WebACL }) => [WebACL?.ARN ?? ''])
       : [],
   ]);
@@ -111,7 +118,7 @@ async function balancerOf(
   };
 }
 
-async function listenerOf(query: Query, listener: elb.Listener): Promise<LiveListener> {
+async function listenerOf(query: Query, listener: elb.Listener): Promise<ActualListener> {
   const { ListenerArn = '', Port = 0, DefaultActions = [] } = listener;
   const isSecure = listener.Protocol === 'HTTPS';
   const [allRules, certificates] = await Promise.all([
@@ -151,11 +158,11 @@ async function targetGroupOf(
   query: Query,
   group: elb.TargetGroup,
   tags: Tags,
-  survey: Survey,
-): Promise<LiveTargetGroup> {
+  options: ObserveOptions,
+): Promise<ActualTargetGroup> {
   const { TargetGroupArn = '', ProtocolVersion = 'HTTP1', IpAddressType = 'ipv4', Matcher } = group;
   const resource = tags[TAG.resource] ?? '';
-  const attributes = survey.wantsAttributesOf.has(resource)
+  const attributes = options.wantsAttributesOf.has(resource)
     ? await query('DescribeTargetGroupAttributes', { TargetGroupArn }, (page) => page.Attributes)
     : [];
   return {
@@ -185,12 +192,12 @@ async function targetGroupOf(
 }
 
 function permissionsOf({ IpPermissions = [] }: ec2.SecurityGroup): {
-  openings: Opening[];
-  strays: ec2.IpPermission[];
+  inboundRules: InboundRule[];
+  foreignPermissions: ec2.IpPermission[];
 } {
-  const isOpening = ({ IpProtocol, FromPort, ToPort }: ec2.IpPermission): boolean =>
+  const isInboundRule = ({ IpProtocol, FromPort, ToPort }: ec2.IpPermission): boolean =>
     IpProtocol === 'tcp' && FromPort === ToPort;
-  const openings = IpPermissions.filter(isOpening).flatMap(
+  const inboundRules = IpPermissions.filter(isInboundRule).flatMap(
     ({ FromPort = 0, IpRanges = [], Ipv6Ranges = [], PrefixListIds = [] }) =>
       [
         ...IpRanges.map((each) => each.CidrIp),
@@ -198,10 +205,10 @@ function permissionsOf({ IpPermissions = [] }: ec2.SecurityGroup): {
         ...PrefixListIds.map((each) => each.PrefixListId),
       ].map((source = '') => ({ port: FromPort, source })),
   );
-  const strays = IpPermissions.flatMap((permission) => {
+  const foreignPermissions = IpPermissions.flatMap((permission) => {
     const { IpProtocol, FromPort, ToPort, UserIdGroupPairs } = permission;
-    if (!isOpening(permission)) return [permission];
+    if (!isInboundRule(permission)) return [permission];
     return UserIdGroupPairs?.length ? [{ IpProtocol, FromPort, ToPort, UserIdGroupPairs }] : [];
   });
-  return { openings, strays };
+  return { inboundRules, foreignPermissions };
 }

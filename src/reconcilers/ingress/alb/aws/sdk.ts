@@ -4,7 +4,7 @@ import * as ec2 from '@aws-sdk/client-ec2';
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import * as waf from '@aws-sdk/client-wafv2';
 import { proxyEnv } from '../../../../streams/index.ts';
-import type { Connection } from './port.ts';
+import type { Connection } from './api.ts';
 
 const COMMANDS = {
   DescribeCertificate: ['acm', acm.DescribeCertificateCommand],

@@ -1,22 +1,22 @@
 import { asError, isJsonObject, type Writer } from '../../../../streams/index.ts';
-import { AwsRefusal } from '../refusal.ts';
-import type { Aws, Call, Input, Output, Query } from './port.ts';
+import { AwsInputError } from '../aws-input-error.ts';
+import type { Aws, Call, Input, Output, Query } from './api.ts';
 
-/** One write to AWS, as plain data. An id in `input` may be a `refTo` what an earlier step `makes`. */
+/** One write to AWS, as plain data. An id in `input` may be a `refTo` what an earlier step `creates`. */
 export interface Step {
   readonly call: Call;
   readonly input: object;
   /** For logs, so never a secret. */
   readonly what: string;
-  readonly makes?: string;
-  /** The claims, routes, certificates and target groups that ask for it. */
-  readonly about?: readonly string[];
+  readonly creates?: string;
+  /** The options, routes, certificates and target groups that need it, to find the Ingress at fault if it fails. */
+  readonly subjects?: readonly string[];
 }
 
 /** AWS, as one run may use it. */
-export interface Access {
+export interface AwsAccess {
   readonly query: Query;
-  readonly run: (steps: readonly Step[], made?: Map<string, string>) => Promise<Map<string, string>>;
+  readonly run: (steps: readonly Step[], createdIds?: Map<string, string>) => Promise<Map<string, string>>;
   readonly isDryRun: boolean;
 }
 
@@ -24,7 +24,7 @@ export function step<C extends Call>(
   call: C,
   what: string,
   input: Input<C>,
-  more?: Pick<Step, 'makes' | 'about'>,
+  more?: Pick<Step, 'creates' | 'subjects'>,
 ): Step {
   return { call, what, input, ...more };
 }
@@ -33,43 +33,43 @@ export function step<C extends Call>(
 const REJECTION =
   /^(Validation|Invalid(Configuration|LoadBalancerAction|Subnet|SecurityGroup|Scheme|ParameterValue|PrefixList)|TooMany(?!Requests)|Incompatible|UnsupportedProtocol|RulesPerSecurityGroup|DuplicateTagKeys|WAF(Nonexistent|InvalidParameter)|(Certificate|SSLPolicy|Subnet|TargetGroup)NotFound|TargetGroupAssociationLimit)/;
 
-function failureOf({ call, what, about, input }: Step, cause: Error): Error {
+function failureOf({ call, what, subjects, input }: Step, cause: Error): Error {
   let message = `AWS did not ${call} ${what}: ${cause.name}: ${cause.message}`;
   // AWS may quote what it was sent.
   mapStrings(input, (text, key) =>
     key === 'ClientSecret' ? (message = message.replaceAll(text, '[secret]')) : text,
   );
-  return about && REJECTION.test(cause.name) ? new AwsRefusal(message, about) : new Error(message);
+  return subjects && REJECTION.test(cause.name) ? new AwsInputError(message, subjects) : new Error(message);
 }
 
-/** The one place that writes to AWS. `made` gains the ids of what the steps create; a dry run creates nothing. */
+/** The one place that writes to AWS. `createdIds` gains the ids of new resources; a dry run creates none. */
 export async function runSteps(
   steps: readonly Step[],
   aws: Aws,
   write: Pick<Writer, 'effect'>,
-  made = new Map<string, string>(),
+  createdIds = new Map<string, string>(),
 ): Promise<Map<string, string>> {
   const resolved = (text: string, key: string): string =>
-    (/(Arns?|GroupId|SecurityGroups)$/.test(key) && made.get(text)) || text;
+    (/(Arns?|GroupId|SecurityGroups)$/.test(key) && createdIds.get(text)) || text;
   for (const each of steps) {
     const output = await write.effect(`${each.call} ${each.what}`, (signal) =>
       aws(each.call, mapStrings(each.input, resolved) as never, signal).catch((error: unknown) => {
         throw signal.aborted ? error : failureOf(each, asError(error));
       }),
     );
-    const id = output && each.makes && idIn(output);
-    if (id) made.set(each.makes, id);
+    const id = output && each.creates && idIn(output);
+    if (id) createdIds.set(each.creates, id);
   }
-  return made;
+  return createdIds;
 }
 
-type Made = Output<'CreateLoadBalancer'> &
+type CreateOutput = Output<'CreateLoadBalancer'> &
   Output<'CreateTargetGroup'> &
   Output<'CreateListener'> &
   Output<'CreateRule'> &
   Output<'CreateSecurityGroup'>;
 
-function idIn({ LoadBalancers, TargetGroups, Listeners, Rules, GroupId }: Made): string | undefined {
+function idIn({ LoadBalancers, TargetGroups, Listeners, Rules, GroupId }: CreateOutput): string | undefined {
   return (
     LoadBalancers?.[0]?.LoadBalancerArn ??
     TargetGroups?.[0]?.TargetGroupArn ??

@@ -1,14 +1,14 @@
 import { sameData } from '../../../../streams/index.ts';
-import { toPairs } from '../aws/port.ts';
+import { toPairs } from '../aws/api.ts';
 import { step, type Step } from '../aws/steps.ts';
-import { refTo, type LiveBalancer, type Model } from '../model.ts';
+import { refTo, type ActualBalancer, type Model } from '../model.ts';
 import { BALANCER, stackTags, type Stack } from '../names.ts';
-import { lacking, tagSteps } from './tags.ts';
+import { missingEntries, tagSteps } from './tags.ts';
 
-/** A web ACL is there before the rules that it guards, and goes after them. */
+/** A web ACL is associated before listener rules change, and disassociated after. */
 export function balancerChanges(
   model: Model,
-  found: LiveBalancer | undefined,
+  found: ActualBalancer | undefined,
   SecurityGroups: string[],
   stack: Stack,
 ): { arn: string; before: Step[]; after: Step[] } {
@@ -22,37 +22,47 @@ export function balancerChanges(
 
   if (!found) {
     const input = { Name: name, Scheme, IpAddressType, Subnets, SecurityGroups, Tags: toPairs(tags) };
-    const about = ['subnets', 'security-groups', 'ip-address-type'];
+    const subjects = ['subnets', 'security-groups', 'ip-address-type'];
     before.push(
-      step('CreateLoadBalancer', name, { ...input, Type: 'application' }, { makes: LoadBalancerArn, about }),
+      step(
+        'CreateLoadBalancer',
+        name,
+        { ...input, Type: 'application' },
+        { creates: LoadBalancerArn, subjects },
+      ),
     );
   } else {
     if (Subnets && !sameData(Subnets, found.subnets))
-      before.push(step('SetSubnets', name, { LoadBalancerArn, Subnets }, { about: ['subnets'] }));
+      before.push(step('SetSubnets', name, { LoadBalancerArn, Subnets }, { subjects: ['subnets'] }));
     if (IpAddressType !== found.addressType)
       before.push(
-        step('SetIpAddressType', name, { LoadBalancerArn, IpAddressType }, { about: ['ip-address-type'] }),
+        step('SetIpAddressType', name, { LoadBalancerArn, IpAddressType }, { subjects: ['ip-address-type'] }),
       );
-    // From the user's own groups to the managed one may be from closed to open.
-    const isOpeningUp = model.openings.some(({ source }) => source.endsWith('/0'));
+    // Swapping the user's security groups for an open managed one must wait until the old rules are gone.
+    const isOpeningUp = model.inboundRules.some(({ source }) => source.endsWith('/0'));
     if (!sameData(SecurityGroups, found.securityGroups))
       (isOpeningUp ? after : before).push(
-        step('SetSecurityGroups', name, { LoadBalancerArn, SecurityGroups }, { about: ['security-groups'] }),
+        step(
+          'SetSecurityGroups',
+          name,
+          { LoadBalancerArn, SecurityGroups },
+          { subjects: ['security-groups'] },
+        ),
       );
     before.push(...tagSteps(found.arn, name, found.tags, tags));
   }
 
-  const Attributes = toPairs(lacking(model.attributes, found?.attributes ?? {}));
-  const about = Attributes.map(({ Key }) => `load-balancer-attributes ${Key}`);
+  const Attributes = toPairs(missingEntries(model.attributes, found?.attributes ?? {}));
+  const subjects = Attributes.map(({ Key }) => `load-balancer-attributes ${Key}`);
   if (Attributes.length > 0)
-    before.push(step('ModifyLoadBalancerAttributes', name, { LoadBalancerArn, Attributes }, { about }));
+    before.push(step('ModifyLoadBalancerAttributes', name, { LoadBalancerArn, Attributes }, { subjects }));
   if (webAcl && webAcl !== found?.webAcl)
     before.push(
       step(
         'AssociateWebACL',
         name,
         { ResourceArn: LoadBalancerArn, WebACLArn: webAcl },
-        { about: ['wafv2-acl-arn'] },
+        { subjects: ['wafv2-acl-arn'] },
       ),
     );
   if (webAcl === '' && found?.webAcl)

@@ -1,10 +1,10 @@
 import { step, type Step } from '../aws/steps.ts';
-import type { Listener, LiveListener } from '../model.ts';
+import type { Listener, ActualListener } from '../model.ts';
 
-/** `promote` makes one of the others the default, which frees its place. A certificate that stays is never absent. */
+/** `promote` makes an extra certificate the default, which frees a slot. A certificate that stays is never absent. */
 export function certificateSteps(
   { port, certificates }: Listener,
-  old: LiveListener,
+  old: ActualListener,
 ): Record<'promote' | 'add' | 'remove', Step[]> {
   const [first, ...others] = certificates;
   const [oldFirst, ...oldOthers] = old.certificates;
@@ -17,7 +17,7 @@ export function certificateSteps(
         call,
         `on port ${port}: ${arn}`,
         { ListenerArn: old.arn, Certificates: [{ CertificateArn: arn }] },
-        { about: [arn] },
+        { subjects: [arn] },
       ),
     );
   const missing = others.filter((arn) => !oldOthers.includes(arn));
@@ -40,7 +40,7 @@ export function certificateSteps(
   };
 }
 
-/** How many there would be beside the defaults, if none went before all had come. */
+/** The number of extra certificates if all were added before any was removed. */
 export function peakOfCertificates(wanted: readonly Listener[], found: readonly Listener[]): number {
   return new Set(
     [...wanted, ...found].flatMap(({ port, certificates }) =>

@@ -1,85 +1,88 @@
 import { step, type Step } from '../aws/steps.ts';
 import {
   forwardsOf,
-  handlingsOf,
-  type Handling,
+  handlersOf,
+  type Handler,
   type Limits,
-  type Live,
-  type LiveBalancer,
-  type LiveTargetGroup,
+  type ActualState,
+  type ActualBalancer,
+  type ActualTargetGroup,
   type Model,
 } from '../model.ts';
 import type { Stack } from '../names.ts';
 import { balancerChanges } from './balancer.ts';
-import { frontGroupChanges } from './front-group.ts';
+import { frontendSgChanges } from './frontend-sg.ts';
 import { closeRoutes, listenerSteps } from './listeners.ts';
 import { deleteTargetGroup, targetGroupChanges, usedBy, withArns } from './target-groups.ts';
 
-export interface Surroundings {
+export interface DiffInputs {
   readonly stack: Stack;
   readonly vpcId: string;
   readonly limits: Limits;
-  readonly backendGroup?: string;
+  readonly backendSg?: string;
   /** Picks the routes that a load balancer may not go on serving while it waits to be replaced. */
-  readonly isOutdated?: (handling: Handling) => boolean;
+  readonly isOutdated?: (handler: Handler) => boolean;
 }
 
-/** The steps from what AWS has to a model, in the order of these parts. */
+/** The steps that turn the actual state into the model, in phases that run in this order. */
 export interface Changes {
-  /** Makes what takes no traffic yet. Targets are registered after it. */
+  /** Creates and edits target groups. Targets are registered before `serve` changes any rule. */
   readonly prepare: readonly Step[];
   readonly serve: readonly Step[];
   /** Deletes the target groups that `serve` left unused. */
-  readonly sweep: readonly Step[];
-  /** Deletes the load balancers that are `going`, and what only they needed. */
+  readonly cleanUp: readonly Step[];
+  /** Deletes the `obsolete` load balancers, and what only they needed. */
   readonly retire: readonly Step[];
-  readonly going: readonly LiveBalancer[];
-  /** All that take traffic after `serve`. */
-  readonly targetGroups: readonly LiveTargetGroup[];
+  readonly obsolete: readonly ActualBalancer[];
+  /** The target groups that take traffic after `serve`. */
+  readonly targetGroups: readonly ActualTargetGroup[];
 }
 
-/** The load balancer that can be made to match. Of the rest of a model, nothing needs a new one. */
-export function balancerFor(model: Model | undefined, { balancers }: Live): LiveBalancer | undefined {
+/** The load balancer to keep. Only a change of scheme needs a new one. */
+export function balancerFor(
+  model: Model | undefined,
+  { balancers }: ActualState,
+): ActualBalancer | undefined {
   return balancers.findLast(({ scheme }) => scheme === model?.scheme);
 }
 
-export function diff(model: Model | undefined, live: Live, surroundings: Surroundings): Changes {
-  const balancer = balancerFor(model, live);
-  const going = live.balancers.filter((each) => each !== balancer);
-  const { steps, groups } = targetGroupChanges(model?.targetGroups ?? [], live, going, surroundings);
+export function diff(model: Model | undefined, actual: ActualState, inputs: DiffInputs): Changes {
+  const balancer = balancerFor(model, actual);
+  const obsolete = actual.balancers.filter((each) => each !== balancer);
+  const { steps, groups } = targetGroupChanges(model?.targetGroups ?? [], actual, obsolete, inputs);
   const listeners = withArns(model?.listeners ?? [], groups);
-  const [used, leaving] = [forwardsOf(handlingsOf(listeners)), usedBy(going)];
-  const others = live.targetGroups.filter(({ arn }) => !groups.some((each) => each.arn === arn));
+  const [used, leaving] = [forwardsOf(handlersOf(listeners)), usedBy(obsolete)];
+  const others = actual.targetGroups.filter(({ arn }) => !groups.some((each) => each.arn === arn));
   const unused = others.filter(({ arn }) => !used.has(arn));
 
   const retire = [
-    ...going.map(({ arn, name }) => step('DeleteLoadBalancer', name, { LoadBalancerArn: arn })),
+    ...obsolete.map(({ arn, name }) => step('DeleteLoadBalancer', name, { LoadBalancerArn: arn })),
     ...unused.filter(({ arn }) => !model || leaving.has(arn)).map(deleteTargetGroup),
   ];
-  if (live.frontGroup && (!model || model.securityGroups))
-    retire.push(step('DeleteSecurityGroup', live.frontGroup.id, { GroupId: live.frontGroup.id }));
+  if (actual.frontendSg && (!model || model.securityGroups))
+    retire.push(step('DeleteSecurityGroup', actual.frontendSg.id, { GroupId: actual.frontendSg.id }));
   const targetGroups = [...groups, ...others.filter(({ arn }) => used.has(arn) || leaving.has(arn))];
-  if (!model) return { prepare: [], serve: [], sweep: [], retire, going, targetGroups };
+  if (!model) return { prepare: [], serve: [], cleanUp: [], retire, obsolete, targetGroups };
 
-  const { isOutdated = () => false } = surroundings;
-  const front = model.securityGroups ? undefined : frontGroupChanges(model, live.frontGroup, surroundings);
-  const securityGroups = [front?.id, ...(model.securityGroups ?? []), surroundings.backendGroup].filter(
+  const { isOutdated = () => false } = inputs;
+  const frontend = model.securityGroups ? undefined : frontendSgChanges(model, actual.frontendSg, inputs);
+  const securityGroups = [frontend?.id, ...(model.securityGroups ?? []), inputs.backendSg].filter(
     (id) => id !== undefined,
   );
-  const own = balancerChanges(model, balancer, [...new Set(securityGroups)].sort(), surroundings.stack);
+  const own = balancerChanges(model, balancer, [...new Set(securityGroups)].sort(), inputs.stack);
   return {
     prepare: steps,
     serve: [
-      ...going.flatMap((each) => closeRoutes(each.listeners, isOutdated).steps),
-      ...(front?.before ?? []),
+      ...obsolete.flatMap((each) => closeRoutes(each.listeners, isOutdated).steps),
+      ...(frontend?.before ?? []),
       ...own.before,
-      ...listenerSteps(listeners, balancer?.listeners ?? [], { ...surroundings, balancerArn: own.arn }),
+      ...listenerSteps(listeners, balancer?.listeners ?? [], { ...inputs, balancerArn: own.arn }),
       ...own.after,
-      ...(front?.after ?? []),
+      ...(frontend?.after ?? []),
     ],
-    sweep: unused.filter(({ arn }) => !leaving.has(arn)).map(deleteTargetGroup),
+    cleanUp: unused.filter(({ arn }) => !leaving.has(arn)).map(deleteTargetGroup),
     retire,
-    going,
+    obsolete,
     targetGroups,
   };
 }

@@ -1,22 +1,22 @@
-import { toPairs } from '../aws/port.ts';
+import { toPairs } from '../aws/api.ts';
 import { step, type Step } from '../aws/steps.ts';
 import {
   countRules,
   forwardsOf,
-  handlingsOf,
+  handlersOf,
   NOT_FOUND,
   refTo,
   UNAVAILABLE,
-  type Handling,
+  type Handler,
   type Limits,
   type Listener,
-  type LiveListener,
+  type ActualListener,
 } from '../model.ts';
 import { stackTags, TAG, type Stack } from '../names.ts';
 import { certificateSteps, peakOfCertificates } from './certificates.ts';
-import { actionsOf, handlesAlike, handlingTags, routeOf, withTags } from './handling.ts';
+import { actionsOf, sameHandler, handlerTags, routeOf, withTags } from './handler.ts';
 import {
-  bringInRules,
+  upsertRules,
   deleteRules,
   editRule,
   evictRules,
@@ -25,19 +25,19 @@ import {
   unpaired,
 } from './rules.ts';
 
-export interface Site {
+export interface ListenerInputs {
   readonly stack: Stack;
   readonly balancerArn: string;
   readonly limits: Limits;
 }
 
-/** What is new comes before what is old goes, except where a quota leaves no room for both. */
+/** Creates before it deletes, except where a quota leaves no room for both. */
 export function listenerSteps(
   wanted: readonly Listener[],
-  present: readonly LiveListener[],
-  site: Site,
+  present: readonly ActualListener[],
+  inputs: ListenerInputs,
 ): Step[] {
-  const { limits, stack } = site;
+  const { limits, stack } = inputs;
   const { steps: release, found } = makeRoomForTargetGroups(wanted, present, limits);
   // HTTPS first, because HTTP may be about to redirect to it.
   const changes = wanted
@@ -46,17 +46,19 @@ export function listenerSteps(
       const match = found.find(
         ({ port, protocol }) => port === listener.port && protocol === listener.protocol,
       );
-      const { create, old } = match ? { create: [], old: match } : newListener(listener, site);
+      const { create, old } = match ? { create: [], old: match } : newListener(listener, inputs);
       return { listener, create, old, pairing: pairRules(old, listener.rules) };
     });
-  const going = found.filter((listener) => !changes.some(({ old }) => old === listener));
+  const obsolete = found.filter((listener) => !changes.some(({ old }) => old === listener));
 
   const excess = (): number =>
     countRules(wanted) + changes.flatMap(({ pairing }) => unpaired(pairing)).length - limits.rules;
   const lacksCertificates = peakOfCertificates(wanted, found) > limits.certificates;
   const isTight =
-    lacksCertificates || excess() + countRules(going) > 0 || wanted.length + going.length > limits.listeners;
-  const goingFirst = going.filter(({ port }) => isTight || wanted.some((each) => each.port === port));
+    lacksCertificates ||
+    excess() + countRules(obsolete) > 0 ||
+    wanted.length + obsolete.length > limits.listeners;
+  const deleteFirst = obsolete.filter(({ port }) => isTight || wanted.some((each) => each.port === port));
   if (excess() > 0) for (const { pairing } of changes) recycleRules(pairing);
   const evictions = changes.flatMap(({ pairing }) => evictRules(pairing, excess()));
   const certificates = changes.map(({ listener, old }) => certificateSteps(listener, old));
@@ -64,7 +66,7 @@ export function listenerSteps(
 
   return [
     ...release,
-    ...goingFirst.map(deleteListener),
+    ...deleteFirst.map(deleteListener),
     ...evictions,
     ...(lacksCertificates ? removals : []),
     ...certificates.flatMap(({ promote }) => promote),
@@ -72,35 +74,29 @@ export function listenerSteps(
       ...create,
       ...(certificates[at]?.add ?? []),
       ...editPolicy(old, listener),
-      ...bringInRules(pairing, stack),
+      ...upsertRules(pairing, stack),
       ...editDefault(old, listener),
       ...deleteRules(unpaired(pairing), listener.port),
     ]),
     ...(lacksCertificates ? [] : removals),
-    ...going.filter((listener) => !goingFirst.includes(listener)).map(deleteListener),
+    ...obsolete.filter((listener) => !deleteFirst.includes(listener)).map(deleteListener),
   ];
 }
 
-function editPolicy(old: LiveListener, { port, sslPolicy: SslPolicy }: Listener): Step[] {
+function editPolicy(old: ActualListener, { port, sslPolicy: SslPolicy }: Listener): Step[] {
   if (old.sslPolicy === SslPolicy) return [];
-  return [
-    step(
-      'ModifyListener',
-      `on port ${port} to ${SslPolicy}`,
-      { ListenerArn: old.arn, SslPolicy },
-      { about: [`ssl-policy ${port}`] },
-    ),
-  ];
+  const [what, input] = [`on port ${port} to ${SslPolicy}`, { ListenerArn: old.arn, SslPolicy }];
+  return [step('ModifyListener', what, input, { subjects: [`ssl-policy ${port}`] })];
 }
 
 /** A new listener forwards nothing by default until its rules are there, as some of them may authenticate. */
 function newListener(
   listener: Listener,
-  { stack, balancerArn }: Site,
-): { create: Step[]; old: LiveListener } {
+  { stack, balancerArn }: ListenerInputs,
+): { create: Step[]; old: ActualListener } {
   const { port, protocol, sslPolicy, certificates, rules } = listener;
   const arn = refTo(`listener ${port}`);
-  const first: Handling = rules.length > 0 ? { actions: [NOT_FOUND], tags: {} } : listener;
+  const first: Handler = rules.length > 0 ? { actions: [NOT_FOUND], tags: {} } : listener;
   const input = {
     LoadBalancerArn: balancerArn,
     Port: port,
@@ -108,44 +104,44 @@ function newListener(
     SslPolicy: sslPolicy,
     Certificates: protocol === 'HTTPS' ? [{ CertificateArn: certificates[0] }] : undefined,
     DefaultActions: actionsOf(first),
-    Tags: toPairs({ ...stackTags(stack, String(port)), ...handlingTags(first) }),
+    Tags: toPairs({ ...stackTags(stack, String(port)), ...handlerTags(first) }),
   };
-  const about = [`ssl-policy ${port}`, ...certificates.slice(0, 1), ...routeOf(first)];
+  const subjects = [`ssl-policy ${port}`, ...certificates.slice(0, 1), ...routeOf(first)];
   return {
-    create: [step('CreateListener', `on port ${port}`, input, { makes: arn, about })],
+    create: [step('CreateListener', `on port ${port}`, input, { creates: arn, subjects })],
     old: { ...listener, ...first, arn, rules: [], certificates: certificates.slice(0, 1) },
   };
 }
 
-function editDefault(old: LiveListener, wanted: Handling): Step[] {
+function editDefault(old: ActualListener, wanted: Handler): Step[] {
   const what = `on port ${old.port}`;
   const input = { ListenerArn: old.arn, DefaultActions: actionsOf(wanted) };
-  const modify = step('ModifyListener', what, input, { about: routeOf(wanted) });
-  return withTags(handlesAlike(old, wanted) ? undefined : modify, what, old, wanted);
+  const modify = step('ModifyListener', what, input, { subjects: routeOf(wanted) });
+  return withTags(sameHandler(old, wanted) ? undefined : modify, what, old, wanted);
 }
 
-function deleteListener({ arn, port }: LiveListener): Step {
+function deleteListener({ arn, port }: ActualListener): Step {
   return step('DeleteListener', `on port ${port}`, { ListenerArn: arn });
 }
 
 /** If the old and the new target groups do not fit together, the routes to the old ones answer 503 meanwhile. */
 function makeRoomForTargetGroups(
   wanted: readonly Listener[],
-  found: readonly LiveListener[],
+  found: readonly ActualListener[],
   limits: Limits,
-): { steps: Step[]; found: readonly LiveListener[] } {
-  if (forwardsOf(handlingsOf([...wanted, ...found])).size <= limits.targetGroups) return { steps: [], found };
-  const staying = forwardsOf(handlingsOf(wanted));
+): { steps: Step[]; found: readonly ActualListener[] } {
+  if (forwardsOf(handlersOf([...wanted, ...found])).size <= limits.targetGroups) return { steps: [], found };
+  const staying = forwardsOf(handlersOf(wanted));
   return closeRoutes(found, (old) => [...forwardsOf([old])].some((arn) => !staying.has(arn)));
 }
 
 /** Makes some rules and defaults answer 503. `found` is the listeners as they are afterwards. */
 export function closeRoutes(
-  found: readonly LiveListener[],
-  shouldClose: (handling: Handling) => boolean,
-): { steps: Step[]; found: readonly LiveListener[] } {
+  found: readonly ActualListener[],
+  shouldClose: (handler: Handler) => boolean,
+): { steps: Step[]; found: readonly ActualListener[] } {
   const steps: Step[] = [];
-  const closed = <T extends Handling>(old: T, edit: (blank: T) => Step[]): T => {
+  const closed = <T extends Handler>(old: T, edit: (blank: T) => Step[]): T => {
     if (!shouldClose(old)) return old;
     const route = old.tags[TAG.route];
     const blank = { ...old, actions: [UNAVAILABLE], tags: route ? { [TAG.route]: route } : {} };

@@ -1,59 +1,59 @@
-import { toPairs } from '../aws/port.ts';
+import { toPairs } from '../aws/api.ts';
 import { step, type Step } from '../aws/steps.ts';
 import { hostsOf, matchKey, pathPatternsOf } from '../canonical.ts';
-import { refTo, type LiveListener, type LiveRule, type Rule } from '../model.ts';
+import { refTo, type ActualListener, type ActualRule, type Rule } from '../model.ts';
 import { stackTags, type Stack } from '../names.ts';
-import { actionsOf, handlesAlike, handlingTags, routeOf, withTags } from './handling.ts';
+import { actionsOf, sameHandler, handlerTags, routeOf, withTags } from './handler.ts';
 
-const LAST_PRIORITY = 50_000;
-const WIDEST_GAP = 100;
+const MAX_PRIORITY = 50_000;
+const MAX_GAP = 100;
 
-/** One listener's rules, and which of those found become which of those wanted. */
+/** One listener's existing and wanted rules. `pairs` maps a wanted rule to the existing one that it reuses. */
 export interface Pairing {
   readonly port: number;
   readonly arn: string;
-  found: readonly LiveRule[];
+  found: readonly ActualRule[];
   readonly wanted: readonly Rule[];
-  readonly pairs: Map<Rule, LiveRule>;
+  readonly pairs: Map<Rule, ActualRule>;
 }
 
 /** Pairs the rules that are right already, then those that can safely be given new actions. */
-export function pairRules({ port, arn, rules: found }: LiveListener, wanted: readonly Rule[]): Pairing {
-  const pairing = { port, arn, found, wanted, pairs: new Map<Rule, LiveRule>() };
+export function pairRules({ port, arn, rules: found }: ActualListener, wanted: readonly Rule[]): Pairing {
+  const pairing = { port, arn, found, wanted, pairs: new Map<Rule, ActualRule>() };
   const byKey = Map.groupBy(found, matchKey);
   for (const rule of wanted) {
     // Only the first with these conditions takes any requests.
     const [first, ...shadowed] = byKey.get(matchKey(rule)) ?? [];
-    const isFit = first && (handlesAlike(first, rule) || canBecome(first, rule, pairing));
-    const match = isFit ? first : shadowed.find((each) => handlesAlike(each, rule));
+    const isFit = first && (sameHandler(first, rule) || canBecome(first, rule, pairing));
+    const match = isFit ? first : shadowed.find((each) => sameHandler(each, rule));
     if (match) pairing.pairs.set(rule, match);
   }
   return pairing;
 }
 
-/** With no room to create first, a rule that is going may turn into a new one without a gap. */
+/** At the quota, reuses obsolete rules for new ones, because there is no room to create before deleting. */
 export function recycleRules(pairing: Pairing): void {
   for (const rule of pairing.wanted.filter((each) => !pairing.pairs.has(each))) {
-    const going = unpaired(pairing).filter((each) => !each.transforms && canBecome(each, rule, pairing));
-    const match = going.find((each) => mayOverlap(each, rule)) ?? going[0];
+    const obsolete = unpaired(pairing).filter((each) => !each.transforms && canBecome(each, rule, pairing));
+    const match = obsolete.find((each) => mayOverlap(each, rule)) ?? obsolete[0];
     if (match) pairing.pairs.set(rule, match);
   }
 }
 
-/** The last resort for room: deletes up to `count` of the rules that are going, ahead of their time. */
+/** The last resort at the quota: deletes up to `count` obsolete rules before their successors exist. */
 export function evictRules(pairing: Pairing, count: number): Step[] {
   const evicted = count > 0 ? unpaired(pairing).slice(-count) : [];
   pairing.found = pairing.found.filter((rule) => !evicted.includes(rule));
   return deleteRules(evicted, pairing.port);
 }
 
-export function unpaired({ found, pairs }: Pairing): LiveRule[] {
+export function unpaired({ found, pairs }: Pairing): ActualRule[] {
   const paired = new Set(pairs.values());
   return found.filter((rule) => !paired.has(rule));
 }
 
 /** Whether `rule`, put where `old` is, would get no request that belongs to a rule which is to come before it. */
-function canBecome(old: LiveRule, rule: Rule, { found, wanted, pairs }: Pairing): boolean {
+function canBecome(old: ActualRule, rule: Rule, { found, wanted, pairs }: Pairing): boolean {
   const recycled = new Set([...pairs].flatMap(([to, from]) => (matchKey(to) === matchKey(from) ? [] : from)));
   const ahead = new Set(
     found.filter((each) => each.priority < old.priority && !recycled.has(each)).map(matchKey),
@@ -80,17 +80,17 @@ function mayOverlap(a: Rule, b: Rule): boolean {
 }
 
 /**
- * Brings in the wanted rules and leaves the unpaired ones for `deleteRules`. At every step a request is handled as
+ * Creates and edits the wanted rules, and leaves the unpaired ones for `deleteRules`. A request is always handled as
  * before or as it will be. New rules go straight to their place, first to last, if there are gaps for them and no
  * rule has to move. Otherwise they wait behind all others, and one call then puts everything in order.
  */
-export function bringInRules(pairing: Pairing, stack: Stack): Step[] {
+export function upsertRules(pairing: Pairing, stack: Stack): Step[] {
   const { port, arn: ListenerArn, found, wanted, pairs } = pairing;
   const arnOf = (rule: Rule): string => pairs.get(rule)?.arn ?? refTo(`rule ${port}:${wanted.indexOf(rule)}`);
   const create = (rule: Rule, Priority: number, final = Priority): Step => {
-    const Tags = toPairs({ ...stackTags(stack, `${port}:${final}`), ...handlingTags(rule) });
+    const Tags = toPairs({ ...stackTags(stack, `${port}:${final}`), ...handlerTags(rule) });
     const input = { ListenerArn, Priority, Conditions: [...rule.conditions], Actions: actionsOf(rule), Tags };
-    return step('CreateRule', describe(rule, port), input, { makes: arnOf(rule), about: routeOf(rule) });
+    return step('CreateRule', describe(rule, port), input, { creates: arnOf(rule), subjects: routeOf(rule) });
   };
   const renumber = (arns: string[], priorities: number[]): Step =>
     step('SetRulePriorities', `on port ${port}`, {
@@ -103,7 +103,7 @@ export function bringInRules(pairing: Pairing, stack: Stack): Step[] {
   if (places) return [...edits, ...fresh.map((rule, at) => create(rule, places[at] ?? 0))];
 
   const present = found.map(({ priority }) => priority);
-  const isCrowded = (present.at(-1) ?? 0) + fresh.length > LAST_PRIORITY;
+  const isCrowded = (present.at(-1) ?? 0) + fresh.length > MAX_PRIORITY;
   const held = isCrowded ? spread(found.length, present) : present;
   const waiting = fresh.map((_, at) => (held.at(-1) ?? 0) + 1 + at);
   const arns = [...wanted.map(arnOf), ...unpaired(pairing).map(({ arn }) => arn)];
@@ -117,20 +117,20 @@ export function bringInRules(pairing: Pairing, stack: Stack): Step[] {
   ];
 }
 
-export function editRule(old: LiveRule, rule: Rule, port: number): Step[] {
+export function editRule(old: ActualRule, rule: Rule, port: number): Step[] {
   const what = describe(rule, port);
   const Conditions = matchKey(old) === matchKey(rule) ? undefined : [...rule.conditions];
   const modify = step(
     'ModifyRule',
     what,
     { RuleArn: old.arn, Conditions, Actions: actionsOf(rule) },
-    { about: routeOf(rule) },
+    { subjects: routeOf(rule) },
   );
-  return withTags(Conditions || !handlesAlike(old, rule) ? modify : undefined, what, old, rule);
+  return withTags(Conditions || !sameHandler(old, rule) ? modify : undefined, what, old, rule);
 }
 
-/** Last to first, so that none is uncovered on its way out. */
-export function deleteRules(rules: readonly LiveRule[], port: number): Step[] {
+/** Last to first, so that no request falls through to a later rule that is also being deleted. */
+export function deleteRules(rules: readonly ActualRule[], port: number): Step[] {
   return rules.toReversed().map((rule) => step('DeleteRule', describe(rule, port), { RuleArn: rule.arn }));
 }
 
@@ -140,12 +140,12 @@ function placesInGaps({ found, wanted, pairs }: Pairing): number[] | undefined {
   const places: number[] = [];
   let [low, count] = [0, 0];
   for (const rule of [...wanted, undefined]) {
-    const high = rule ? pairs.get(rule)?.priority : LAST_PRIORITY + 1;
+    const high = rule ? pairs.get(rule)?.priority : MAX_PRIORITY + 1;
     if (high === undefined) {
       count++;
       continue;
     }
-    const gap = Math.min(WIDEST_GAP, Math.floor((high - low) / (count + 1)));
+    const gap = Math.min(MAX_GAP, Math.floor((high - low) / (count + 1)));
     if (gap < 1) return undefined;
     for (; count > 0; count--) {
       for (low += gap; taken.has(low) && low < high;) low++;
@@ -160,7 +160,7 @@ function placesInGaps({ found, wanted, pairs }: Pairing): number[] | undefined {
 /** Rising priorities with gaps between them, none of which is in use. */
 function spread(count: number, inUse: readonly number[]): number[] {
   const taken = new Set(inUse);
-  const gap = Math.max(1, Math.min(WIDEST_GAP, Math.floor(LAST_PRIORITY / 4 / count)));
+  const gap = Math.max(1, Math.min(MAX_GAP, Math.floor(MAX_PRIORITY / 4 / count)));
   let last = 0;
   return Array.from({ length: count }, (_, at) => {
     for (last = Math.max(last + 1, (at + 1) * gap); taken.has(last);) last++;

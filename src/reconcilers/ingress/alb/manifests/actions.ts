@@ -12,8 +12,8 @@ export interface Destination {
   readonly weight?: number;
 }
 
-/** An answer from the load balancer itself, or a forward whose destinations have yet to be resolved. */
-export type Intent =
+/** A redirect or fixed response, or a forward whose destinations have yet to be resolved. */
+export type BackendAction =
   | { readonly action: Action }
   | { readonly destinations: readonly Destination[]; readonly stickySeconds?: number };
 
@@ -80,19 +80,17 @@ const redirectSchema = z
   })
   .partial()
   .extend({ statuscode: textValue.choice(['HTTP_301', 'HTTP_302']) })
-  .transform(
-    ({
-      statuscode: StatusCode,
-      protocol: Protocol,
-      host: Host,
-      port: Port,
-      path: Path,
-      query: Query,
-    }): Action => ({
-      Type: 'redirect',
-      RedirectConfig: { StatusCode, Protocol, Host, Port, Path, Query },
-    }),
-  );
+  .transform(({ statuscode, protocol, host, port, path, query }): Action => ({
+    Type: 'redirect',
+    RedirectConfig: {
+      StatusCode: statuscode,
+      Protocol: protocol,
+      Host: host,
+      Port: port,
+      Path: path,
+      Query: query,
+    },
+  }));
 
 const actionSchema = json(
   z
@@ -105,7 +103,10 @@ const actionSchema = json(
       targetgroupname: z.string().optional(),
     })
     .transform(
-      ({ type, forwardconfig, targetgrouparn: arn, targetgroupname: name, ...given }, context): Intent => {
+      (
+        { type, forwardconfig, targetgrouparn: arn, targetgroupname: name, ...given },
+        context,
+      ): BackendAction => {
         const action = type === 'redirect' ? given.redirectconfig : given.fixedresponseconfig;
         if (type !== 'forward' && action) return { action };
         if (type === 'forward' && forwardconfig) {
@@ -122,6 +123,6 @@ const actionSchema = json(
     ),
 );
 
-export function annotatedIntent(annotations: AlbAnnotations, name: string): Intent | undefined {
+export function annotatedAction(annotations: AlbAnnotations, name: string): BackendAction | undefined {
   return annotations.get(`actions.${name}`, actionSchema);
 }

@@ -1,10 +1,10 @@
 import { createHmac } from 'node:crypto';
 import * as z from 'zod';
 import { InputError, textValue } from '../../../../streams/index.ts';
-import type { Handling } from '../model.ts';
+import type { Handler } from '../model.ts';
 import { TAG } from '../names.ts';
 import { json, type AlbAnnotations } from './annotations.ts';
-import type { Sources } from './sources.ts';
+import type { KubeLookups } from './lookups.ts';
 
 const required = z.string().trim().min(1);
 const url = required.startsWith('https://');
@@ -33,8 +33,8 @@ const sessionSeconds = textValue.integer(1, 604_800);
 export async function authOf(
   annotations: AlbAnnotations,
   namespace: string,
-  sources: Sources,
-): Promise<Handling | undefined> {
+  kube: KubeLookups,
+): Promise<Handler | undefined> {
   const type = annotations.get('auth-type', authType) ?? 'none';
   if (type === 'none') return undefined;
   const session = {
@@ -64,7 +64,7 @@ export async function authOf(
 
   const idp = provider(oidcSchema);
   const key = `${namespace}/${idp.secretname}`;
-  const secret = await sources.secret(key);
+  const secret = await kube.secret(key);
   if (!secret) throw new InputError(`Secret ${key} does not exist`);
   const { uid, clientId, clientSecret } = secret;
   if (!clientId || !clientSecret)
@@ -87,6 +87,6 @@ export async function authOf(
   };
 }
 
-export function namesProvider(annotations: AlbAnnotations): boolean {
+export function hasIdentityProvider(annotations: AlbAnnotations): boolean {
   return annotations.values.has('auth-idp-oidc') || annotations.values.has('auth-idp-cognito');
 }

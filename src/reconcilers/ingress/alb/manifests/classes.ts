@@ -6,7 +6,7 @@ import {
   type Ingress,
   type IngressClass,
 } from '../../../../streams/index.ts';
-import { groupsHeldBy } from '../names.ts';
+import { groupsInFinalizers } from '../names.ts';
 import { annotationsOf, PREFIX } from './annotations.ts';
 import { IngressClassParams, type Params } from './params.ts';
 
@@ -14,19 +14,19 @@ const CONTROLLER = 'ingress.k8s.aws/alb';
 export const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
 const DEFAULT = 'ingressclass.kubernetes.io/is-default-class';
 
-/** The classes that an Ingress may mean, and the parameters of those. */
-export interface Catalog {
+/** The classes that match an Ingress (several only if several are the default), and the first one's parameters. */
+export interface MatchingClasses {
   readonly classes: readonly Pick<IngressClass, 'spec'>[];
   readonly params?: Params;
 }
 
-/** Where an Ingress belongs. With a `fault` that is not known, and it stays where its finalizers say. */
-export type Placement =
+/** The group that an Ingress belongs in. If `invalid`, it stays in the groups that its finalizers name. */
+export type GroupAssignment =
   | { readonly type: 'assigned'; readonly group: string; readonly params: Params }
   | { readonly type: 'foreign' }
-  | { readonly type: 'invalid'; readonly fault: InputError; readonly isOurs: boolean };
+  | { readonly type: 'invalid'; readonly error: InputError; readonly isOurs: boolean };
 
-/** Files a class under its name, and the default class also under the empty name. */
+/** Finds a class by its name, and the default class also by the empty name. */
 export const byClassName = defineIndex<IngressClass>('class name', ({ metadata }) =>
   metadata.annotations?.[DEFAULT] === 'true' ? [metadata.name, ''] : [metadata.name],
 );
@@ -39,10 +39,14 @@ export function paramsNameOf({ spec }: Pick<IngressClass, 'spec'> = {}): string 
     : undefined;
 }
 
-export function placementOf(ingress: Ingress, { classes, params }: Catalog, ourClass: string): Placement {
-  const invalid = (why: string, isOurs = true): Placement => ({
+export function assignmentOf(
+  ingress: Ingress,
+  { classes, params }: MatchingClasses,
+  ourClass: string,
+): GroupAssignment {
+  const invalid = (why: string, isOurs = true): GroupAssignment => ({
     type: 'invalid',
-    fault: new InputError(why),
+    error: new InputError(why),
     isOurs,
   });
   const annotated = ingress.metadata.annotations?.[CLASS_ANNOTATION]?.trim();
@@ -66,7 +70,7 @@ export function placementOf(ingress: Ingress, { classes, params }: Catalog, ourC
       `the parameters of its class are not an IngressClassParams that exists: ${spec.parameters.name}`,
     );
 
-  // The annotation skips a class's parameters, as it does upstream, but is no way round its namespaces.
+  // The class annotation skips the class's parameters, as it does upstream, except for `namespaceSelector`.
   const applying = annotated ? { namespaceSelector: params?.namespaceSelector } : (params ?? {});
   const group = applying.group?.name ?? annotationsOf(ingress).values.get('group.name');
   if (group !== undefined && !/^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$/.test(group)) {
@@ -78,11 +82,12 @@ export function placementOf(ingress: Ingress, { classes, params }: Catalog, ourC
   return { type: 'assigned', group: group ?? keyOf(ingress), params: applying };
 }
 
-/** The group that it is in and those that it has yet to leave. One that has neither is told so under its own name. */
-export function groupsOf(ingress: Ingress, placement: Placement): string[] {
-  const groups = new Set(groupsHeldBy(keyOf(ingress), ingress.metadata.finalizers));
+/** Its group, and those that it has yet to leave. An invalid Ingress with none gets its own, so that it gets an Event. */
+export function groupsOf(ingress: Ingress, assignment: GroupAssignment): string[] {
+  const groups = new Set(groupsInFinalizers(keyOf(ingress), ingress.metadata.finalizers));
   if (isDeleting(ingress)) return [...groups];
-  if (placement.type === 'assigned') groups.add(placement.group);
-  else if (placement.type === 'invalid' && placement.isOurs && groups.size === 0) groups.add(keyOf(ingress));
+  if (assignment.type === 'assigned') groups.add(assignment.group);
+  else if (assignment.type === 'invalid' && assignment.isOurs && groups.size === 0)
+    groups.add(keyOf(ingress));
   return [...groups].sort();
 }

@@ -4,9 +4,9 @@ import type { IngressPath } from '../../groups/index.ts';
 import { canonicalConditions, type Patterns } from '../canonical.ts';
 import type { Condition } from '../model.ts';
 import { json, type AlbAnnotations } from './annotations.ts';
-import { cidr } from './claims.ts';
+import { cidr } from './balancer-options.ts';
 
-const LONGEST_VALUE = 128;
+const MAX_VALUE_LENGTH = 128;
 const texts = z.array(z.string().min(1)).min(1);
 const patternFields = z.object({ values: texts.optional(), regexvalues: texts.optional() });
 const patterns = patternFields.transform(({ values, regexvalues }): Patterns => ({
@@ -71,14 +71,14 @@ export function conditionsOf(path: IngressPath, annotations: AlbAnnotations): Co
   return conditions;
 }
 
-/** For a path whose conditions cannot be built: some that AWS accepts, and that take at least its requests. */
-export function widestConditionsOf(path: IngressPath): Condition[] {
+/** For the 503 rule of a path with bad conditions: valid ones that match at least the path's requests. */
+export function fallbackConditionsOf(path: IngressPath): Condition[] {
   const { Values = [] } = patternsFor(path, false);
   const shortened = (value: string): string =>
-    value.length > LONGEST_VALUE || /[*?]./.test(value)
-      ? `${value.slice(0, LONGEST_VALUE - 1).split(/[*?]/)[0]}*`
+    value.length > MAX_VALUE_LENGTH || /[*?]./.test(value)
+      ? `${value.slice(0, MAX_VALUE_LENGTH - 1).split(/[*?]/)[0]}*`
       : value;
-  const host = path.host.length > LONGEST_VALUE ? `*${path.host.slice(1 - LONGEST_VALUE)}` : path.host;
+  const host = path.host.length > MAX_VALUE_LENGTH ? `*${path.host.slice(1 - MAX_VALUE_LENGTH)}` : path.host;
   return assemble(
     host ? { Values: [host] } : undefined,
     either('path', [{ Values: Values.map(shortened) }]),
@@ -128,7 +128,7 @@ function checkLimits(conditions: readonly Condition[]): void {
   const limits: [string, number, number][] = [
     ['condition values in a rule', values.flat().length, 5],
     ['values in a condition', Math.max(...values.map(({ length }) => length)), 3],
-    ['characters in a value', Math.max(...values.flat().map(({ length }) => length)), LONGEST_VALUE],
+    ['characters in a value', Math.max(...values.flat().map(({ length }) => length)), MAX_VALUE_LENGTH],
     ['wildcards in a rule', plain.flatMap(valuesIn).join('').replace(/[^*?]/g, '').length, 6],
     ['source-ip condition in a rule', countOf('source-ip'), 1],
     ['http-request-method condition in a rule', countOf('http-request-method'), 1],

@@ -6,19 +6,19 @@ import {
   refTo,
   type Action,
   type Condition,
-  type Handling,
+  type Handler,
   type TargetGroup,
 } from '../model.ts';
 import { digest } from '../names.ts';
-import { annotatedIntent, type Intent } from './actions.ts';
+import { annotatedAction, type BackendAction } from './actions.ts';
 import { AlbAnnotations } from './annotations.ts';
-import { authOf, namesProvider } from './auth.ts';
-import { conditionsOf, widestConditionsOf } from './conditions.ts';
-import type { Lookups, ServiceView, Sources } from './sources.ts';
-import { guardsOf, refuseUnimplemented } from './support.ts';
-import { targetGroupOf, type Owner } from './target-group.ts';
+import { authOf, hasIdentityProvider } from './auth.ts';
+import { conditionsOf, fallbackConditionsOf } from './conditions.ts';
+import type { AwsLookups, ServiceView, KubeLookups } from './lookups.ts';
+import { guardsOf, refuseUnimplemented } from './annotation-support.ts';
+import { targetGroupOf, type TargetGroupContext } from './target-group.ts';
 
-/** One path of an Ingress, or its default backend. All but `served` is known even if the path is bad. */
+/** One path of an Ingress, or its default backend. All but `resolved` is known even if the path is bad. */
 export interface Route {
   /** The value of its rules' route tag. */
   readonly id: string;
@@ -26,27 +26,27 @@ export interface Route {
   readonly conditions?: readonly Condition[];
   readonly guards: Guards;
   /** Its redirect or fixed response, if it has one. */
-  readonly answer?: Action;
-  readonly served?: Served;
-  readonly fault?: InputError;
+  readonly response?: Action;
+  readonly resolved?: ResolvedRoute;
+  readonly error?: InputError;
 }
 
-export interface Served {
+export interface ResolvedRoute {
   readonly action: Action;
-  readonly auth?: Handling;
+  readonly auth?: Handler;
   /** Whether `auth-type` is set for it, if only to `none`. */
-  readonly statesAuth: boolean;
+  readonly hasAuthType: boolean;
   readonly targetGroups: readonly TargetGroup[];
 }
 
-export interface RouteContext extends Owner {
+export interface RouteContext extends TargetGroupContext {
   /** The Ingress's own, with its class's on top. */
   readonly annotations: AlbAnnotations;
-  readonly sources: Sources;
-  readonly lookups: Lookups;
+  readonly kube: KubeLookups;
+  readonly aws: AwsLookups;
 }
 
-/** What the ids of all an Ingress's routes begin with. */
+/** The prefix of the ids of all an Ingress's routes. */
 export function ownerId(ingress: Ingress): string {
   return digest(keyOf(ingress));
 }
@@ -76,7 +76,7 @@ async function routeOf(
   backend: IngressPath['backend'],
   path?: IngressPath,
 ): Promise<Route> {
-  const { ingress, annotations, sources } = context;
+  const { ingress, annotations, kube } = context;
   const name = backend.service?.name ?? '';
   // Paths that differ only in their conditions are told apart by the backend that carries those.
   const variant = annotations.values.has(`conditions.${name}`) ? name : '';
@@ -88,65 +88,67 @@ async function routeOf(
       name,
     );
   let conditions: Condition[] | undefined;
-  let answer: Action | undefined;
+  let response: Action | undefined;
   try {
-    const intent = intentOf(annotations, backend);
-    if ('action' in intent) [answer] = canonicalActions([intent.action]);
-    for (const { service } of 'destinations' in intent ? intent.destinations : [])
-      if (service) services.set(service, await sources.service(`${ingress.metadata.namespace}/${service}`));
+    const backendAction = backendActionOf(annotations, backend);
+    if ('action' in backendAction) [response] = canonicalActions([backendAction.action]);
+    for (const { service } of 'destinations' in backendAction ? backendAction.destinations : [])
+      if (service) services.set(service, await kube.service(`${ingress.metadata.namespace}/${service}`));
     conditions = path && conditionsOf(path, annotations);
     if (!path && variant)
       throw annotations.invalid(`conditions.${name}`, 'cannot apply to a default backend');
-    return { id, conditions, answer, guards: guards(), served: await serve(context, intent, services) };
+    const resolved = await resolveRoute(context, backendAction, services);
+    return { id, conditions, response, guards: guards(), resolved };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     error.message = `${path ? `path ${path.host}${path.path}` : 'defaultBackend'}: ${error.message}`;
-    conditions ??= path && widestConditionsOf(path);
-    return { id, conditions, answer, guards: guards(), fault: error };
+    conditions ??= path && fallbackConditionsOf(path);
+    return { id, conditions, response, guards: guards(), error };
   }
 }
 
-function intentOf(annotations: AlbAnnotations, { service }: IngressPath['backend']): Intent {
+function backendActionOf(annotations: AlbAnnotations, { service }: IngressPath['backend']): BackendAction {
   if (!service) throw new InputError('only Service backends are supported');
   if (service.port?.name !== 'use-annotation')
     return { destinations: [{ service: service.name, port: service.port?.name || service.port?.number }] };
   return (
-    annotatedIntent(annotations, service.name) ?? {
+    annotatedAction(annotations, service.name) ?? {
       action: fixedResponse('503', 'Backend action does not exist'),
     }
   );
 }
 
-async function serve(
+async function resolveRoute(
   context: RouteContext,
-  intent: Intent,
+  backendAction: BackendAction,
   services: ReadonlyMap<string, ServiceView | undefined>,
-): Promise<Served> {
-  const destinations = 'destinations' in intent ? intent.destinations : [];
+): Promise<ResolvedRoute> {
+  const destinations = 'destinations' in backendAction ? backendAction.destinations : [];
   const annotations = withServiceAuth(context.annotations, services, destinations.length);
-  const auth = await authOf(annotations, context.ingress.metadata.namespace ?? '', context.sources);
-  const served = { auth, statesAuth: annotations.values.has('auth-type'), targetGroups: [] as TargetGroup[] };
-  if ('action' in intent) return { ...served, action: intent.action };
+  const auth = await authOf(annotations, context.ingress.metadata.namespace ?? '', context.kube);
+  const hasAuthType = annotations.values.has('auth-type');
+  const resolved = { auth, hasAuthType, targetGroups: [] as TargetGroup[] };
+  if ('action' in backendAction) return { ...resolved, action: backendAction.action };
 
   const TargetGroups = [];
   for (const { arn, name, service, port = '', weight: Weight } of destinations) {
     if (!service) {
-      TargetGroups.push({ TargetGroupArn: arn ?? (await context.lookups.targetGroup(name ?? '')), Weight });
+      TargetGroups.push({ TargetGroupArn: arn ?? (await context.aws.targetGroup(name ?? '')), Weight });
       continue;
     }
     const view = services.get(service);
     if (!view && destinations.length > 1) throw new InputError(`Service ${service} does not exist`);
-    if (!view) return { ...served, action: fixedResponse('503', 'Backend service does not exist') };
+    if (!view) return { ...resolved, action: fixedResponse('503', 'Backend service does not exist') };
     const group = targetGroupOf(context, { service, port }, view);
-    served.targetGroups.push(group);
+    resolved.targetGroups.push(group);
     TargetGroups.push({ TargetGroupArn: refTo(group.resource), Weight });
   }
   const TargetGroupStickinessConfig = {
-    Enabled: !!intent.stickySeconds,
-    DurationSeconds: intent.stickySeconds,
+    Enabled: !!backendAction.stickySeconds,
+    DurationSeconds: backendAction.stickySeconds,
   };
   return {
-    ...served,
+    ...resolved,
     action: { Type: 'forward', ForwardConfig: { TargetGroups, TargetGroupStickinessConfig } },
   };
 }
@@ -157,10 +159,10 @@ function withServiceAuth(
   services: ReadonlyMap<string, ServiceView | undefined>,
   destinations: number,
 ): AlbAnnotations {
-  const owns = [...services].map(
+  const perService = [...services].map(
     ([name, view]) => [name, new AlbAnnotations(view?.annotations ?? [])] as const,
   );
-  for (const [name, own] of owns) {
+  for (const [name, own] of perService) {
     refuseUnimplemented(own);
     const misplaced = guardsOf(own, '').find((guard) => !guard.startsWith('auth-'));
     if (misplaced)
@@ -169,7 +171,7 @@ function withServiceAuth(
         `has no effect on Service ${name}: move it to the Ingress`,
       );
     const type = (own.values.get('auth-type') ?? annotations.values.get('auth-type'))?.toLowerCase();
-    if (namesProvider(own) && !type)
+    if (hasIdentityProvider(own) && !type)
       throw new InputError(`Service ${name} names an identity provider, but no auth-type`);
     const asksMore = guardsOf(own, '').some((guard) => !guardsOf(annotations, '').includes(guard));
     if (destinations > 1 && type !== 'none' && asksMore)
@@ -177,5 +179,5 @@ function withServiceAuth(
         `Service ${name} asks for authentication, which a weighted forward takes only from the Ingress`,
       );
   }
-  return destinations === 1 ? new AlbAnnotations(annotations, owns[0]?.[1] ?? []) : annotations;
+  return destinations === 1 ? new AlbAnnotations(annotations, perService[0]?.[1] ?? []) : annotations;
 }

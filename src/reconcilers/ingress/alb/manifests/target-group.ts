@@ -1,12 +1,12 @@
 import { keyOf, InputError, textValue, type Ingress } from '../../../../streams/index.ts';
 import { findServicePort } from '../../groups/index.ts';
 import type { HealthCheck, TargetGroup, TargetGroupShape } from '../model.ts';
-import { targetGroupName, withDeclared, type Stack } from '../names.ts';
+import { targetGroupName, withKeyDigests, type Stack } from '../names.ts';
 import { TARGET_TYPES, type Settings } from '../settings.ts';
 import { AlbAnnotations, annotationsOf, portNumber } from './annotations.ts';
-import { tagsOf } from './claims.ts';
+import { tagsOf } from './balancer-options.ts';
 import type { Params } from './params.ts';
-import type { ServiceView } from './sources.ts';
+import type { ServiceView } from './lookups.ts';
 
 /** A Service and its port, as the Ingress wrote them. */
 export interface Backend {
@@ -14,7 +14,7 @@ export interface Backend {
   readonly port: string | number;
 }
 
-export interface Owner {
+export interface TargetGroupContext {
   readonly stack: Stack;
   readonly ingress: Ingress;
   readonly params: Params;
@@ -30,7 +30,7 @@ const [interval, timeout, threshold] = [
   textValue.integer(2, 10),
 ];
 
-/** The backend that one of an Ingress's target groups stands for. */
+/** Parses the Service and port out of a target group's resource tag, if that belongs to this Ingress. */
 export function backendIn(resource: string, ingress: Ingress): Backend | undefined {
   const prefix = `${keyOf(ingress)}-`;
   const [service, port] = resource.startsWith(prefix) ? resource.slice(prefix.length).split(':') : [];
@@ -38,7 +38,7 @@ export function backendIn(resource: string, ingress: Ingress): Backend | undefin
 }
 
 export function targetGroupOf(
-  { stack, ingress, params, settings }: Owner,
+  { stack, ingress, params, settings }: TargetGroupContext,
   backend: Backend,
   service: ServiceView,
 ): TargetGroup {
@@ -62,7 +62,7 @@ export function targetGroupOf(
     throw new InputError(
       `Service ${backend.service} has no node port: make it a NodePort, or set target-type to ip`,
     );
-  // The targets' own queue applies it, but a mistake in it is this Ingress's.
+  // The targets queue uses this annotation, but a mistake in it must refuse the Ingress.
   annotations.get('target-node-labels', textValue.pairs);
 
   const { namespace = '', name } = ingress.metadata;
@@ -79,7 +79,7 @@ export function targetGroupOf(
     shape,
     health: healthCheckOf(annotations, shape, service),
     attributes: annotations.get('target-group-attributes', textValue.pairs) ?? {},
-    tags: withDeclared({ ...tagsOf(layers, params), ...settings.defaultTags }),
+    tags: withKeyDigests({ ...tagsOf(layers, params), ...settings.defaultTags }),
   };
 }
 

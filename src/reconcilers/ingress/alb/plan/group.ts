@@ -1,163 +1,165 @@
 import { keyOf, InputError } from '../../../../streams/index.ts';
-import type { Member } from '../manifests/member.ts';
+import type { ParsedIngress } from '../manifests/ingress.ts';
 import { ownerId, ownerOf } from '../manifests/routes.ts';
 import {
   countRules,
   FIXED_LIMITS,
   forwardsOf,
-  handlingsOf,
+  handlersOf,
   type Limits,
   type Listener,
   type Model,
 } from '../model.ts';
 import { TAG } from '../names.ts';
-import { compose, heldBy, type Situation } from './compose.ts';
-import { inRuleOrder, tenantOf, type Tenant } from './holdings.ts';
+import { compose, optionsKeptBy, type PlanInputs } from './compose.ts';
+import { inRuleOrder, toGroupMember, type GroupMember } from './existing-rules.ts';
 
 export interface GroupPlan {
   /** Absent when the group should have no load balancer. */
   readonly model?: Model;
   readonly limits: Limits;
-  /** Those that were here first come first. Each refused one has its `fault`. */
-  readonly tenants: readonly Tenant[];
+  /** By priority: already served first, then oldest. Each refused one has an `error`. */
+  readonly members: readonly GroupMember[];
 }
 
-type Refusal = readonly [Tenant, InputError];
+type Refusal = readonly [GroupMember, InputError];
 
-const refuse = (tenant: Tenant, why: string): Refusal[] => [[tenant, new InputError(why)]];
+const refuse = (member: GroupMember, why: string): Refusal[] => [[member, new InputError(why)]];
 
 /**
  * Decides which members are accepted, and what the load balancer should then be. Where members disagree or a quota
- * is reached, the one that asks for the change gives way. `unseen` names those whose 503 rules AWS has rejected.
+ * is reached, the one that asks for the change is refused. `without503` names those whose 503 rules AWS rejected.
  */
 export function planGroup(
-  members: readonly Member[],
-  situation: Situation,
-  unseen: ReadonlySet<string> = new Set(),
+  ingresses: readonly ParsedIngress[],
+  inputs: PlanInputs,
+  without503: ReadonlySet<string> = new Set(),
 ): GroupPlan {
-  const { live, met, settings } = situation;
-  const tenants = inRuleOrder(
-    members.map((member) => tenantOf(member, live)),
-    live,
+  const { actual, current, settings } = inputs;
+  const members = inRuleOrder(
+    ingresses.map((parsed) => toGroupMember(parsed, actual)),
+    actual,
   );
-  const asksForChange = ({ claims }: Tenant): boolean =>
-    [...claims].some(([name, value]) => !name.startsWith('target group') && met.get(name) !== value);
+  const asksForChange = ({ options }: GroupMember): boolean =>
+    [...options].some(([name, value]) => !name.startsWith('target group') && current.get(name) !== value);
   const ranked = sortedBy(
-    tenants,
-    (tenant) => !tenant.isIncumbent,
+    members,
+    (member) => !member.wasServed,
     asksForChange,
     ({ ingress }) => ingress.metadata.creationTimestamp ?? '',
   );
-  const present = live.balancers[0]?.listeners ?? [];
+  const present = actual.balancers[0]?.listeners ?? [];
   // A load balancer that has more than the quota shows that the quota was raised.
   const limits = { ...FIXED_LIMITS, rules: Math.max(settings.maxRules, countRules(present)) };
 
-  const faults = new Map(tenants.flatMap((tenant) => (tenant.fault ? [[tenant, tenant.fault]] : [])));
-  const modelFor = (accepted: readonly Tenant[], room = 0): Model => {
-    const seated = new Set(accepted);
-    return compose(situation, {
-      tenants: tenants.filter((tenant) => room > 0 || tenant.isIncumbent || seated.has(tenant)),
-      isAccepted: (tenant) => seated.has(tenant),
-      takeRoomFor: ({ ingress }) => !unseen.has(keyOf(ingress)) && room-- > 0,
+  const errors = new Map(members.flatMap((member) => (member.error ? [[member, member.error]] : [])));
+  const modelFor = (accepted: readonly GroupMember[], room = 0): Model => {
+    const admitted = new Set(accepted);
+    return compose(inputs, {
+      members: members.filter((member) => room > 0 || member.wasServed || admitted.has(member)),
+      isAccepted: (member) => admitted.has(member),
+      reserveRule: ({ ingress }) => !without503.has(keyOf(ingress)) && room-- > 0,
     });
   };
 
   for (;;) {
-    const accepted = ranked.filter((tenant) => !faults.has(tenant));
-    const waiting = ranked.filter((tenant) => faults.has(tenant) && tenant.isIncumbent);
+    const accepted = ranked.filter((member) => !errors.has(member));
+    const refused = ranked.filter((member) => errors.has(member) && member.wasServed);
     const model = modelFor(accepted);
-    let refusals = conflictsAmong(accepted, waiting, situation);
-    if (refusals.length === 0) refusals = accepted.flatMap((tenant) => unmetNeedsOf(tenant, model));
+    let refusals = conflictsAmong(accepted, refused, inputs);
+    if (refusals.length === 0) refusals = accepted.flatMap((member) => invalidCombinations(member, model));
     if (refusals.length === 0 && excessOf(model, limits))
       refusals = overQuota(accepted, present, modelFor, limits);
-    for (const [tenant, fault] of refusals) faults.set(tenant, fault);
+    for (const [member, error] of refusals) errors.set(member, error);
     if (refusals.length > 0) continue;
 
-    const isWanted = accepted.length > 0 || (tenants.length > 0 && live.balancers.length > 0);
+    const isWanted = accepted.length > 0 || (members.length > 0 && actual.balancers.length > 0);
     return {
       model: isWanted ? modelFor(accepted, limits.rules - countRules(model.listeners)) : undefined,
       limits,
-      tenants: ranked.map((tenant) => ({ ...tenant, fault: faults.get(tenant) })),
+      members: ranked.map((member) => ({ ...member, error: errors.get(member) })),
     };
   }
 }
 
 function conflictsAmong(
-  accepted: readonly Tenant[],
-  waiting: readonly Tenant[],
-  { met }: Situation,
+  accepted: readonly GroupMember[],
+  refused: readonly GroupMember[],
+  { current }: PlanInputs,
 ): Refusal[] {
-  const agreed = new Map<string, { value: string; by: Tenant }>();
-  const agree = (by: Tenant, claims: Tenant['claims']): void => {
-    for (const [name, value] of exclusive(claims)) agreed.getOrInsert(name, { value, by });
+  const agreed = new Map<string, { value: string; by: GroupMember }>();
+  const agree = (by: GroupMember, options: GroupMember['options']): void => {
+    for (const [name, value] of withImpliedOptions(options)) agreed.getOrInsert(name, { value, by });
   };
-  for (const tenant of waiting) agree(tenant, heldBy(tenant, met));
+  for (const member of refused) agree(member, optionsKeptBy(member, current));
 
-  return accepted.flatMap((tenant): Refusal[] => {
-    for (const [name, value] of exclusive(tenant.claims)) {
+  return accepted.flatMap((member): Refusal[] => {
+    for (const [name, value] of withImpliedOptions(member.options)) {
       const other = agreed.get(name);
       if (other && other.value !== value)
-        return refuse(tenant, `it disagrees with Ingress ${keyOf(other.by.ingress)} on ${name}`);
+        return refuse(member, `it disagrees with Ingress ${keyOf(other.by.ingress)} on ${name}`);
     }
-    agree(tenant, tenant.claims);
+    agree(member, member.options);
     return [];
   });
 }
 
-/** With the claim that naming security groups, or sources for the managed one, implies. */
-function exclusive(claims: Tenant['claims']): (readonly [string, string])[] {
-  const way = claims.has('security-groups') ? 'own' : limitsSources(claims) ? 'managed' : undefined;
-  return way ? [...claims, ['security-groups or inbound-cidrs', way]] : [...claims];
+/** Adds an option that makes one member's `security-groups` conflict with another's `inbound-cidrs`. */
+function withImpliedOptions(options: GroupMember['options']): (readonly [string, string])[] {
+  const way = options.has('security-groups') ? 'own' : limitsSources(options) ? 'managed' : undefined;
+  return way ? [...options, ['security-groups or inbound-cidrs', way]] : [...options];
 }
 
-function limitsSources(claims: Tenant['claims']): boolean {
-  return claims.keys().some((name) => name.startsWith('inbound-cidrs'));
+function limitsSources(options: GroupMember['options']): boolean {
+  return options.keys().some((name) => name.startsWith('inbound-cidrs'));
 }
 
-function unmetNeedsOf(tenant: Tenant, { listeners, addressType, securityGroups }: Model): Refusal[] {
-  const { claims, ports, routes } = tenant;
-  const redirect = claims.get('ssl-redirect');
+function invalidCombinations(
+  member: GroupMember,
+  { listeners, addressType, securityGroups }: Model,
+): Refusal[] {
+  const { options, ports, targetGroups } = member;
+  const redirect = options.get('ssl-redirect');
   const secure = listeners.filter(({ protocol }) => protocol === 'HTTPS');
   if (redirect && !secure.some(({ port }) => String(port) === redirect))
-    return refuse(tenant, `ssl-redirect names port ${redirect}, which is not an HTTPS port of the group`);
+    return refuse(member, `ssl-redirect names port ${redirect}, which is not an HTTPS port of the group`);
   if (secure.some(({ port, certificates }) => ports?.has(port) && certificates.length === 0))
-    return refuse(tenant, 'HTTPS needs certificate-arn, or a host to discover a certificate by');
-  if (securityGroups && limitsSources(claims))
+    return refuse(member, 'HTTPS needs certificate-arn, or a host to discover a certificate by');
+  if (securityGroups && limitsSources(options))
     return refuse(
-      tenant,
+      member,
       'inbound-cidrs and prefix lists have no effect with security-groups: use one or the other',
     );
-  const groups = routes.flatMap(({ served }) => served?.targetGroups ?? []);
-  if (addressType === 'ipv4' && groups.some(({ shape }) => shape.IpAddressType === 'ipv6'))
-    return refuse(tenant, 'an IPv6 Service needs ip-address-type dualstack');
+  if (addressType === 'ipv4' && targetGroups.some(({ shape }) => shape.IpAddressType === 'ipv6'))
+    return refuse(member, 'an IPv6 Service needs ip-address-type dualstack');
   return [];
 }
 
-/** Seats the members one by one, while those still to come hold what they have. Those that grow go last. */
+/** Admits members one by one, while the rest keep their current rules. Those that need more rules go last. */
 function overQuota(
-  candidates: readonly Tenant[],
+  candidates: readonly GroupMember[],
   present: readonly Listener[],
-  modelFor: (accepted: Tenant[]) => Model,
+  modelFor: (accepted: GroupMember[]) => Model,
   limits: Limits,
 ): Refusal[] {
-  const seated: Tenant[] = [];
-  const rulesOf = ({ ingress }: Tenant, listeners: readonly Listener[]): number => {
+  const admitted: GroupMember[] = [];
+  const rulesOf = ({ ingress }: GroupMember, listeners: readonly Listener[]): number => {
     const id = ownerId(ingress);
     return listeners.flatMap(({ rules }) => rules).filter(({ tags }) => ownerOf(tags[TAG.route]) === id)
       .length;
   };
-  const grows = (tenant: Tenant): boolean =>
-    !tenant.isIncumbent || rulesOf(tenant, modelFor([tenant]).listeners) > rulesOf(tenant, present);
-  return sortedBy(candidates, grows).flatMap((tenant): Refusal[] => {
-    const excess = excessOf(modelFor([...seated, tenant]), limits);
-    if (!excess) seated.push(tenant);
-    return excess ? refuse(tenant, `the load balancer has no room for it: its quota is ${excess}`) : [];
+  const grows = (member: GroupMember): boolean =>
+    !member.wasServed || rulesOf(member, modelFor([member]).listeners) > rulesOf(member, present);
+  return sortedBy(candidates, grows).flatMap((member): Refusal[] => {
+    const excess = excessOf(modelFor([...admitted, member]), limits);
+    if (!excess) admitted.push(member);
+    return excess ? refuse(member, `the load balancer has no room for it: its quota is ${excess}`) : [];
   });
 }
 
 function excessOf({ listeners }: { listeners: readonly Listener[] }, limits: Limits): string | undefined {
   if (countRules(listeners) > limits.rules) return `${limits.rules} rules`;
-  if (forwardsOf(handlingsOf(listeners)).size > limits.targetGroups)
+  if (forwardsOf(handlersOf(listeners)).size > limits.targetGroups)
     return `${limits.targetGroups} target groups`;
   if (listeners.length > limits.listeners) return `${limits.listeners} listeners`;
   const extras = listeners.reduce((sum, { certificates }) => sum + certificates.slice(1).length, 0);

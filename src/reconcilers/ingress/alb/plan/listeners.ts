@@ -1,45 +1,45 @@
 import { canonicalActions, hostsOf, matchKey, pathPatternsOf } from '../canonical.ts';
-import type { Claims } from '../manifests/claims.ts';
+import type { BalancerOptions } from '../manifests/balancer-options.ts';
 import type { Route } from '../manifests/routes.ts';
 import {
   NOT_FOUND,
   redirectToHttps,
   UNAVAILABLE,
   type Action,
-  type Handling,
+  type Handler,
   type Listener,
   type Protocol,
   type Rule,
 } from '../model.ts';
 import { TAG } from '../names.ts';
-import { mayStay, routeTags, type Tenant } from './holdings.ts';
+import { canKeepRule, routeTags, type GroupMember } from './existing-rules.ts';
 
-export interface Seating {
+export interface RoutingInputs {
   /** In the order of their rules. */
-  readonly tenants: readonly Tenant[];
-  readonly isAccepted: (tenant: Tenant) => boolean;
-  readonly claims: Claims;
+  readonly members: readonly GroupMember[];
+  readonly isAccepted: (member: GroupMember) => boolean;
+  readonly options: BalancerOptions;
   /** False on a new load balancer, to which the old one's rules cannot move. */
   readonly canKeep: boolean;
-  /** Asked before each 503 rule that does not take the place of one of the same path. */
-  readonly takeRoomFor: (tenant: Tenant) => boolean;
+  /** Takes one rule from the quota for a new 503 rule. False if there is no room. */
+  readonly reserveRule: (member: GroupMember) => boolean;
 }
 
 type Port = Pick<Listener, 'port' | 'protocol'>;
-type Entry = Handling & Partial<Rule>;
+type RuleOrDefault = Handler & Partial<Rule>;
 
 /** The rules and the default of one listener. */
-export function routingOn(listener: Port, seating: Seating): Handling & Pick<Listener, 'rules'> {
-  const redirectPort = seating.claims.get('ssl-redirect');
+export function routingOn(listener: Port, inputs: RoutingInputs): Handler & Pick<Listener, 'rules'> {
+  const redirectPort = inputs.options.get('ssl-redirect');
   if (redirectPort && listener.protocol === 'HTTP')
     return { actions: canonicalActions([redirectToHttps(redirectPort)]), tags: {}, rules: [] };
 
-  const entriesOf = (tenant: Tenant): Entry[] =>
-    seating.isAccepted(tenant) ? servedOn(listener, tenant) : refusedOn(listener, tenant, seating);
-  const entries = seating.tenants.flatMap(entriesOf);
+  const entriesOf = (member: GroupMember): RuleOrDefault[] =>
+    inputs.isAccepted(member) ? servedOn(listener, member) : refusedOn(listener, member, inputs);
+  const entries = inputs.members.flatMap(entriesOf);
   const defaults = entries.filter(({ conditions }) => !conditions);
-  const owner = seating.claims.get(`defaultBackend ${listener.port}`) ?? '';
-  const { actions, tags, clientSecret }: Handling = defaults.find(({ tags }) =>
+  const owner = inputs.options.get(`defaultBackend ${listener.port}`) ?? '';
+  const { actions, tags, clientSecret }: Handler = defaults.find(({ tags }) =>
     tags[TAG.route]?.startsWith(owner),
   ) ?? { actions: [NOT_FOUND], tags: {} };
   return {
@@ -50,13 +50,13 @@ export function routingOn(listener: Port, seating: Seating): Handling & Pick<Lis
   };
 }
 
-function servedOn(listener: Port, { ports, routes }: Tenant): Entry[] {
+function servedOn(listener: Port, { ports, routes }: GroupMember): RuleOrDefault[] {
   if (!ports?.has(listener.port)) return [];
   const [securePort = 443] = [...ports].find(([, protocol]) => protocol === 'HTTPS') ?? [];
-  return routes.flatMap((route): Entry[] => {
-    const { conditions, served } = route;
-    if (!served || loops(route, listener)) return [];
-    const { auth, action } = served;
+  return routes.flatMap((route): RuleOrDefault[] => {
+    const { conditions, resolved } = route;
+    if (!resolved || redirectsToItself(route, listener)) return [];
+    const { auth, action } = resolved;
     const tags = routeTags(route);
     // AWS authenticates only over HTTPS.
     if (auth && listener.protocol === 'HTTP') {
@@ -68,26 +68,34 @@ function servedOn(listener: Port, { ports, routes }: Tenant): Entry[] {
   });
 }
 
-function refusedOn(listener: Port, tenant: Tenant, { canKeep, takeRoomFor }: Seating): Entry[] {
-  const here = tenant.holdings.filter((holding) => holding.listener.port === listener.port);
-  const mayAskHere = here.length > 0 || (tenant.ports?.has(listener.port) ?? tenant.holdings.length === 0);
-  return tenant.routes.flatMap((route): Entry[] => {
+function refusedOn(
+  listener: Port,
+  member: GroupMember,
+  { canKeep, reserveRule }: RoutingInputs,
+): RuleOrDefault[] {
+  const here = member.existingRules.filter((existing) => existing.listener.port === listener.port);
+  const mayAskHere =
+    here.length > 0 || (member.ports?.has(listener.port) ?? member.existingRules.length === 0);
+  return member.routes.flatMap((route): RuleOrDefault[] => {
     const { id, conditions } = route;
-    const holding = here.find((each) => each.route === route);
-    if (holding && canKeep && mayStay(holding, tenant)) {
-      const { conditions, transforms, actions, tags } = holding.found;
+    const existing = here.find((each) => each.route === route);
+    if (existing && canKeep && canKeepRule(existing, member)) {
+      const { conditions, transforms, actions, tags } = existing.found;
       return [{ conditions, transforms, actions, tags }];
     }
-    if (!holding && (!mayAskHere || tenant.isBarred || loops(route, listener) || !takeRoomFor(tenant)))
+    if (
+      !existing &&
+      (!mayAskHere || member.isForbidden || redirectsToItself(route, listener) || !reserveRule(member))
+    )
       return [];
     return [{ conditions, actions: [UNAVAILABLE], tags: { [TAG.route]: id } }];
   });
 }
 
-/** A redirect that changes nothing on this listener. */
-function loops({ answer, conditions }: Route, { port, protocol }: Port): boolean {
-  if (!answer?.RedirectConfig || !conditions) return false;
-  const { Protocol, Port, Host, Path, Query } = answer.RedirectConfig;
+/** Whether the route would redirect a request on this listener to its own URL. */
+function redirectsToItself({ response, conditions }: Route, { port, protocol }: Port): boolean {
+  if (!response?.RedirectConfig || !conditions) return false;
+  const { Protocol, Port, Host, Path, Query } = response.RedirectConfig;
   const only = (values?: string[]): string | undefined => (values?.length === 1 ? values[0] : undefined);
   return (
     [protocol, '#{protocol}'].includes(Protocol as Protocol) &&

@@ -4,31 +4,28 @@ import {
   Ingress,
   isTransient,
   keyFor,
-  Node,
   Pod,
   requeueAfter,
   timestamp,
   textValue,
-  type Cluster,
   type Collection,
   type Context,
   type Outcome,
   type Reader,
   type Reconcile,
 } from '../../../../streams/index.ts';
-import { endpointsOf, findServicePort, type Backends } from '../../groups/index.ts';
+import { endpointsOf, findServicePort } from '../../groups/index.ts';
 import { accessFor, type Account } from '../aws/account.ts';
-import { chunks } from '../aws/port.ts';
-import { step, type Access, type Step } from '../aws/steps.ts';
+import { chunks } from '../aws/api.ts';
+import { step, type AwsAccess, type Step } from '../aws/steps.ts';
 import { AlbAnnotations } from '../manifests/annotations.ts';
-import { serviceView } from '../manifests/sources.ts';
+import { serviceView } from '../manifests/lookups.ts';
+import type { Watches } from '../watches.ts';
 import type { Binding } from './bindings.ts';
 import { isWithin, securityGroupsOf, vpcRanges } from './interfaces.ts';
 import {
   asInstance,
-  closedGates,
-  gatesAndReadiness,
-  instanceAndReadiness,
+  pendingGates,
   instanceOf,
   nodeTargets,
   podTargets,
@@ -39,36 +36,23 @@ import {
 const TARGETS_PER_CALL = 200;
 const HEALTH_POLL_MS = 5000;
 
-export interface Workloads extends Backends {
-  readonly pods: Collection<Pod>;
-  readonly nodes: Collection<Node>;
-}
-
-export function watchWorkloads(cluster: Cluster, backends: Backends): Workloads {
-  return {
-    ...backends,
-    pods: cluster.watch(Pod, { project: gatesAndReadiness }),
-    nodes: cluster.watch(Node, { project: instanceAndReadiness }),
-  };
-}
-
-/** Keeps the targets of one target group, keyed by its ARN. It never touches a rule. */
-export function keepTargets(
+/** Reconciles the targets of one target group, keyed by its ARN. It never touches a rule. */
+export function reconcileTargets(
   bindings: Collection<Binding>,
-  workloads: Workloads,
+  watches: Watches,
   account: Account,
 ): Reconcile {
   // The targets that security groups already let through. A changed binding is a new object, so it starts empty.
   const allowed = new WeakMap<Binding, Set<string>>();
   return async (arn, context) => {
     const view = context.read.input(bindings);
-    const bound = view.get(arn);
-    if (!bound) return gone();
-    const { ingress, service, port } = bound;
+    const binding = view.get(arn);
+    if (!binding) return gone();
+    const { ingress, service, port } = binding;
     const topic = `alb/targets ${service}:${port}`;
     try {
       const access = accessFor(account, context);
-      const outcome = await syncTargets(bound, { workloads, account, access, allowed }, context);
+      const outcome = await syncTargets(binding, { watches, account, access, allowed }, context);
       await context.events.recovered(Ingress, ingress, {
         topic,
         reason: 'TargetsRegistered',
@@ -88,16 +72,20 @@ export function keepTargets(
 const idOf = ({ id, port }: Target): string => `${id} ${port}`;
 
 interface TargetsRun {
-  readonly workloads: Workloads;
+  readonly watches: Watches;
   readonly account: Account;
-  readonly access: Access;
+  readonly access: AwsAccess;
   readonly allowed: WeakMap<Binding, Set<string>>;
 }
 
-async function syncTargets(bound: Binding, run: TargetsRun, context: Context): Promise<Outcome | undefined> {
-  const { arn: TargetGroupArn, name, service, shape } = bound;
-  const { workloads, account, access } = run;
-  const wanted = await wantedTargets(bound, workloads, context.read);
+async function syncTargets(
+  binding: Binding,
+  run: TargetsRun,
+  context: Context,
+): Promise<Outcome | undefined> {
+  const { arn: TargetGroupArn, name, service, shape } = binding;
+  const { watches, account, access } = run;
+  const wanted = await wantedTargets(binding, watches, context.read);
   const found = await access.query(
     'DescribeTargetHealth',
     { TargetGroupArn },
@@ -112,8 +100,8 @@ async function syncTargets(bound: Binding, run: TargetsRun, context: Context): P
   const fresh = wanted.filter((target) => !present.has(idOf(target)));
   const stale = [...present].flatMap(([id, { Target }]) => (Target && !wantedIds.has(id) ? Target : []));
 
-  // Opened first, but a failure to open must not leave the addresses of dead pods registered.
-  const trouble = await openTo(wanted, bound, run, context.read).then(() => undefined, asError);
+  // Security groups come first, but a failure there must not leave the addresses of dead pods registered.
+  const accessError = await allowTraffic(wanted, binding, run, context.read).then(() => undefined, asError);
   const ranges =
     shape.TargetType === 'ip' && fresh.length > 0
       ? await account.ranges.get('', () => vpcRanges(access.query, account.settings.vpcId))
@@ -135,38 +123,38 @@ async function syncTargets(bound: Binding, run: TargetsRun, context: Context): P
 
   let isWaiting = false;
   for (const target of wanted) {
-    const gates = target.gated ? closedGates(target.gated, [name, service]) : [];
+    const gates = target.gated ? pendingGates(target.gated, [name, service]) : [];
     if (!target.gated || gates.length === 0) continue;
     if (present.get(idOf(target))?.TargetHealth?.State === 'healthy')
-      await openGates(target.gated, gates, context);
+      await setGatesTrue(target.gated, gates, context);
     else isWaiting = true;
   }
-  if (trouble) throw trouble;
+  if (accessError) throw accessError;
   return isWaiting ? requeueAfter(HEALTH_POLL_MS) : undefined;
 }
 
-async function wantedTargets(binding: Binding, workloads: Workloads, read: Reader): Promise<Target[]> {
+async function wantedTargets(binding: Binding, watches: Watches, read: Reader): Promise<Target[]> {
   const { namespace } = binding.ingress.metadata;
   const key = keyFor({ namespace, name: binding.service });
-  const service = await read.get(workloads.services, key, serviceView);
+  const service = await read.get(watches.services, key, serviceView);
   const port = service && findServicePort(service, binding.port);
   if (!port) return [];
   if (binding.shape.TargetType === 'instance') {
     const annotations = new AlbAnnotations([['target-node-labels', binding.nodeLabels]], service.annotations);
     const labels = annotations.get('target-node-labels', textValue.pairs) ?? {};
     return port.nodePort
-      ? nodeTargets(await read.all(workloads.nodes, (node) => asInstance(node, labels)), port.nodePort)
+      ? nodeTargets(await read.all(watches.nodes, (node) => asInstance(node, labels)), port.nodePort)
       : [];
   }
-  const endpoints = await endpointsOf(read, workloads, key, port);
+  const endpoints = await endpointsOf(read, watches, key, port);
   const candidates = endpoints
     .filter(({ pod, addressType }) => pod && addressType.toLowerCase() === binding.shape.IpAddressType)
     .map(async (endpoint) => ({
       endpoint,
-      pod: await read.get(workloads.pods, keyFor({ namespace, name: endpoint.pod ?? '' }), withoutVersion),
+      pod: await read.get(watches.pods, keyFor({ namespace, name: endpoint.pod ?? '' }), withoutVersion),
       nodeReadiness: endpoint.isReady
         ? undefined
-        : await read.get(workloads.nodes, endpoint.node ?? '', readinessOf),
+        : await read.get(watches.nodes, endpoint.node ?? '', readinessOf),
     }));
   return podTargets(await Promise.all(candidates));
 }
@@ -175,28 +163,28 @@ function withoutVersion(pod: Pod): Pod {
   return { ...pod, metadata: { ...pod.metadata, resourceVersion: undefined } };
 }
 
-async function openTo(
+async function allowTraffic(
   targets: readonly Target[],
-  bound: Binding,
-  { workloads: { nodes }, account, access, allowed }: TargetsRun,
+  binding: Binding,
+  { watches: { nodes }, account, access, allowed }: TargetsRun,
   read: Reader,
 ): Promise<void> {
-  const { source, healthPort, shape } = bound;
-  const unreached = targets.filter((target) => !allowed.get(bound)?.has(idOf(target)));
-  if (!source || unreached.length === 0) return;
-  const hosts = unreached.map(async ({ id, node = '' }) =>
+  const { source, healthPort, shape } = binding;
+  const blocked = targets.filter((target) => !allowed.get(binding)?.has(idOf(target)));
+  if (!source || blocked.length === 0) return;
+  const hosts = blocked.map(async ({ id, node = '' }) =>
     shape.TargetType === 'instance'
       ? { instance: id }
       : { address: id, instance: await read.get(nodes, node, instanceOf) },
   );
-  const { ids, problem } = await securityGroupsOf(access.query, await Promise.all(hosts), account.settings);
-  const ports = [...new Set(unreached.map(({ port }) => port)), ...(healthPort ? [healthPort] : [])];
-  for (const id of ids) await account.backendGroup.open(source, id, ports, access);
-  if (problem) throw problem;
-  if (!access.isDryRun) allowed.set(bound, new Set(targets.map(idOf)));
+  const { ids, error } = await securityGroupsOf(access.query, await Promise.all(hosts), account.settings);
+  const ports = [...new Set(blocked.map(({ port }) => port)), ...(healthPort ? [healthPort] : [])];
+  for (const id of ids) await account.backendSg.open(source, id, ports, access);
+  if (error) throw error;
+  if (!access.isDryRun) allowed.set(binding, new Set(targets.map(idOf)));
 }
 
-async function openGates(pod: Pod, gates: readonly string[], { write, clock }: Context): Promise<void> {
+async function setGatesTrue(pod: Pod, gates: readonly string[], { write, clock }: Context): Promise<void> {
   const conditions = gates.map((type) => ({
     type,
     status: 'True',

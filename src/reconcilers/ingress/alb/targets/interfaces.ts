@@ -1,12 +1,12 @@
 import type { NetworkInterface } from '@aws-sdk/client-ec2';
 import ipaddr from 'ipaddr.js';
-import { chunks, filters, fromPairs, type Query } from '../aws/port.ts';
+import { chunks, filters, fromPairs, securityGroups, type Query } from '../aws/api.ts';
 import type { Settings } from '../settings.ts';
 
-const MOST_FILTER_VALUES = 190;
+const MAX_FILTER_VALUES = 190;
 
 /** A target's address, the instance that it is or runs on, or both. */
-export interface Host {
+export interface TargetHost {
   readonly address?: string;
   readonly instance?: string;
 }
@@ -26,14 +26,14 @@ export function vpcRanges(query: Query, vpcId: string): Promise<(string | undefi
   );
 }
 
-/** The security groups that guard these hosts. A host with no interface in the VPC has none that we can open. */
+/** The security groups of these hosts' network interfaces. A host with no interface in the VPC is skipped. */
 export async function securityGroupsOf(
   query: Query,
-  hosts: readonly Host[],
+  hosts: readonly TargetHost[],
   { vpcId, clusterName }: Settings,
-): Promise<{ ids: string[]; problem?: Error }> {
+): Promise<{ ids: string[]; error?: Error }> {
   const describe = async (filter: string, values: (string | undefined)[]): Promise<NetworkInterface[]> => {
-    const batches = chunks([...new Set(values.flatMap((value) => value ?? []))], MOST_FILTER_VALUES);
+    const batches = chunks([...new Set(values.flatMap((value) => value ?? []))], MAX_FILTER_VALUES);
     const ask = (batch: string[]): Promise<NetworkInterface[]> =>
       query(
         'DescribeNetworkInterfaces',
@@ -53,12 +53,12 @@ export async function securityGroupsOf(
   const byAddress = new Map(
     found.flatMap((each) => addressesOn(each).map((address) => [address, each] as const)),
   );
-  const unplaced = hosts.filter(({ address }) => !address || !byAddress.has(address));
+  const unmatched = hosts.filter(({ address }) => !address || !byAddress.has(address));
   const onInstances = await describe(
     'attachment.instance-id',
-    unplaced.map(({ instance }) => instance),
+    unmatched.map(({ instance }) => instance),
   );
-  const interfaceOf = ({ address, instance }: Host): NetworkInterface | undefined => {
+  const interfaceOf = ({ address, instance }: TargetHost): NetworkInterface | undefined => {
     if (address && byAddress.has(address)) return byAddress.get(address);
     const own = onInstances.filter(({ Attachment }) => Attachment?.InstanceId === instance);
     return (
@@ -72,20 +72,16 @@ export async function securityGroupsOf(
     Groups.flatMap(({ GroupId }) => GroupId ?? []);
   const tag = `kubernetes.io/cluster/${clusterName}`;
   const GroupIds = [...new Set(interfaces.map(groupsOn).flatMap((ids) => (ids.length > 1 ? ids : [])))];
-  const tagged =
-    GroupIds.length === 0
-      ? []
-      : await query('DescribeSecurityGroups', { GroupIds }, (page) =>
-          page.SecurityGroups?.filter(({ Tags }) => tag in fromPairs(Tags)).map(({ GroupId }) => GroupId),
-        );
+  const described = GroupIds.length > 0 ? await securityGroups(query, { GroupIds }) : [];
+  const tagged = described.filter(({ Tags }) => tag in fromPairs(Tags)).map(({ GroupId }) => GroupId);
   const choices = interfaces
     .map(groupsOn)
     .map((ids) => (ids.length > 1 ? ids.filter((id) => tagged.includes(id)) : ids));
-  const unclear = interfaces.find((_, at) => choices[at]?.length !== 1);
+  const ambiguous = interfaces.find((_, at) => choices[at]?.length !== 1);
   const ids = [...new Set(choices.filter(({ length }) => length === 1).flat())];
-  if (!unclear) return { ids };
-  const message = `exactly one of the security groups of ${unclear.NetworkInterfaceId} must be tagged ${tag}`;
-  return { ids, problem: new Error(message) };
+  if (!ambiguous) return { ids };
+  const message = `exactly one of the security groups of ${ambiguous.NetworkInterfaceId} must be tagged ${tag}`;
+  return { ids, error: new Error(message) };
 }
 
 function addressesOn({

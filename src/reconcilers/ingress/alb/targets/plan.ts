@@ -14,7 +14,7 @@ export interface Target {
   readonly port: number;
   /** The node that a pod runs on. */
   readonly node?: string;
-  /** Its pod, if that waits for a load balancer's word. */
+  /** Its pod, if that has a target-health readiness gate. */
   readonly gated?: Pod;
 }
 
@@ -60,28 +60,31 @@ export function instanceOf({ spec }: Node): string | undefined {
   return /\/(i-[^/]+)$/.exec(spec?.providerID ?? '')?.[1];
 }
 
-function holds({ status }: Pod, condition: string): boolean {
+function isConditionTrue({ status }: Pod, condition: string): boolean {
   return status?.conditions?.some(({ type }) => type === condition) ?? false;
 }
 
-/** The gates that one of these names stands for, and that are not yet passed. */
-export function closedGates(pod: Pod, names: readonly string[]): string[] {
+/** The pod's readiness gates for these target group or Service names that are not yet True. */
+export function pendingGates(pod: Pod, names: readonly string[]): string[] {
   const gates = pod.spec?.readinessGates?.map(({ conditionType }) => conditionType) ?? [];
-  return gates.filter((gate) => names.includes(gate.slice(GATE.length)) && !holds(pod, gate));
+  return gates.filter((gate) => names.includes(gate.slice(GATE.length)) && !isConditionTrue(pod, gate));
 }
 
-export interface Candidate {
+export interface PodEndpoint {
   readonly endpoint: Endpoint;
   readonly pod?: Pod;
   readonly nodeReadiness?: string;
 }
 
-/** A pod whose containers are ready counts, or its gate could never open. With nothing else, so do lost nodes. */
-export function podTargets(candidates: readonly Candidate[]): Target[] {
-  const runsOn = ({ endpoint, pod, nodeReadiness }: Candidate, readiness: string): boolean =>
-    !endpoint.isTerminating && !!pod && holds(pod, 'ContainersReady') && nodeReadiness === readiness;
-  const sure = candidates.filter((each) => each.endpoint.isReady || runsOn(each, 'True'));
-  const chosen = sure.length > 0 ? sure : candidates.filter((each) => runsOn(each, 'Unknown'));
+/** A pod counts once its containers are ready, or its gate could never open. Pods on lost nodes are a fallback. */
+export function podTargets(candidates: readonly PodEndpoint[]): Target[] {
+  const runsOn = ({ endpoint, pod, nodeReadiness }: PodEndpoint, readiness: string): boolean =>
+    !endpoint.isTerminating &&
+    !!pod &&
+    isConditionTrue(pod, 'ContainersReady') &&
+    nodeReadiness === readiness;
+  const ready = candidates.filter((each) => each.endpoint.isReady || runsOn(each, 'True'));
+  const chosen = ready.length > 0 ? ready : candidates.filter((each) => runsOn(each, 'Unknown'));
   return chosen.map(({ endpoint: { address, port, node }, pod }) => ({
     id: address,
     port,
@@ -107,7 +110,7 @@ export function asInstance(node: Node, wanted: Labels): { id: string; readiness?
 }
 
 export function nodeTargets(instances: readonly ReturnType<typeof asInstance>[], port: number): Target[] {
-  const those = (readiness: string): Target[] =>
+  const withReadiness = (readiness: string): Target[] =>
     instances.flatMap((each) => (each?.readiness === readiness ? { id: each.id, port } : []));
-  return those('True').length > 0 ? those('True') : those('Unknown');
+  return withReadiness('True').length > 0 ? withReadiness('True') : withReadiness('Unknown');
 }

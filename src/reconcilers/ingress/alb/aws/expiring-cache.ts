@@ -2,20 +2,20 @@ import type { Clock } from '../../../../streams/index.ts';
 
 const MINUTE = 60_000;
 
-/** Answers from AWS that many deployments would otherwise ask for again. All are dropped together when due. */
-export class Memo<T> {
+/** Caches answers from AWS that many groups need. All entries expire together. */
+export class ExpiringCache<T> {
   readonly #values = new Map<string, T>();
   readonly #clock: Clock;
-  readonly #lifeMs: number;
+  readonly #ttlMs: number;
   #since = 0;
 
   constructor(clock: Clock, minutes: number) {
     this.#clock = clock;
-    this.#lifeMs = minutes * MINUTE;
+    this.#ttlMs = minutes * MINUTE;
   }
 
   get values(): Map<string, T> {
-    if (this.#values.size === 0 || this.#clock.elapsed() - this.#since > this.#lifeMs) {
+    if (this.#values.size === 0 || this.#clock.elapsed() - this.#since > this.#ttlMs) {
       this.#values.clear();
       this.#since = this.#clock.elapsed();
     }

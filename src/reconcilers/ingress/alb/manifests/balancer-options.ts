@@ -6,22 +6,22 @@ import type { Tags } from '../names.ts';
 import { ADDRESS_TYPES, SCHEMES } from '../settings.ts';
 import { json, portNumber, PREFIX, type AlbAnnotations } from './annotations.ts';
 import { asMap, type Params } from './params.ts';
-import type { Lookups } from './sources.ts';
+import type { AwsLookups } from './lookups.ts';
 
 /**
- * What a member asks of the load balancer that it shares. Members that make the same claim must agree. A claim is
+ * The options of the load balancer that a group shares. Members that set the same option must agree. An option is
  * named after its annotation, followed by the port or key if it has one: `scheme`, `ssl-policy 443`, `tags team`.
  */
-export type Claims = ReadonlyMap<string, string>;
+export type BalancerOptions = ReadonlyMap<string, string>;
 
 export type Ports = ReadonlyMap<number, Protocol>;
 
-export interface Demands {
-  readonly claims: Claims;
+export interface BalancerRequest {
+  readonly options: BalancerOptions;
   /** Absent if they cannot be read. */
   readonly ports?: Ports;
   readonly certificates: readonly string[];
-  readonly faults: readonly InputError[];
+  readonly errors: readonly InputError[];
 }
 
 /** In the form that AWS stores, without host bits. */
@@ -48,7 +48,7 @@ const listenPorts = json(
     .max(50),
 );
 
-const WHOLE: Record<string, z.ZodType<unknown, string>> = {
+const SCALAR_OPTIONS: Record<string, z.ZodType<unknown, string>> = {
   scheme: textValue.choice(SCHEMES),
   'ip-address-type': textValue.choice(ADDRESS_TYPES),
   'load-balancer-name': z
@@ -65,39 +65,38 @@ const WHOLE: Record<string, z.ZodType<unknown, string>> = {
   ),
 };
 
-/** Reads every annotation that it can, so that a bad one does not hide what the others hold in place. */
-export async function demandsOf(
+/** Collects errors instead of throwing, because a refused Ingress still keeps the options that can be read. */
+export async function balancerRequestOf(
   ingress: Ingress,
   annotations: AlbAnnotations,
   params: Params,
-  lookups: Lookups,
-): Promise<Demands> {
-  const claims = new Map<string, string>();
-  const faults: InputError[] = [];
+  aws: AwsLookups,
+): Promise<BalancerRequest> {
+  const options = new Map<string, string>();
+  const errors: InputError[] = [];
   const attempt = async <T>(read: () => T | Promise<T>): Promise<T | undefined> => {
     try {
       return await read();
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      return void faults.push(error);
+      return void errors.push(error);
     }
   };
-  const claim = async (name: string, read: () => unknown): Promise<void> => {
+  const setOption = async (name: string, read: () => unknown): Promise<void> => {
     const value = (await attempt(read)) as string | number | boolean | string[] | undefined;
-    if (value !== undefined) claims.set(name, String(value));
+    if (value !== undefined) options.set(name, String(value));
   };
 
-  for (const [name, schema] of Object.entries(WHOLE)) await claim(name, () => annotations.get(name, schema));
-  await claim('subnets', async () => {
+  for (const [name, schema] of Object.entries(SCALAR_OPTIONS))
+    await setOption(name, () => annotations.get(name, schema));
+  await setOption('subnets', async () => {
     const named = annotations.get('subnets', names);
-    const ids = params.subnets?.tags
-      ? lookups.taggedSubnets(params.subnets.tags)
-      : named && lookups.subnets(named);
+    const ids = params.subnets?.tags ? aws.taggedSubnets(params.subnets.tags) : named && aws.subnets(named);
     return (await ids)?.sort();
   });
-  await claim('security-groups', async () => {
+  await setOption('security-groups', async () => {
     const named = annotations.get('security-groups', names);
-    return named && (await lookups.securityGroups(named)).sort();
+    return named && (await aws.securityGroups(named)).sort();
   });
   const maps = {
     tags: () => tagsOf([annotations], params),
@@ -108,7 +107,7 @@ export async function demandsOf(
   };
   for (const [name, read] of Object.entries(maps))
     for (const [key, value] of Object.entries((await attempt(read)) ?? {}))
-      claims.set(`${name} ${key}`, value);
+      options.set(`${name} ${key}`, value);
 
   const ports = await attempt(() => portsOf(annotations));
   const sources = await attempt(() => [
@@ -116,14 +115,15 @@ export async function demandsOf(
     ...(annotations.get('security-group-prefix-lists', prefixLists) ?? []),
   ]);
   for (const [port, protocol] of ports ?? []) {
-    claims.set(`listen-ports ${port}`, protocol);
-    if (sources?.length) claims.set(`inbound-cidrs ${port}`, [...new Set(sources)].sort().join());
-    if (protocol === 'HTTPS') await claim(`ssl-policy ${port}`, () => annotations.values.get('ssl-policy'));
+    options.set(`listen-ports ${port}`, protocol);
+    if (sources?.length) options.set(`inbound-cidrs ${port}`, [...new Set(sources)].sort().join());
+    if (protocol === 'HTTPS')
+      await setOption(`ssl-policy ${port}`, () => annotations.values.get('ssl-policy'));
   }
   const certificates = [...(ports?.values() ?? [])].includes('HTTPS')
-    ? await attempt(() => annotations.get('certificate-arn', arns) ?? lookups.certificates(hostsOf(ingress)))
+    ? await attempt(() => annotations.get('certificate-arn', arns) ?? aws.certificates(hostsOf(ingress)))
     : [];
-  return { claims, ports, certificates: certificates ?? [], faults };
+  return { options, ports, certificates: certificates ?? [], errors };
 }
 
 function portsOf(annotations: AlbAnnotations): Ports {
@@ -146,7 +146,7 @@ function hostsOf({ spec }: Ingress): string[] {
   return [...new Set([...inRules, ...(spec?.tls?.flatMap(({ hosts }) => hosts ?? []) ?? [])])];
 }
 
-const MOST_TAGS = 40;
+const MAX_TAGS = 40;
 
 /** Later layers win for each key, and the class wins over all. */
 export function tagsOf(layers: readonly AlbAnnotations[], params: Params): Tags {
@@ -156,7 +156,7 @@ export function tagsOf(layers: readonly AlbAnnotations[], params: Params): Tags 
     /^(aws:|(elbv2|ingress)\.k8s\.aws\/|kube-weir\.dev\/)/i.test(key),
   );
   if (reserved) throw new InputError(`${PREFIX}tags: the key ${reserved} is reserved`);
-  if (Object.keys(tags).length > MOST_TAGS)
-    throw new InputError(`${PREFIX}tags: may hold at most ${MOST_TAGS} tags`);
+  if (Object.keys(tags).length > MAX_TAGS)
+    throw new InputError(`${PREFIX}tags: may hold at most ${MAX_TAGS} tags`);
   return tags;
 }

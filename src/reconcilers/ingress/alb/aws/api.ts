@@ -1,3 +1,4 @@
+import type { SecurityGroup } from '@aws-sdk/client-ec2';
 import { empty } from 'ix/asynciterable/empty';
 import { of } from 'ix/asynciterable/of';
 import { expand } from 'ix/asynciterable/operators/expand';
@@ -21,7 +22,7 @@ export interface Connection {
 
 type ReadCall = Extract<Call, `${'Describe' | 'List' | 'Get'}${string}`>;
 
-/** Every page of the answer. It can only read: writes are steps. */
+/** Returns the items of all pages. It can only read: writes are steps. */
 export type Query = <C extends ReadCall, T>(
   call: C,
   input: Input<C>,
@@ -39,6 +40,13 @@ export function queryWith(aws: Aws, signal: AbortSignal): Query {
     );
     return (await toArray(pages)).flatMap((page) => items(page) ?? []);
   };
+}
+
+export function securityGroups(
+  query: Query,
+  input: Input<'DescribeSecurityGroups'>,
+): Promise<SecurityGroup[]> {
+  return query('DescribeSecurityGroups', input, (page) => page.SecurityGroups);
 }
 
 export function filters(values: Record<string, string | readonly string[]>): {

@@ -1,30 +1,30 @@
 import type { IpPermission, SecurityGroup } from '@aws-sdk/client-ec2';
 import { refTo } from '../model.ts';
-import { backendGroupName, TAG } from '../names.ts';
+import { backendSgName, TAG } from '../names.ts';
 import type { Settings } from '../settings.ts';
-import { filters, toPairs, type Query } from './port.ts';
-import { step, type Access, type Step } from './steps.ts';
+import { filters, toPairs, securityGroups, type Query } from './api.ts';
+import { step, type AwsAccess, type Step } from './steps.ts';
 
-/** Upstream revokes the rules with its own mark that it has no use for, so ours must have another. */
-const OUR_MARK = 'kube-weir.dev/alb=shared';
-const UPSTREAM_MARK = 'elbv2.k8s.aws/targetGroupBinding=shared';
+/** Upstream revokes unused rules that have its own description, so ours must have another. */
+const OUR_DESCRIPTION = 'kube-weir.dev/alb=shared';
+const UPSTREAM_DESCRIPTION = 'elbv2.k8s.aws/targetGroupBinding=shared';
 const SELF = refTo('backend-sg');
 
-interface Grant {
+interface PortGrant {
   readonly from: number;
   readonly to: number;
-  readonly mark?: string;
+  readonly description?: string;
 }
 
 /**
  * The security group that all a cluster's load balancers share, and the rules that let it reach targets. Groups
- * deploy side by side, so its changes take turns. Its rules only widen, and go when the last user has.
+ * deploy concurrently, so its changes are serialised. Its rules only widen, and are deleted with its last user.
  */
-export class BackendGroup {
+export class BackendSg {
   readonly #settings: Settings;
   /** Groups that may be about to attach it, which AWS cannot show yet. */
   readonly #users = new Set<string>();
-  #turn: Promise<unknown> = Promise.resolve();
+  #lastChange: Promise<unknown> = Promise.resolve();
 
   constructor(settings: Settings) {
     this.#settings = settings;
@@ -38,24 +38,23 @@ export class BackendGroup {
       [`tag:${TAG.cluster}`]: clusterName,
       [`tag:${TAG.shared}`]: 'backend-sg',
     };
-    return (await query('DescribeSecurityGroups', filters(wanted), (page) => page.SecurityGroups))[0]
-      ?.GroupId;
+    return (await securityGroups(query, filters(wanted)))[0]?.GroupId;
   }
 
   /** `found` is trusted once the group is a user, because nothing deletes it from then on. */
-  async acquire(user: string, found: string | undefined, { query, run }: Access): Promise<string> {
+  async acquire(user: string, found: string | undefined, { query, run }: AwsAccess): Promise<string> {
     if (found && this.#users.has(user)) return found;
     const { clusterName, vpcId, defaultTags } = this.#settings;
-    const GroupName = backendGroupName(clusterName);
+    const GroupName = backendSgName(clusterName);
     const Tags = toPairs({ ...defaultTags, [TAG.cluster]: clusterName, [TAG.shared]: 'backend-sg' });
     const input = { GroupName, VpcId: vpcId, Description: 'Lets load balancers reach their targets' };
     const create = step(
       'CreateSecurityGroup',
       GroupName,
       { ...input, TagSpecifications: [{ ResourceType: 'security-group', Tags }] },
-      { makes: SELF },
+      { creates: SELF },
     );
-    return this.#inTurn(async () => {
+    return this.#serially(async () => {
       this.#users.add(user);
       return (await this.find(query)) ?? (await run([create])).get(SELF) ?? SELF;
     });
@@ -66,21 +65,22 @@ export class BackendGroup {
   }
 
   /** Lets `source` reach these ports through a target's security group. */
-  open(source: string, GroupId: string, ports: readonly number[], { query, run }: Access): Promise<unknown> {
-    return this.#inTurn(async () => {
-      const [group = {}] = await query(
-        'DescribeSecurityGroups',
-        { GroupIds: [GroupId] },
-        (page) => page.SecurityGroups,
-      );
+  open(
+    source: string,
+    GroupId: string,
+    ports: readonly number[],
+    { query, run }: AwsAccess,
+  ): Promise<unknown> {
+    return this.#serially(async () => {
+      const [group = {}] = await securityGroups(query, { GroupIds: [GroupId] });
       const grants = grantsTo(source, group);
-      const lasting = grants.filter(({ mark }) => mark !== UPSTREAM_MARK);
-      if (ports.every((port) => lasting.some(({ from, to }) => from <= port && port <= to))) return;
+      const durable = grants.filter(({ description }) => description !== UPSTREAM_DESCRIPTION);
+      if (ports.every((port) => durable.some(({ from, to }) => from <= port && port <= to))) return;
 
-      const ours = grants.filter(({ mark }) => mark === OUR_MARK);
+      const ours = grants.filter(({ description }) => description === OUR_DESCRIPTION);
       const bounds = [...ports, ...ours.flatMap(({ from, to }) => [from, to])];
-      const wider = { from: Math.min(...bounds), to: Math.max(...bounds), mark: OUR_MARK };
-      // AWS holds one rule for a range, and this one must not be upstream's to revoke.
+      const wider = { from: Math.min(...bounds), to: Math.max(...bounds), description: OUR_DESCRIPTION };
+      // AWS allows one rule for a port range. Widen ours by a port if it would be the same as upstream's.
       if (grants.some(({ from, to }) => from === wider.from && to === wider.to)) {
         if (wider.to < 65_535) wider.to++;
         else wider.from--;
@@ -93,13 +93,13 @@ export class BackendGroup {
     });
   }
 
-  /** Deletes it, with its rules, if nothing else uses it. `isWantedByServices` speaks for upstream's NLBs. */
+  /** Deletes it, with its rules, if nothing else uses it. `isWantedByServices` checks for upstream's NLBs. */
   release(
     user: string,
     isWantedByServices: () => Promise<boolean>,
-    { query, run }: Access,
+    { query, run }: AwsAccess,
   ): Promise<unknown> {
-    return this.#inTurn(async () => {
+    return this.#serially(async () => {
       this.leave(user);
       const id =
         this.#users.size > 0 || this.#settings.backendSecurityGroup ? undefined : await this.find(query);
@@ -107,53 +107,49 @@ export class BackendGroup {
       const [balancers, interfaces, groups] = await Promise.all([
         query('DescribeLoadBalancers', {}, (page) => page.LoadBalancers),
         query('DescribeNetworkInterfaces', filters({ 'group-id': id }), (page) => page.NetworkInterfaces),
-        query(
-          'DescribeSecurityGroups',
-          filters({ 'ip-permission.group-id': id }),
-          (page) => page.SecurityGroups,
-        ),
+        securityGroups(query, filters({ 'ip-permission.group-id': id })),
       ]);
       const isInUse =
         balancers.some(({ SecurityGroups }) => SecurityGroups?.includes(id)) ||
-        // Those of a deleted load balancer linger for a while.
+        // The interfaces of a deleted load balancer linger for a while, and do not count.
         interfaces.some(({ Description }) => !Description?.startsWith('ELB app/')) ||
         groups
           .flatMap((group) => grantsTo(id, group))
-          .some(({ mark }) => mark !== OUR_MARK && mark !== UPSTREAM_MARK);
+          .some(({ description }) => description !== OUR_DESCRIPTION && description !== UPSTREAM_DESCRIPTION);
       if (isInUse) return;
       const revocations = groups.flatMap((group) => revoke(id, group.GroupId ?? '', grantsTo(id, group)));
       await run([...revocations, step('DeleteSecurityGroup', id, { GroupId: id })]);
     });
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(work);
-    this.#turn = result.catch(() => undefined);
+  #serially<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#lastChange.then(work);
+    this.#lastChange = result.catch(() => undefined);
     return result;
   }
 }
 
-function grantsTo(source: string, { IpPermissions = [] }: SecurityGroup): Grant[] {
+function grantsTo(source: string, { IpPermissions = [] }: SecurityGroup): PortGrant[] {
   return IpPermissions.flatMap(({ IpProtocol, FromPort = 0, ToPort = 65_535, UserIdGroupPairs = [] }) => {
     const range =
       IpProtocol === 'tcp' || IpProtocol === '-1' ? { from: FromPort, to: ToPort } : { from: 0, to: 0 };
     return UserIdGroupPairs.filter(({ GroupId }) => GroupId === source).map(({ Description }) => ({
       ...range,
-      mark: Description,
+      description: Description,
     }));
   });
 }
 
-function permissionFor(GroupId: string, { from, to, mark }: Grant): IpPermission {
+function permissionFor(GroupId: string, { from, to, description }: PortGrant): IpPermission {
   return {
     IpProtocol: 'tcp',
     FromPort: from,
     ToPort: to,
-    UserIdGroupPairs: [{ GroupId, Description: mark }],
+    UserIdGroupPairs: [{ GroupId, Description: description }],
   };
 }
 
-function revoke(source: string, GroupId: string, grants: readonly Grant[]): Step[] {
+function revoke(source: string, GroupId: string, grants: readonly PortGrant[]): Step[] {
   return grants.map((grant) =>
     step('RevokeSecurityGroupIngress', `${GroupId} ports ${grant.from}-${grant.to}`, {
       GroupId,

@@ -12,7 +12,7 @@ const IMPLEMENTED = new Set(
   auth-session-cookie auth-session-timeout auth-on-unauthenticated-request`.split(/\s+/),
 );
 
-/** By their beginnings and in any letter case, so that a misspelt guard is refused too. */
+/** Annotations that restrict access. Matched by prefix and in any letter case, so that a misspelt one is refused. */
 const GUARD = /^(auth|jwt|mutual-auth|inbound|security-group|waf|web-acl|shield|ssl-|scheme|conditions?\.)/i;
 /** Not guards, but to ignore them would send requests elsewhere or drop another cluster's targets. */
 const UNSAFE_TO_IGNORE = /^(transforms\.|multi-cluster-target-group|enable-frontend-nlb|target-control-port)/;

@@ -1,15 +1,15 @@
 import { sameData } from '../../../../streams/index.ts';
 import type { Step } from '../aws/steps.ts';
-import type { Action, Handling } from '../model.ts';
+import type { Action, Handler } from '../model.ts';
 import { TAG, type Tags } from '../names.ts';
-import { HANDLING_TAGS, tagSteps } from './tags.ts';
+import { HANDLER_TAGS, tagSteps } from './tags.ts';
 
-export function handlesAlike(found: Handling, wanted: Handling): boolean {
+export function sameHandler(found: Handler, wanted: Handler): boolean {
   return sameData(found.actions, wanted.actions) && found.tags[TAG.secret] === wanted.tags[TAG.secret];
 }
 
 /** The actions as AWS takes them. */
-export function actionsOf({ actions, clientSecret: ClientSecret }: Handling): Action[] {
+export function actionsOf({ actions, clientSecret: ClientSecret }: Handler): Action[] {
   return actions.map(({ AuthenticateOidcConfig: oidc, ...action }, at) => ({
     ...action,
     Order: at + 1,
@@ -17,25 +17,25 @@ export function actionsOf({ actions, clientSecret: ClientSecret }: Handling): Ac
   }));
 }
 
-export function handlingTags({ tags }: Pick<Handling, 'tags'>): Tags {
-  return Object.fromEntries(Object.entries(tags).filter(([key]) => HANDLING_TAGS.includes(key)));
+export function handlerTags({ tags }: Pick<Handler, 'tags'>): Tags {
+  return Object.fromEntries(Object.entries(tags).filter(([key]) => HANDLER_TAGS.includes(key)));
 }
 
-export function routeOf({ tags }: Handling): string[] {
+export function routeOf({ tags }: Handler): string[] {
   return tags[TAG.route] ? [tags[TAG.route] ?? ''] : [];
 }
 
 /**
- * `modify` with the tags around it. Those that vouch for a secret or a guard come off first and go on last, so that
- * a run which is cut short leaves none that lies.
+ * Wraps `modify` in tag steps. Tags that record a secret or a guard are removed first and added last, so that
+ * an interrupted run leaves no tag that claims a protection which the rule lacks.
  */
 export function withTags(
   modify: Step | undefined,
   what: string,
-  found: Handling & { arn: string },
-  wanted: Handling,
+  found: Handler & { arn: string },
+  wanted: Handler,
 ): Step[] {
-  const [before, after] = [handlingTags(found), handlingTags(wanted)];
+  const [before, after] = [handlerTags(found), handlerTags(wanted)];
   if (!modify) return tagSteps(found.arn, what, before, after, routeOf(wanted));
   const between = Object.fromEntries(
     Object.entries(before).filter(

@@ -1,12 +1,12 @@
 import type { RouteTable, Subnet } from '@aws-sdk/client-ec2';
 import type { KeyAlgorithm } from '@aws-sdk/client-acm';
 import { asError, type Clock } from '../../../../streams/index.ts';
-import type { Lookups } from '../manifests/sources.ts';
-import { AwsRefusal } from '../refusal.ts';
+import type { AwsLookups } from '../manifests/lookups.ts';
+import { AwsInputError } from '../aws-input-error.ts';
 import type { Model } from '../model.ts';
 import type { Settings } from '../settings.ts';
-import { Memo } from './memo.ts';
-import { filters, fromPairs, type Query } from './port.ts';
+import { ExpiringCache } from './expiring-cache.ts';
+import { filters, fromPairs, securityGroups, type Query } from './api.ts';
 
 const keyTypes: KeyAlgorithm[] = [
   'RSA_1024',
@@ -18,21 +18,21 @@ const keyTypes: KeyAlgorithm[] = [
   'EC_secp521r1',
 ];
 const CLUSTER_TAG = 'kubernetes.io/cluster/';
-const FEWEST_FREE_ADDRESSES = 8;
+const MIN_FREE_ADDRESSES = 8;
 
 interface Certificate {
   readonly arn: string;
   readonly names: readonly string[];
 }
 
-export interface Directory extends Lookups {
+export interface ResourceFinder extends AwsLookups {
   discoverSubnets(model: Pick<Model, 'scheme' | 'addressType'>): Promise<string[]>;
 }
 
-/** Finds what manifests name and what they leave to discovery. The result is bound to one run's `query`. */
-export function directoryFor({ vpcId, clusterName }: Settings, clock: Clock): (query: Query) => Directory {
-  const issued = new Memo<Certificate[]>(clock, 1);
-  const ids = new Memo<string>(clock, 1);
+/** Looks up resources by name or by discovery. The caches are shared, and each run brings its own `query`. */
+export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (query: Query) => ResourceFinder {
+  const issued = new ExpiringCache<Certificate[]>(clock, 1);
+  const ids = new ExpiringCache<string>(clock, 1);
 
   return (query) => {
     const subnetsWith = (wanted: Parameters<typeof filters>[0]): Promise<Subnet[]> =>
@@ -41,37 +41,26 @@ export function directoryFor({ vpcId, clusterName }: Settings, clock: Clock): (q
       ids.get(`${what} ${name}`, async () => {
         const [id, ...more] = await find();
         if (!id || more.length > 0)
-          throw new AwsRefusal(`${id ? 'more than one' : 'no'} ${what} in ${vpcId} is called ${name}`);
+          throw new AwsInputError(`${id ? 'more than one' : 'no'} ${what} in ${vpcId} is called ${name}`);
         return id;
       });
-    const byIdOrName = (name: string, prefix: string, idFilter: string): Record<string, string> => ({
-      [new RegExp(`^${prefix}-[0-9a-f]+$`).test(name) ? idFilter : 'tag:Name']: name.replace(
-        /[*?\\]/g,
-        '\\$&',
-      ),
-    });
+    const byIdOrName = (name: string, prefix: string, idFilter: string): Record<string, string> => {
+      const isId = new RegExp(`^${prefix}-[0-9a-f]+$`).test(name);
+      return { [isId ? idFilter : 'tag:Name']: name.replace(/[*?\\]/g, '\\$&') };
+    };
+    const subnetId = (name: string): Promise<string> =>
+      only('subnet', name, async () =>
+        (await subnetsWith(byIdOrName(name, 'subnet', 'subnet-id'))).map((each) => each.SubnetId),
+      );
+    const securityGroupId = (name: string): Promise<string> =>
+      only('security group', name, async () => {
+        const input = filters({ 'vpc-id': vpcId, ...byIdOrName(name, 'sg', 'group-id') });
+        return (await securityGroups(query, input)).map((each) => each.GroupId);
+      });
 
     return {
-      subnets: (names) =>
-        Promise.all(
-          names.map((name) =>
-            only('subnet', name, async () =>
-              (await subnetsWith(byIdOrName(name, 'subnet', 'subnet-id'))).map((each) => each.SubnetId),
-            ),
-          ),
-        ),
-      securityGroups: (names) =>
-        Promise.all(
-          names.map((name) =>
-            only('security group', name, () =>
-              query(
-                'DescribeSecurityGroups',
-                filters({ 'vpc-id': vpcId, ...byIdOrName(name, 'sg', 'group-id') }),
-                (page) => page.SecurityGroups?.map((each) => each.GroupId),
-              ),
-            ),
-          ),
-        ),
+      subnets: (names) => Promise.all(names.map(subnetId)),
+      securityGroups: (names) => Promise.all(names.map(securityGroupId)),
       targetGroup: (name) =>
         only('target group', name, () =>
           query('DescribeTargetGroups', { Names: [name] }, (page) =>
@@ -114,7 +103,7 @@ export function directoryFor({ vpcId, clusterName }: Settings, clock: Clock): (q
           const matches = all.filter(
             ({ names }) => names.includes(host) || names.includes(host.replace(/^[^.]+/, '*')),
           );
-          if (matches.length === 0) throw new AwsRefusal(`no issued certificate in ACM covers ${host}`);
+          if (matches.length === 0) throw new AwsInputError(`no issued certificate in ACM covers ${host}`);
           return matches.map(({ arn }) => arn);
         });
         return [...new Set(arns)].sort();
@@ -159,7 +148,7 @@ function onePerZone(subnets: readonly Subnet[], cluster: string, purpose: string
   const bestLast = subnets
     .filter(
       (each) =>
-        (each.AvailableIpAddressCount ?? 0) >= FEWEST_FREE_ADDRESSES &&
+        (each.AvailableIpAddressCount ?? 0) >= MIN_FREE_ADDRESSES &&
         (isOurs(each) || clustersOf(each).length === 0),
     )
     .sort(
@@ -167,6 +156,6 @@ function onePerZone(subnets: readonly Subnet[], cluster: string, purpose: string
     );
   const chosen = new Map(bestLast.map(({ AvailabilityZone, SubnetId = '' }) => [AvailabilityZone, SubnetId]));
   if (chosen.size < 2)
-    throw new AwsRefusal(`found no usable subnets in two zones ${purpose}`, ['scheme', 'ip-address-type']);
+    throw new AwsInputError(`found no usable subnets in two zones ${purpose}`, ['scheme', 'ip-address-type']);
   return [...chosen.values()].sort();
 }

@@ -2,7 +2,7 @@ import type { IngressClass, Labels, Secret, Service } from '../../../../streams/
 import { annotationsOf } from './annotations.ts';
 import type { Params } from './params.ts';
 
-/** All that a deployment reads of a Service. Any other change to it wakes no group. */
+/** All that a run reads of a Service. Any other change to it wakes no group. */
 export interface ServiceView {
   readonly uid: string;
   readonly annotations: readonly (readonly [string, string])[];
@@ -31,8 +31,8 @@ export function secretView({ metadata, data = {} }: Secret): SecretView {
 }
 
 /** The Kubernetes objects that an Ingress refers to. */
-export interface Sources {
-  /** By name, or with the empty name the defaults. */
+export interface KubeLookups {
+  /** The class of this name. The empty name gives the default classes. */
   classes(name: string): Promise<Pick<IngressClass, 'spec'>[]>;
   params(name: string): Promise<Params | undefined>;
   namespaceHas(name: string, matches: (labels?: Labels) => boolean): Promise<boolean>;
@@ -40,8 +40,8 @@ export interface Sources {
   secret(key: string): Promise<SecretView | undefined>;
 }
 
-/** Turns names in manifests into ids in AWS. What is not there is an `AwsRefusal`. */
-export interface Lookups {
+/** Turns names in manifests into ids in AWS. A missing resource is an `AwsInputError`. */
+export interface AwsLookups {
   subnets(names: readonly string[]): Promise<string[]>;
   taggedSubnets(tags: Readonly<Record<string, string[]>>): Promise<string[]>;
   securityGroups(names: readonly string[]): Promise<string[]>;

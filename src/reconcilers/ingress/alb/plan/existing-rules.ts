@@ -1,47 +1,51 @@
-// What a member has on the load balancer now. AWS is the memory, so a restart forgets no last good rule.
+// Finds each member's rules on the load balancer. Their tags are the only record, so a restart loses nothing.
 import { sameData } from '../../../../streams/index.ts';
 import { isNoLessProtected, type Guards } from '../../groups/index.ts';
 import { matchKey } from '../canonical.ts';
-import type { Claims } from '../manifests/claims.ts';
-import type { Member } from '../manifests/member.ts';
+import type { BalancerOptions } from '../manifests/balancer-options.ts';
+import type { ParsedIngress } from '../manifests/ingress.ts';
 import { ownerId, ownerOf, type Route } from '../manifests/routes.ts';
-import { UNAVAILABLE, type Handling, type Listener, type Live, type Rule } from '../model.ts';
-import { digest, isDeclared, TAG, type Tags } from '../names.ts';
+import { UNAVAILABLE, type Handler, type Listener, type ActualState, type Rule } from '../model.ts';
+import { digest, isFromManifest, TAG, type Tags } from '../names.ts';
 
 /** As many digests as fit in a tag. One that is left out counts as a guard that the rule lacks. */
-const MOST_GUARDS = 23;
+const MAX_GUARDS = 23;
 
-export interface Holding {
+export interface ExistingRule {
   readonly listener: Listener;
   readonly route: Route;
-  readonly found: Handling & Partial<Rule>;
+  readonly found: Handler & Partial<Rule>;
 }
 
-/** A member, and what is known of its past. */
-export interface Tenant extends Member {
-  readonly holdings: readonly Holding[];
+/** A parsed Ingress, with what it already has on the load balancer. */
+export interface GroupMember extends ParsedIngress {
+  readonly existingRules: readonly ExistingRule[];
   /** Whether this load balancer has served it before. */
-  readonly isIncumbent: boolean;
+  readonly wasServed: boolean;
 }
 
-export function tenantOf(member: Member, { balancers }: Live): Tenant {
+export function toGroupMember(member: ParsedIngress, { balancers }: ActualState): GroupMember {
   const published = member.ingress.status?.loadBalancer?.ingress?.[0]?.hostname;
   const isPublished = balancers.some(({ hostname }) => hostname === published);
-  const holdings = (balancers[0]?.listeners ?? []).flatMap((listener) =>
+  const existingRules = (balancers[0]?.listeners ?? []).flatMap((listener) =>
     member.routes.flatMap((route) => {
-      const candidates: readonly Holding['found'][] = route.conditions ? listener.rules : [listener];
+      const candidates: readonly ExistingRule['found'][] = route.conditions ? listener.rules : [listener];
       const found =
         candidates.find(({ tags }) => tags[TAG.route] === route.id) ??
-        (isPublished ? adopted(route, listener, member) : undefined);
+        (isPublished ? matchUpstreamRule(route, listener, member) : undefined);
       return found ? [{ listener, route, found }] : [];
     }),
   );
-  const isServed = holdings.some(({ found }) => !sameData(found.actions, [UNAVAILABLE]));
-  return { ...member, holdings, isIncumbent: isPublished || isServed };
+  const isServed = existingRules.some(({ found }) => !sameData(found.actions, [UNAVAILABLE]));
+  return { ...member, existingRules, wasServed: isPublished || isServed };
 }
 
-/** Upstream's rules do not say whose they are. One is taken as built from the Ingress as it is now. */
-function adopted(route: Route, listener: Listener, { ports }: Member): Holding['found'] | undefined {
+/** Upstream's rules have no route tag. Match one by its conditions, and assume that it reflects the Ingress. */
+function matchUpstreamRule(
+  route: Route,
+  listener: Listener,
+  { ports }: ParsedIngress,
+): ExistingRule['found'] | undefined {
   const { conditions, guards } = route;
   const key = conditions && matchKey({ conditions });
   const found = key
@@ -53,32 +57,37 @@ function adopted(route: Route, listener: Listener, { ports }: Member): Holding['
   return { ...found, tags: { ...found.tags, ...routeTags({ ...route, guards: evident }) } };
 }
 
-/** The rule for bad members: whether a path of a refused Ingress may stay as it is. */
-export function mayStay({ listener, route, found }: Holding, { isBarred, ports }: Member): boolean {
+/** Whether a refused Ingress may keep this rule: only if the rule has every protection that it now asks for. */
+export function canKeepRule(
+  { listener, route, found }: ExistingRule,
+  { isForbidden, ports }: ParsedIngress,
+): boolean {
   const wantsOnlyHttps = ports !== undefined && ![...ports.values()].includes('HTTP');
-  if (isBarred || (wantsOnlyHttps && listener.protocol === 'HTTP')) return false;
+  if (isForbidden || (wantsOnlyHttps && listener.protocol === 'HTTP')) return false;
   return hasGuards(found, route.guards);
 }
 
-/** A load balancer that is being replaced gets no new rules, so one that has left or lacks a guard is closed. */
-export function outdatedAmong(members: readonly Member[]): (handling: Handling) => boolean {
+/** Picks the rules to close on a load balancer that is being replaced: removed routes, and those that lack a guard. */
+export function outdatedRuleMatcher(members: readonly ParsedIngress[]): (handler: Handler) => boolean {
   const routes = new Map(
-    members.flatMap(({ routes, isBarred }) => (isBarred ? [] : routes.map((route) => [route.id, route]))),
+    members.flatMap(({ routes, isForbidden }) =>
+      isForbidden ? [] : routes.map((route) => [route.id, route]),
+    ),
   );
-  return (handling) => {
-    const id = handling.tags[TAG.route];
+  return (handler) => {
+    const id = handler.tags[TAG.route];
     const guards = routes.get(id ?? '')?.guards.filter((guard) => /^(auth|jwt|condition)/i.test(guard));
-    return id !== undefined && !(guards && hasGuards(handling, guards));
+    return id !== undefined && !(guards && hasGuards(handler, guards));
   };
 }
 
-function hasGuards({ tags }: Handling, guards: Guards): boolean {
+function hasGuards({ tags }: Handler, guards: Guards): boolean {
   return isNoLessProtected(tags[TAG.guards]?.split(' ') ?? [], guardDigests(guards));
 }
 
 export function routeTags({ id, guards }: Pick<Route, 'id' | 'guards'>): Tags {
   return guards.length > 0
-    ? { [TAG.route]: id, [TAG.guards]: guardDigests(guards).slice(0, MOST_GUARDS).join(' ') }
+    ? { [TAG.route]: id, [TAG.guards]: guardDigests(guards).slice(0, MAX_GUARDS).join(' ') }
     : { [TAG.route]: id };
 }
 
@@ -87,7 +96,7 @@ function guardDigests(guards: Guards): string[] {
 }
 
 /** By `group.order`. One whose order cannot be read stays behind the member that it follows now. */
-export function inRuleOrder<T extends Member>(members: readonly T[], { balancers }: Live): T[] {
+export function inRuleOrder<T extends ParsedIngress>(members: readonly T[], { balancers }: ActualState): T[] {
   const owners = (balancers[0]?.listeners ?? []).map(({ rules }) =>
     rules.map(({ tags }) => ownerOf(tags[TAG.route])),
   );
@@ -107,31 +116,32 @@ export function inRuleOrder<T extends Member>(members: readonly T[], { balancers
   return ordered;
 }
 
-/** The claims that the load balancer meets now. */
-export function claimsMet(
-  { balancers: [balancer], frontGroup }: Live,
-  backendGroup: string | undefined,
-): Claims {
+/** The options that the load balancer has now. */
+export function currentOptions(
+  { balancers: [balancer], frontendSg }: ActualState,
+  backendSg: string | undefined,
+): BalancerOptions {
   if (!balancer) return new Map();
   const { securityGroups, tags, attributes, listeners } = balancer;
-  const isManaged = frontGroup !== undefined && securityGroups.includes(frontGroup.id);
-  const met: [string, string | undefined][] = [
+  const isManaged = frontendSg !== undefined && securityGroups.includes(frontendSg.id);
+  const current: [string, string | undefined][] = [
     ['scheme', balancer.scheme],
     ['ip-address-type', balancer.addressType],
     ['load-balancer-name', balancer.name],
     ['subnets', balancer.subnets.join()],
     ['wafv2-acl-arn', balancer.webAcl === '' ? 'none' : balancer.webAcl],
-    ['security-groups', isManaged ? undefined : securityGroups.filter((id) => id !== backendGroup).join()],
-    ['manage-backend-security-group-rules', String(securityGroups.some((id) => id === backendGroup))],
+    ['security-groups', isManaged ? undefined : securityGroups.filter((id) => id !== backendSg).join()],
+    ['manage-backend-security-group-rules', String(securityGroups.some((id) => id === backendSg))],
   ];
-  for (const [key, value] of Object.entries(attributes)) met.push([`load-balancer-attributes ${key}`, value]);
+  for (const [key, value] of Object.entries(attributes))
+    current.push([`load-balancer-attributes ${key}`, value]);
   for (const [key, value] of Object.entries(tags))
-    if (isDeclared(key, tags)) met.push([`tags ${key}`, value]);
+    if (isFromManifest(key, tags)) current.push([`tags ${key}`, value]);
   for (const { port, protocol, sslPolicy, actions, tags, rules } of listeners) {
-    const sources = frontGroup?.openings.filter((each) => each.port === port).map(({ source }) => source);
+    const sources = frontendSg?.inboundRules.filter((each) => each.port === port).map(({ source }) => source);
     const redirect =
       protocol === 'HTTP' && rules.length === 0 && !tags[TAG.route] ? actions[0]?.RedirectConfig : undefined;
-    met.push(
+    current.push(
       [`listen-ports ${port}`, protocol],
       [`ssl-policy ${port}`, sslPolicy],
       [`inbound-cidrs ${port}`, isManaged ? sources?.sort().join() : undefined],
@@ -139,5 +149,5 @@ export function claimsMet(
       ['ssl-redirect', redirect?.Protocol === 'HTTPS' ? redirect.Port : undefined],
     );
   }
-  return new Map(met.filter((claim): claim is [string, string] => claim[1] !== undefined));
+  return new Map(current.filter((option): option is [string, string] => option[1] !== undefined));
 }
