@@ -1,6 +1,7 @@
 import * as z from 'zod';
+import { textValue } from '../../../../streams/index.ts';
 import type { Action } from '../model.ts';
-import { choice, json, valueOf, type Annotations } from './annotations.ts';
+import { json, type AlbAnnotations } from './annotations.ts';
 
 /** Exactly one of `arn`, `name` and `service` is set. */
 export interface Destination {
@@ -11,8 +12,8 @@ export interface Destination {
   readonly weight?: number;
 }
 
-/** An answer from the load balancer itself, or a forward whose destinations have yet to be resolved. */
-export type Intent =
+/** A redirect or fixed response, or a forward whose destinations have yet to be resolved. */
+export type BackendAction =
   | { readonly action: Action }
   | { readonly destinations: readonly Destination[]; readonly stickySeconds?: number };
 
@@ -59,13 +60,9 @@ const forwardSchema = z.object({
 const responseSchema = z
   .object({
     statuscode: text.pipe(z.string().regex(/^[245]\d\d$/, 'must be 2XX, 4XX or 5XX')),
-    contenttype: choice([
-      'text/plain',
-      'text/css',
-      'text/html',
-      'application/javascript',
-      'application/json',
-    ]).optional(),
+    contenttype: textValue
+      .choice(['text/plain', 'text/css', 'text/html', 'application/javascript', 'application/json'])
+      .optional(),
     messagebody: z.string().max(1024).optional(),
   })
   .transform(({ statuscode: StatusCode, contenttype: ContentType, messagebody: MessageBody }): Action => ({
@@ -75,32 +72,30 @@ const responseSchema = z
 
 const redirectSchema = z
   .object({
-    protocol: choice(['HTTP', 'HTTPS', '#{protocol}']),
+    protocol: textValue.choice(['HTTP', 'HTTPS', '#{protocol}']),
     host: text,
     port: text,
     path: text,
     query: text,
   })
   .partial()
-  .extend({ statuscode: choice(['HTTP_301', 'HTTP_302']) })
-  .transform(
-    ({
-      statuscode: StatusCode,
-      protocol: Protocol,
-      host: Host,
-      port: Port,
-      path: Path,
-      query: Query,
-    }): Action => ({
-      Type: 'redirect',
-      RedirectConfig: { StatusCode, Protocol, Host, Port, Path, Query },
-    }),
-  );
+  .extend({ statuscode: textValue.choice(['HTTP_301', 'HTTP_302']) })
+  .transform(({ statuscode, protocol, host, port, path, query }): Action => ({
+    Type: 'redirect',
+    RedirectConfig: {
+      StatusCode: statuscode,
+      Protocol: protocol,
+      Host: host,
+      Port: port,
+      Path: path,
+      Query: query,
+    },
+  }));
 
 const actionSchema = json(
   z
     .object({
-      type: choice(['fixed-response', 'redirect', 'forward']),
+      type: textValue.choice(['fixed-response', 'redirect', 'forward']),
       fixedresponseconfig: responseSchema.optional(),
       redirectconfig: redirectSchema.optional(),
       forwardconfig: forwardSchema.optional(),
@@ -108,7 +103,10 @@ const actionSchema = json(
       targetgroupname: z.string().optional(),
     })
     .transform(
-      ({ type, forwardconfig, targetgrouparn: arn, targetgroupname: name, ...given }, context): Intent => {
+      (
+        { type, forwardconfig, targetgrouparn: arn, targetgroupname: name, ...given },
+        context,
+      ): BackendAction => {
         const action = type === 'redirect' ? given.redirectconfig : given.fixedresponseconfig;
         if (type !== 'forward' && action) return { action };
         if (type === 'forward' && forwardconfig) {
@@ -125,6 +123,6 @@ const actionSchema = json(
     ),
 );
 
-export function annotatedIntent(annotations: Annotations, name: string): Intent | undefined {
-  return valueOf(annotations, `actions.${name}`, actionSchema);
+export function annotatedAction(annotations: AlbAnnotations, name: string): BackendAction | undefined {
+  return annotations.get(`actions.${name}`, actionSchema);
 }

@@ -1,3 +1,8 @@
+import type { SecurityGroup } from '@aws-sdk/client-ec2';
+import { empty } from 'ix/asynciterable/empty';
+import { of } from 'ix/asynciterable/of';
+import { expand } from 'ix/asynciterable/operators/expand';
+import { toArray } from 'ix/asynciterable/toarray';
 import type { Tags } from '../names.ts';
 import type { Commands } from './sdk.ts';
 
@@ -17,7 +22,7 @@ export interface Connection {
 
 type ReadCall = Extract<Call, `${'Describe' | 'List' | 'Get'}${string}`>;
 
-/** Every page of the answer. It can only read: writes are steps. */
+/** Returns the items of all pages. It can only read: writes are steps. */
 export type Query = <C extends ReadCall, T>(
   call: C,
   input: Input<C>,
@@ -26,15 +31,22 @@ export type Query = <C extends ReadCall, T>(
 
 export function queryWith(aws: Aws, signal: AbortSignal): Query {
   return async (call, input, items) => {
-    const pages = [];
-    for (let position: object | undefined = {}; position;) {
-      const page = await aws(call, { ...input, ...position }, signal);
-      const { NextMarker: Marker, NextToken } = page as { NextMarker?: string; NextToken?: string };
-      position = Marker ? { Marker } : NextToken ? { NextToken } : undefined;
-      pages.push(items(page) ?? []);
-    }
-    return pages.flat();
+    const pages = of(await aws(call, input, signal)).pipe(
+      expand(async (page) => {
+        const { NextMarker: Marker, NextToken } = page as { NextMarker?: string; NextToken?: string };
+        const next = Marker ? { Marker } : NextToken && { NextToken };
+        return next ? of(await aws(call, { ...input, ...next }, signal)) : empty();
+      }),
+    );
+    return (await toArray(pages)).flatMap((page) => items(page) ?? []);
   };
+}
+
+export function securityGroups(
+  query: Query,
+  input: Input<'DescribeSecurityGroups'>,
+): Promise<SecurityGroup[]> {
+  return query('DescribeSecurityGroups', input, (page) => page.SecurityGroups);
 }
 
 export function filters(values: Record<string, string | readonly string[]>): {

@@ -1,0 +1,162 @@
+import ipaddr from 'ipaddr.js';
+import * as z from 'zod';
+import { InputError, textValue, type Ingress } from '../../../../streams/index.ts';
+import type { Protocol } from '../model.ts';
+import type { Tags } from '../names.ts';
+import { ADDRESS_TYPES, SCHEMES } from '../settings.ts';
+import { json, portNumber, PREFIX, type AlbAnnotations } from './annotations.ts';
+import { asMap, type Params } from './params.ts';
+import type { AwsLookups } from './lookups.ts';
+
+/**
+ * The options of the load balancer that a group shares. Members that set the same option must agree. An option is
+ * named after its annotation, followed by the port or key if it has one: `scheme`, `ssl-policy 443`, `tags team`.
+ */
+export type BalancerOptions = ReadonlyMap<string, string>;
+
+export type Ports = ReadonlyMap<number, Protocol>;
+
+export interface BalancerRequest {
+  readonly options: BalancerOptions;
+  /** Absent if they cannot be read. */
+  readonly ports?: Ports;
+  readonly certificates: readonly string[];
+  readonly errors: readonly InputError[];
+}
+
+/** In the form that AWS stores, without host bits. */
+export const cidr = z
+  .string()
+  .trim()
+  .pipe(z.union([z.cidrv4(), z.cidrv6()], 'is not a CIDR'))
+  .transform((text) => {
+    const network = (text.includes(':') ? ipaddr.IPv6 : ipaddr.IPv4).networkAddressFromCIDR(text);
+    return `${network.toString()}/${text.split('/')[1]}`;
+  });
+
+const listOf = (item: z.ZodType<string, string>): z.ZodType<string[], string> =>
+  textValue.list(z.array(item).min(1).max(200));
+const names = listOf(z.string());
+const cidrs = listOf(cidr);
+const prefixLists = listOf(z.string().regex(/^pl-[0-9a-f]+$/, 'is not the id of a prefix list'));
+const arns = listOf(z.string().startsWith('arn:'));
+const port = z.union([z.number().transform(String), z.string()]).pipe(portNumber);
+const listenPorts = json(
+  z
+    .array(z.strictObject({ http: port, https: port }).partial())
+    .min(1)
+    .max(50),
+);
+
+const SCALAR_OPTIONS: Record<string, z.ZodType<unknown, string>> = {
+  scheme: textValue.choice(SCHEMES),
+  'ip-address-type': textValue.choice(ADDRESS_TYPES),
+  'load-balancer-name': z
+    .string()
+    .regex(
+      /^(?!internal-)[a-z0-9]([-a-z0-9]{0,30}[a-z0-9])?$/i,
+      'must be at most 32 letters, digits and inner hyphens, and not start with internal-',
+    ),
+  'manage-backend-security-group-rules': textValue.boolean,
+  'ssl-redirect': portNumber,
+  'wafv2-acl-arn': z.union(
+    [textValue.choice(['none']), z.string().startsWith('arn:')],
+    'must be an ARN or none',
+  ),
+};
+
+/** Collects errors instead of throwing, because a refused Ingress still keeps the options that can be read. */
+export async function balancerRequestOf(
+  ingress: Ingress,
+  annotations: AlbAnnotations,
+  params: Params,
+  aws: AwsLookups,
+): Promise<BalancerRequest> {
+  const options = new Map<string, string>();
+  const errors: InputError[] = [];
+  const attempt = async <T>(read: () => T | Promise<T>): Promise<T | undefined> => {
+    try {
+      return await read();
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      return void errors.push(error);
+    }
+  };
+  const setOption = async (name: string, read: () => unknown): Promise<void> => {
+    const value = (await attempt(read)) as string | number | boolean | string[] | undefined;
+    if (value !== undefined) options.set(name, String(value));
+  };
+
+  for (const [name, schema] of Object.entries(SCALAR_OPTIONS))
+    await setOption(name, () => annotations.get(name, schema));
+  await setOption('subnets', async () => {
+    const named = annotations.get('subnets', names);
+    const ids = params.subnets?.tags ? aws.taggedSubnets(params.subnets.tags) : named && aws.subnets(named);
+    return (await ids)?.sort();
+  });
+  await setOption('security-groups', async () => {
+    const named = annotations.get('security-groups', names);
+    return named && (await aws.securityGroups(named)).sort();
+  });
+  const maps = {
+    tags: () => tagsOf([annotations], params),
+    'load-balancer-attributes': () => ({
+      ...annotations.get('load-balancer-attributes', textValue.pairs),
+      ...asMap(params.loadBalancerAttributes),
+    }),
+  };
+  for (const [name, read] of Object.entries(maps))
+    for (const [key, value] of Object.entries((await attempt(read)) ?? {}))
+      options.set(`${name} ${key}`, value);
+
+  const ports = await attempt(() => portsOf(annotations));
+  const sources = await attempt(() => [
+    ...(annotations.get('inbound-cidrs', cidrs) ?? []),
+    ...(annotations.get('security-group-prefix-lists', prefixLists) ?? []),
+  ]);
+  for (const [port, protocol] of ports ?? []) {
+    options.set(`listen-ports ${port}`, protocol);
+    if (sources?.length) options.set(`inbound-cidrs ${port}`, [...new Set(sources)].sort().join());
+    if (protocol === 'HTTPS')
+      await setOption(`ssl-policy ${port}`, () => annotations.values.get('ssl-policy'));
+  }
+  const certificates = [...(ports?.values() ?? [])].includes('HTTPS')
+    ? await attempt(() => annotations.get('certificate-arn', arns) ?? aws.certificates(hostsOf(ingress)))
+    : [];
+  return { options, ports, certificates: certificates ?? [], errors };
+}
+
+function portsOf(annotations: AlbAnnotations): Ports {
+  const byDefault = annotations.values.has('certificate-arn') ? [{ https: 443 }] : [{ http: 80 }];
+  const ports = new Map<number, Protocol>();
+  for (const entry of annotations.get('listen-ports', listenPorts) ?? byDefault) {
+    for (const [name, port] of Object.entries(entry)) {
+      const protocol = name === 'https' ? 'HTTPS' : 'HTTP';
+      if ((ports.get(port) ?? protocol) !== protocol)
+        throw annotations.invalid('listen-ports', `port ${port} has two protocols`);
+      ports.set(port, protocol);
+    }
+  }
+  if (ports.size === 0) throw annotations.invalid('listen-ports', 'names no port');
+  return ports;
+}
+
+function hostsOf({ spec }: Ingress): string[] {
+  const inRules = spec?.rules?.flatMap(({ host }) => host || []) ?? [];
+  return [...new Set([...inRules, ...(spec?.tls?.flatMap(({ hosts }) => hosts ?? []) ?? [])])];
+}
+
+const MAX_TAGS = 40;
+
+/** Later layers win for each key, and the class wins over all. */
+export function tagsOf(layers: readonly AlbAnnotations[], params: Params): Tags {
+  const entries = layers.flatMap((layer) => Object.entries(layer.get('tags', textValue.pairs) ?? {}));
+  const tags = { ...Object.fromEntries(entries), ...asMap(params.tags) };
+  const reserved = Object.keys(tags).find((key) =>
+    /^(aws:|(elbv2|ingress)\.k8s\.aws\/|kube-weir\.dev\/)/i.test(key),
+  );
+  if (reserved) throw new InputError(`${PREFIX}tags: the key ${reserved} is reserved`);
+  if (Object.keys(tags).length > MAX_TAGS)
+    throw new InputError(`${PREFIX}tags: may hold at most ${MAX_TAGS} tags`);
+  return tags;
+}
