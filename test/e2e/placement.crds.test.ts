@@ -1,11 +1,20 @@
+import { createHash } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
 import { toApply } from '../../src/reconcilers/rollout/delivery/plan.ts';
 import { clusterKinds, namespacedKinds } from '../../src/reconcilers/rollout/model/kinds.ts';
-import { ConfigMap, Deployment, defineKind, Namespace, Service } from '../../src/streams/index.ts';
+import { ConfigMap, Deployment, defineKind, Event, Namespace, Service } from '../../src/streams/index.ts';
 import { eventually } from '../support/eventually.ts';
-import { APPROVAL, fleetObjects, messageOf, PARENT, reasonOf, stage } from '../support/fleet.ts';
-import { configMap, deployment, kubeconfigSecret, startMember } from '../support/members.ts';
+import {
+  APPROVAL,
+  fleetObjects,
+  member as memberCluster,
+  messageOf,
+  PARENT,
+  reasonOf,
+  stage,
+} from '../support/fleet.ts';
+import { configMap, deployment, kubeconfigSecret, reachableMember, startMember } from '../support/members.ts';
 import { startProxy } from '../support/proxy.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
@@ -247,6 +256,73 @@ spec: { template: { spec: { restartPolicy: Never, containers: [{ name: once, ima
     await removed(Placement, 'forge');
     expect(await canary.list(Anvil)).toEqual([]);
     expect((await canary.get(Namespace, 'forge')).metadata).toHaveProperty('deletionTimestamp');
+  });
+
+  test('an integer above 2^53 keeps every digit in the snapshot, in its hash and on the member', async () => {
+    const Ledger = defineKind('example.com/v1', 'Ledger', 'ledgers', 'Namespaced');
+    const crd = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: { name: ledgers.example.com }
+spec:
+  group: example.com
+  scope: Namespaced
+  names: { kind: Ledger, plural: ledgers }
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties: { spec: { type: object, additionalProperties: { type: integer, format: int64 } } }`;
+    await Promise.all([
+      hub.applyCrds(crd),
+      canary.apply(crd),
+      hub.namespace('bank'),
+      canary.namespace('bank'),
+    ]);
+    const bank = fleetObjects('bank', 'bank');
+    const resourceSelectors = [{ group: 'example.com', version: 'v1', kind: 'Ledger' }];
+    await hub.apply([
+      bank.placement({ resourceSelectors, ...only('canary') }),
+      bank.strategy(stage('canary')),
+    ]);
+
+    // The two ids round to the same number, so only their exact digits make the second snapshot.
+    for (const [index, id] of ['9223372036854775806', '9223372036854775807'].entries()) {
+      const spec = `{"debt":-9007199254740993,"id":${id}}`;
+      const json = `{"apiVersion":"example.com/v1","kind":"Ledger","metadata":{"name":"main","namespace":"bank"},"spec":${spec}}`;
+      await hub.apply(json);
+      await hub.apply(bank.run(`run-${index}`));
+      await succeeds(`bank/run-${index}`, namespacedKinds.Run);
+      const { metadata } = await hub.get(namespacedKinds.Snapshot, `bank/bank-${index}-snapshot`);
+      expect(metadata.annotations['kubernetes-fleet.io/resource-hash']).toBe(
+        createHash('sha256').update(`{"selectedResources":[${json}]}`).digest('hex'),
+      );
+      expect(JSON.stringify((await canary.get(Ledger, 'bank/main')).spec)).toBe(spec);
+    }
+  });
+
+  test('a rollout of many clusters and stages is never taken for a write loop', async () => {
+    const wide = fleetObjects('wide', 'wide');
+    // Twelve stages of one cluster, then one of twelve. All of these members are the canary's API server.
+    const envs = Array.from({ length: 24 }, (_, position) => `wave${Math.min(position, 12)}`);
+    const { annotations } = reachableMember('canary').metadata;
+    const members = envs.map((env, position) => memberCluster(`wide-${position}`, { env }, { annotations }));
+    const logged = weir.logs.length;
+    await Promise.all([hub.namespace('wide'), canary.namespace('wide'), hub.apply(members)]);
+    await hub.apply([
+      ...Array.from({ length: 15 }, (_, position) => configMap(`part-${position}`, 'wide')),
+      wide.placement(only(...members.map(({ metadata }) => metadata.name))),
+      wide.strategy(...[...new Set(envs)].map((env) => stage(env))),
+    ]);
+    await hub.apply(wide.run('wide'));
+    await succeeds('wide/wide', namespacedKinds.Run);
+    await weir.settled();
+    expect(await configMapsOn(canary, 'wide')).toHaveLength(15);
+    expect((await hub.list(Event)).filter(({ reason }) => reason === 'WriteLoop')).toEqual([]);
+    expect(weir.logs.slice(logged).filter(({ level }) => level === 'warn' || level === 'error')).toEqual([]);
   });
 
   test('an unsupported field is refused by name, and a run says what it waits for', async () => {

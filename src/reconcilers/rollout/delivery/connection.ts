@@ -1,7 +1,7 @@
 import {
   keyFor,
   sameData,
-  TerminalError,
+  InputError,
   type Cluster,
   type Collection,
   type Context,
@@ -38,11 +38,10 @@ export class Connection {
     const member = await read.get(members, this.#member, ({ metadata }) => ({
       annotation: metadata.annotations?.[KUBECONFIG_SECRET],
     }));
-    if (!member) throw new TerminalError(`the MemberCluster ${this.#member} does not exist`);
+    if (!member) throw new InputError(`the MemberCluster ${this.#member} does not exist`);
     const key = keyFor(secretNameFrom(this.#member, member.annotation));
     const secret = await read.get(secrets, key);
-    if (!secret)
-      throw new TerminalError(`the Secret ${key}, which should hold the kubeconfig, does not exist`);
+    if (!secret) throw new InputError(`the Secret ${key}, which should hold the kubeconfig, does not exist`);
 
     if (!this.#open || !sameData(this.#open.data, secret.data)) {
       this.close();

@@ -1,4 +1,4 @@
-import { firstValueFrom, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import {
   asError,
   gone,
@@ -6,16 +6,14 @@ import {
   keyFor,
   keyOf,
   setFinalizer,
-  TerminalError,
   withFinalizer,
-  type Cluster,
-  type Collection,
   type Context,
   type OnDemand,
   type ReconcileObject,
 } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
-import type { Binding, Kinds, Snapshot } from '../model/kinds.ts';
+import type { Hub } from '../model/hub.ts';
+import type { Binding, Snapshot } from '../model/kinds.ts';
 import { PARENT } from '../model/labels.ts';
 import { someOf } from '../model/text.ts';
 import { notSupported, unsupportedInApply } from '../placement/refusals.ts';
@@ -24,7 +22,7 @@ import { groupKindOf, identityOf, inOrder, isEnvelope, type Manifest } from '../
 import { overridesFor } from '../snapshots/overrides.ts';
 import { readOverrides, readSnapshot } from '../snapshots/read.ts';
 import type { Connection } from './connection.ts';
-import { kindsDelivered, withInventory } from './marks.ts';
+import { kindsDelivered, withInventory, type Mark } from './marks.ts';
 import { MemberObjects } from './member.ts';
 import { bindingStatus, isAbandoned, isDue, mayDelete, type Setback } from './plan.ts';
 
@@ -32,16 +30,10 @@ const FINALIZER = 'kubernetes-fleet.io/work-cleanup';
 /** Left on the bindings that a KubeFleet hub made. */
 const SCHEDULER_FINALIZER = 'kubernetes-fleet.io/scheduler-crb-cleanup';
 
-export interface Sources {
-  readonly cluster: Cluster;
-  readonly kinds: Kinds;
-  readonly members: Collection<MemberCluster>;
-  readonly snapshots: OnDemand<Snapshot>;
-  readonly settings$: Observable<Settings>;
-}
-
 export function deliver(
-  { cluster, kinds, members, snapshots, settings$ }: Sources,
+  { cluster, kinds, members }: Hub,
+  snapshots: OnDemand<Snapshot>,
+  settings$: Observable<Settings>,
   connection: Connection,
 ): ReconcileObject<Binding> {
   const report = (
@@ -70,6 +62,10 @@ export function deliver(
   const objectsOf = async (binding: Binding, context: Context): Promise<MemberObjects> =>
     new MemberObjects(binding, connection, await connection.cluster(context), context);
 
+  /** The setting is read only when there is an object to prune, so that an edit of it wakes no other binding. */
+  const shouldDelete = async (mark: Mark, kind: string, { read }: Context): Promise<boolean> =>
+    mayDelete(mark, kind, await read.value(settings$, ({ alsoPrune }) => alsoPrune));
+
   async function refuseOverrides(
     { metadata, spec }: Binding,
     manifests: Manifest[],
@@ -95,7 +91,7 @@ export function deliver(
         ...unsupportedInApply(found.spec.applyStrategy),
         ...envelopes.map((each) => `envelopes (${identityOf(each)})`),
       ]);
-      return { id, manifests: manifests.sort(inOrder) };
+      return { id, manifests: manifests.toSorted(inOrder) };
     });
     await attempt('Overridden', found, context, () => refuseOverrides(found, manifests, context));
 
@@ -110,58 +106,45 @@ export function deliver(
       const objects = await objectsOf(binding, context);
       const pending = await objects.apply(id, manifests);
       // Until the new version works, the old one may still need what it had.
-      const { alsoPrune } = await firstValueFrom(settings$);
       if (pending.length === 0)
-        await objects.prune(kindsDelivered(binding), manifests, (mark, kind) =>
-          mayDelete(mark, kind, alsoPrune),
-        );
+        await objects.prune(manifests, (mark, kind) => shouldDelete(mark, kind, context));
       return pending;
     });
 
-    if (pending.length > 0)
+    if (pending.length > 0) {
       await report(binding, { step: 'Available', message: `waiting for ${someOf(pending, 3)}` }, context);
-    else
-      await report(
-        await write.update(kinds.Binding, binding, withInventory(binding, wanted)),
-        undefined,
-        context,
-      );
+    } else {
+      const pruned = await write.update(kinds.Binding, binding, withInventory(binding, wanted));
+      await report(pruned, undefined, context);
+    }
   }
 
   async function cleanup(binding: Binding, context: Context): Promise<void> {
     const { live } = context;
     const { metadata, spec } = binding;
-    // The credentials go with the MemberCluster, so what it had stays there.
-    if (
-      kindsDelivered(binding).length === 0 ||
-      !(await live.get(MemberCluster, { name: spec.targetCluster }))
-    )
-      return;
+    if (kindsDelivered(binding).length === 0) return;
+    // Without the MemberCluster there are no credentials, so its objects stay where they are.
+    if (!(await live.get(MemberCluster, { name: spec.targetCluster }))) return;
     const name = metadata.labels?.[PARENT];
     const placement = name
       ? await live.get(kinds.Placement, { name, namespace: metadata.namespace })
       : undefined;
-    const { alsoPrune } = await firstValueFrom(settings$);
-    await attempt('Applied', binding, context, async () =>
-      (await objectsOf(binding, context)).prune(
-        kindsDelivered(binding),
-        [],
-        (mark, kind) => !isAbandoned(binding, placement) && mayDelete(mark, kind, alsoPrune),
-      ),
-    );
+    const isKept = isAbandoned(binding, placement);
+    await attempt('Applied', binding, context, async () => {
+      const objects = await objectsOf(binding, context);
+      await objects.prune([], async (mark, kind) => !isKept && shouldDelete(mark, kind, context));
+    });
   }
 
   const finalized = withFinalizer(kinds.Binding, FINALIZER, { apply, cleanup });
   return async (binding, context) => {
     if (!isDue(binding)) return gone();
     if (!isDeleting(binding)) return finalized(binding, context);
-    return finalized(
-      await setFinalizer(context.write, kinds.Binding, binding, SCHEDULER_FINALIZER, false),
-      context,
-    );
+    const released = await setFinalizer(context.write, kinds.Binding, binding, SCHEDULER_FINALIZER, false);
+    return finalized(released, context);
   };
 }
 
 function refuse(unsupported: readonly string[]): void {
-  if (unsupported.length > 0) throw new TerminalError(notSupported(unsupported));
+  if (unsupported.length > 0) throw notSupported(unsupported);
 }

@@ -5,13 +5,13 @@ import {
   KubeConfig,
   nameFromKey,
   parse,
-  parseYamlDocuments,
   referenceSchema,
-  TerminalError,
+  InputError,
   type ObjectName,
   type Secret,
 } from '../../../streams/index.ts';
 import { KUBECONFIG_SECRET } from '../../kinds/member-cluster.ts';
+import { parseKubeconfigYaml } from './kubeconfig-yaml.ts';
 
 const refused = (why: string): z.ZodOptional<z.ZodNull> => z.null(`is refused, because ${why}`).optional();
 const runsCommand = refused('it can run a command');
@@ -66,7 +66,7 @@ const kubeconfigSchema = z.object({
 export function secretNameFrom(member: string, annotation = ''): ObjectName {
   const { data } = referenceSchema.safeParse(nameFromKey(annotation.replace(/\s*\/\s*/, '/').trim()));
   if (data) return data;
-  throw new TerminalError(
+  throw new InputError(
     `the MemberCluster ${member} needs the annotation ${KUBECONFIG_SECRET}: NAMESPACE/NAME`,
   );
 }
@@ -76,10 +76,8 @@ export function kubeconfigIn({ metadata, data }: Secret): KubeConfig {
   try {
     const encoded = data?.value ?? data?.kubeconfig;
     if (encoded === undefined) throw new Error('it has neither the key value nor the key kubeconfig');
-    const checked = parse(
-      kubeconfigSchema,
-      parseYaml(new TextDecoder().decode(Buffer.from(encoded, 'base64'))),
-    );
+    const decoded = new TextDecoder().decode(Buffer.from(encoded, 'base64'));
+    const checked = parse(kubeconfigSchema, parseKubeconfigYaml(decoded));
     const [only, ...others] = checked.contexts;
     checked['current-context'] ||= others.length === 0 ? only?.name : undefined;
 
@@ -89,17 +87,8 @@ export function kubeconfigIn({ metadata, data }: Secret): KubeConfig {
       throw new Error('it has no current context with a cluster and a user');
     return config;
   } catch (error) {
-    throw new TerminalError(
+    throw new InputError(
       `cannot use the kubeconfig in the Secret ${keyFor(metadata)}: ${asError(error).message}`,
     );
-  }
-}
-
-function parseYaml(yaml: string): unknown {
-  try {
-    return parseYamlDocuments(yaml)[0];
-  } catch {
-    // The parser's own error quotes the text.
-    throw new Error('it is not valid YAML');
   }
 }

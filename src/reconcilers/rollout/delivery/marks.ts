@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import {
+  defineIndex,
   keyOf,
   parseStored,
   withMetadata,
-  type Index,
   type KubeObject,
   type LabelSelector,
 } from '../../../streams/index.ts';
@@ -37,7 +37,9 @@ export function markOn(object: KubeObject, groupKind: string): Mark | undefined 
   return mark?.object === `${groupKind} ${keyOf(object)}` ? mark : undefined;
 }
 
-export const byOwner: Index<KubeObject> = (object) => [storedMark(object)?.placement ?? ''];
+export const byOwner = defineIndex<KubeObject>('delivered by', (object) => [
+  storedMark(object)?.placement ?? '',
+]);
 
 /** With no mark, Weir lets go of the object. */
 export function marked<T extends KubeObject>(object: T, mark?: Mark): T {

@@ -1,5 +1,6 @@
 import {
   asError,
+  InputError,
   isDeleting,
   keyOf,
   splitApiVersion,
@@ -18,7 +19,7 @@ import { byPlacement } from '../model/labels.ts';
 import { groupKind, groupKindOf, identityOf, type Manifest } from '../snapshots/manifest.ts';
 import { AVAILABILITY, type Delivered } from './availability.ts';
 import type { Connection } from './connection.ts';
-import { byOwner, deliveredObjects, marked, markOn, type Mark } from './marks.ts';
+import { byOwner, deliveredObjects, kindsDelivered, marked, markOn, type Mark } from './marks.ts';
 import { checkScope, forces, toApply } from './plan.ts';
 
 const FIELD_MANAGER = 'weir';
@@ -51,29 +52,29 @@ export class MemberObjects {
         const object = await this.#ensure(snapshot, manifest);
         if (!object || object.isPending || isDeleting(object)) pending.push(identityOf(manifest));
       } catch (thrown) {
-        const Failure = thrown instanceof TerminalError ? TerminalError : Error;
+        const Failure = thrown instanceof TerminalError ? InputError : Error;
         throw new Failure(`cannot apply ${identityOf(manifest)}: ${asError(thrown).message}`);
       }
     }
     return pending;
   }
 
-  /** Of these kinds, deletes or lets go of each of the placement's objects that is not in `manifests`. */
+  /** Deletes or releases each of the placement's objects on the member that is not in `manifests`. */
   async prune(
-    kinds: readonly string[],
     manifests: readonly Manifest[],
-    mayDelete: (mark: Mark, kind: string) => boolean,
+    shouldDelete: (mark: Mark, kind: string) => Promise<boolean>,
   ): Promise<void> {
     const wanted = new Set(manifests.map(identityOf));
     const versions = new Map(
       manifests.map((each) => [groupKindOf(each), splitApiVersion(each.apiVersion).version]),
     );
-    for (const name of kinds.toReversed()) {
+    for (const name of kindsDelivered(this.#binding).toReversed()) {
       const kind = await this.#connection.kind(this.#live, name, versions.get(name));
-      for (const object of kind ? await this.#read.list(this.#watch(kind), byOwner, this.#placement) : []) {
+      if (!kind) continue;
+      for (const object of await this.#read.list(this.#watch(kind), byOwner, this.#placement)) {
         const mark = markOn(object, name);
-        if (!kind || !mark || wanted.has(mark.object)) continue;
-        if (mayDelete(mark, kind.kind)) await this.#write.delete(kind, object);
+        if (!mark || wanted.has(mark.object)) continue;
+        if (await shouldDelete(mark, kind.kind)) await this.#write.delete(kind, object);
         else await this.#write.update<KubeObject>(kind, object, marked(object));
       }
     }
@@ -99,11 +100,9 @@ export class MemberObjects {
 
     const live = await this.#live.get(kind, manifest.metadata);
     const body = toApply(manifest, live, { placement, snapshot }, applyStrategy);
-    await this.#write.apply(kind, body, {
-      fieldManager: FIELD_MANAGER,
-      force: forces(applyStrategy),
-      always: true,
-    });
+    // The annotation already tells what is applied, so the writer need not keep a copy of the object.
+    const options = { fieldManager: FIELD_MANAGER, force: forces(applyStrategy), always: true };
+    await this.#write.apply(kind, body, options);
     return delivered();
   }
 

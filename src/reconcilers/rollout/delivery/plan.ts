@@ -1,4 +1,4 @@
-import { isDeleting, TerminalError, withCondition, type KubeObject } from '../../../streams/index.ts';
+import { isDeleting, InputError, withCondition, type KubeObject } from '../../../streams/index.ts';
 import { DELIVERY_STEPS, isTrueNow } from '../model/conditions.ts';
 import type { Binding, Placement } from '../model/kinds.ts';
 import type { ApplyStrategy } from '../model/schemas.ts';
@@ -68,9 +68,9 @@ export function checkScope(
   isNamespaced: boolean,
 ): void {
   if (isNamespaced !== Boolean(metadata.namespace))
-    throw new TerminalError(isNamespaced ? 'it needs a namespace' : 'its kind has no namespaces');
+    throw new InputError(isNamespaced ? 'it needs a namespace' : 'its kind has no namespaces');
   if (namespace && metadata.namespace !== namespace)
-    throw new TerminalError(`it is outside the namespace ${namespace}`);
+    throw new InputError(`it is outside the namespace ${namespace}`);
 }
 
 /** The first step that a delivery has not passed. */

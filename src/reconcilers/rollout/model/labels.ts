@@ -1,6 +1,6 @@
 import {
+  defineIndex,
   keyFor,
-  type Index,
   type KubeObject,
   type LabelSelector,
   type ObjectName,
@@ -14,8 +14,9 @@ export const RESOURCE_INDEX = 'kubernetes-fleet.io/resource-index';
 export const CLUSTER_COUNT = 'kubernetes-fleet.io/number-of-clusters';
 
 /** Files a snapshot or a binding under its placement's key. */
-export const byPlacement: Index<KubeObject> = ({ metadata: { namespace, labels } }) =>
-  labels?.[PARENT] ? [keyFor({ namespace, name: labels[PARENT] })] : [];
+export const byPlacement = defineIndex<KubeObject>('placement', ({ metadata: { namespace, labels } }) =>
+  labels?.[PARENT] ? [keyFor({ namespace, name: labels[PARENT] })] : [],
+);
 
 /** The query for a placement's snapshots or bindings. */
 export function childrenOf({ name, namespace }: ObjectName): { namespace?: string; selector: LabelSelector } {

@@ -1,5 +1,5 @@
-import { labelMatcher, type Cluster, type Collection, type Labels } from '../../../streams/index.ts';
-import { MemberCluster } from '../../kinds/member-cluster.ts';
+import { labelMatcher, type Labels } from '../../../streams/index.ts';
+import type { MemberCluster } from '../../kinds/member-cluster.ts';
 import type { ClusterSelector } from './schemas.ts';
 
 /** A run's status and a placement's name every cluster, and must each fit in one object. */
@@ -20,10 +20,6 @@ export function memberOf({ metadata, spec }: MemberCluster): Member {
     taints: spec?.taints ?? [],
     isLeaving: metadata.deletionTimestamp !== undefined,
   };
-}
-
-export function watchMembers(cluster: Cluster): Collection<MemberCluster> {
-  return cluster.watch(MemberCluster);
 }
 
 /** Any term may match, and a selector with no terms matches every cluster. */

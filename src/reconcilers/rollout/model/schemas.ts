@@ -10,7 +10,7 @@ const immutable = rules(['self == oldSelf', 'cannot be changed']);
 const nameFitsLabel = rules(['size(self.metadata.name) < 64', 'the name may have at most 63 characters']);
 const conditions = z.array(conditionSchema).optional();
 
-const applyStrategySchema = z.looseObject({
+export const applyStrategySchema = z.looseObject({
   type: z.enum(['ClientSideApply', 'ServerSideApply', 'ReportDiff']).optional(),
   comparisonOption: z.enum(['PartialComparison', 'FullComparison']).optional(),
   whenToApply: z.enum(['Always', 'IfNotDrifted']).optional(),

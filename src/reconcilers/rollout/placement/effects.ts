@@ -4,15 +4,13 @@ import {
   setFinalizer,
   withFinalizer,
   withMetadata,
-  type Cluster,
-  type Collection,
   type Context,
   type KubeObject,
   type Outcome,
   type ReconcileObject,
 } from '../../../streams/index.ts';
-import type { MemberCluster } from '../../kinds/member-cluster.ts';
-import type { Binding, Kinds, Placement, PolicySnapshot } from '../model/kinds.ts';
+import type { Hub } from '../model/hub.ts';
+import type { Binding, Placement } from '../model/kinds.ts';
 import { byPlacement, childrenOf, IS_LATEST, isLatest } from '../model/labels.ts';
 import { memberOf } from '../model/members.ts';
 import { readOverrides } from '../snapshots/read.ts';
@@ -24,27 +22,14 @@ const FINALIZER = 'kubernetes-fleet.io/crp-cleanup';
 /** Left on the placements that a KubeFleet hub once served. */
 const SCHEDULER_FINALIZER = 'kubernetes-fleet.io/scheduler-cleanup';
 
-interface Sources {
-  readonly cluster: Cluster;
-  readonly kinds: Kinds;
-  readonly bindings: Collection<Binding>;
-  readonly policies: Collection<PolicySnapshot>;
-  readonly members: Collection<MemberCluster>;
-}
-
-export function schedulePlacement({ cluster, kinds, ...sources }: Sources): ReconcileObject<Placement> {
-  const bindingsOf = async (placement: Placement, { read }: Context): Promise<Binding[]> =>
-    (await read.untracked(sources.bindings)).lookup(byPlacement, keyOf(placement));
+export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
+  const { cluster, kinds } = hub;
+  const bindingsOf = (placement: Placement, { read }: Context): Binding[] =>
+    read.input(hub.bindings).lookup(byPlacement, keyOf(placement));
 
   async function report(placement: Placement, verdict: Verdict, context: Context): Promise<void> {
     const { write, events, clock } = context;
-    const status = placementStatus(
-      kinds,
-      placement,
-      verdict,
-      await bindingsOf(placement, context),
-      clock.now(),
-    );
+    const status = placementStatus(kinds, placement, verdict, bindingsOf(placement, context), clock.now());
     await write.updateStatus(kinds.Placement, placement, status);
     await events[verdict.status === 'True' ? 'recovered' : 'failing'](kinds.Placement, placement, {
       ...verdict,
@@ -54,9 +39,9 @@ export function schedulePlacement({ cluster, kinds, ...sources }: Sources): Reco
 
   async function apply(placement: Placement, context: Context): Promise<void> {
     const { read, write, clock } = context;
-    const policies = await read.list(sources.policies, byPlacement, keyOf(placement));
-    const members = await read.all(sources.members, memberOf);
-    const bindings = await bindingsOf(placement, context);
+    const policies = await read.list(hub.policies, byPlacement, keyOf(placement));
+    const members = await read.all(hub.members, memberOf);
+    const bindings = bindingsOf(placement, context);
 
     const wanted = policySnapshotFor(kinds, placement, policies);
     const { name } = wanted.metadata;
@@ -83,7 +68,7 @@ export function schedulePlacement({ cluster, kinds, ...sources }: Sources): Reco
       policyStatus(placement, policy, plan, clock.now()),
     );
 
-    for (const old of expiredPolicies(placement, policy, policies, await bindingsOf(placement, context)))
+    for (const old of expiredPolicies(placement, policy, policies, bindingsOf(placement, context)))
       await write.delete(kinds.PolicySnapshot, old, { unconditional: true });
     await report(placement, verdictOn(plan), context);
   }
@@ -106,9 +91,9 @@ export function schedulePlacement({ cluster, kinds, ...sources }: Sources): Reco
         context,
       );
     // A refused edit changes nothing but the status, so what is placed stays as it is.
-    const message = refusalOf(placement, await readOverrides(cluster, context.read));
-    return message
-      ? report(placement, { status: 'False', reason: 'InvalidPlacement', message }, context)
+    const error = refusalOf(placement, await readOverrides(cluster, context.read));
+    return error
+      ? report(placement, { status: 'False', reason: 'InvalidPlacement', message: error.message }, context)
       : finalized(placement, context);
   };
 }

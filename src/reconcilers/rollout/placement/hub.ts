@@ -1,20 +1,20 @@
 import { map, merge, NEVER, startWith, switchMap, type Observable } from 'rxjs';
-import { distinctMap, type Index, type Notice, type Runtime } from '../../../streams/index.ts';
-import { KUBECONFIG_SECRET, type MemberCluster } from '../../kinds/member-cluster.ts';
-import { watchMembers } from '../model/members.ts';
+import { defineIndex, distinctMap, type Notice, type Runtime } from '../../../streams/index.ts';
+import { KUBECONFIG_SECRET, MemberCluster } from '../../kinds/member-cluster.ts';
 
 const AGENT = 'agent';
-const byAgent: Index<MemberCluster> = ({ metadata, status }) =>
-  Array.isArray(status?.agentStatus) && !metadata.annotations?.[KUBECONFIG_SECRET] ? [AGENT] : [];
+const byAgent = defineIndex<MemberCluster>('agent', ({ metadata, status }) =>
+  Array.isArray(status?.agentStatus) && !metadata.annotations?.[KUBECONFIG_SECRET] ? [AGENT] : [],
+);
 
 /** A member that reports through an agent shows that a KubeFleet hub does this work. Two would fight. */
 export function unlessHubIsPresent(
   runtime: Runtime<unknown>,
   work: () => Observable<unknown>,
 ): Observable<unknown> {
-  const hubMember$ = watchMembers(runtime.cluster).current$.pipe(
-    map((view) => view.lookup(byAgent, AGENT)[0]?.metadata.name),
-  );
+  const hubMember$ = runtime.cluster
+    .watch(MemberCluster)
+    .current$.pipe(map((view) => view.lookup(byAgent, AGENT)[0]?.metadata.name));
   return merge(
     hubMember$.pipe(
       distinctMap((name) => name !== undefined),

@@ -2,6 +2,7 @@ import { merge } from 'rxjs';
 import { allow, CustomResourceDefinition, defineReconciler, Secret } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import { deliveryPipeline } from '../delivery/pipeline.ts';
+import { watchHub } from '../model/hub.ts';
 import { bothOf, rolloutCrds, twins } from '../model/kinds.ts';
 import { overrideKinds } from '../snapshots/overrides.ts';
 import { unlessHubIsPresent } from './hub.ts';
@@ -20,10 +21,10 @@ export const placement = defineReconciler({
     ...allow(['read', 'create', 'patch', 'status', 'delete'], ...bothOf('PolicySnapshot', 'Binding')),
     ...allow(['read', 'delete'], ...bothOf('Snapshot')),
   ],
-  run: (runtime) =>
-    unlessHubIsPresent(runtime, () =>
-      merge(
-        ...twins.flatMap((kinds) => [placementPipeline(kinds, runtime), deliveryPipeline(kinds, runtime)]),
-      ),
-    ),
+  run(runtime) {
+    const hubs = twins.map((kinds) => watchHub(runtime.cluster, kinds));
+    return unlessHubIsPresent(runtime, () =>
+      merge(...hubs.flatMap((hub) => [placementPipeline(hub, runtime), deliveryPipeline(hub, runtime)])),
+    );
+  },
 });

@@ -7,34 +7,23 @@ import {
   wake,
   type Runtime,
 } from '../../../streams/index.ts';
-import type { Kinds } from '../model/kinds.ts';
+import type { Hub } from '../model/hub.ts';
 import { byPlacement } from '../model/labels.ts';
-import { watchMembers } from '../model/members.ts';
 import { schedulePlacement } from './effects.ts';
 
 /** The status repeats every binding's, so a busy rollout is written down in batches. */
 const BINDING_BURSTS = { quietMs: 100, maxWaitMs: 1000 };
 
 /** A placement wakes for its spec, for its bindings, and for the members and policy snapshots that it read. */
-export function placementPipeline(
-  kinds: Kinds,
-  { cluster, reconcile }: Runtime<unknown>,
-): Observable<unknown> {
-  const placements = cluster.watch(kinds.Placement);
-  const sources = {
-    cluster,
-    kinds,
-    bindings: cluster.watch(kinds.Binding),
-    policies: cluster.watch(kinds.PolicySnapshot),
-    members: watchMembers(cluster),
-  };
+export function placementPipeline(hub: Hub, { reconcile }: Runtime<unknown>): Observable<unknown> {
+  const { kinds, placements, bindings, policies, members } = hub;
   return merge(
     placements.changes$.pipe(generationChanged(), wake()),
-    sources.bindings.changes$.pipe(wake(byPlacement), debouncePerKey(of(BINDING_BURSTS))),
+    bindings.changes$.pipe(wake(byPlacement), debouncePerKey(of(BINDING_BURSTS))),
   ).pipe(
-    reconcile(eachObject(placements, reportingFailures(kinds.Placement, schedulePlacement(sources))), {
+    reconcile(eachObject(placements, reportingFailures(kinds.Placement, schedulePlacement(hub))), {
       name: kinds.Placement.plural,
-      inputs: [placements, sources.bindings, sources.policies, sources.members],
+      inputs: [placements, bindings, policies, members],
     }),
   );
 }

@@ -1,6 +1,12 @@
-import { asError, keyOf, parse, sameData } from '../../../streams/index.ts';
+import { asError, InputError, keyOf, parse, sameData } from '../../../streams/index.ts';
 import type { Placement } from '../model/kinds.ts';
-import { placementSchema, type ApplyStrategy, type Policy } from '../model/schemas.ts';
+import {
+  applyStrategySchema,
+  placementSchema,
+  resourceSelectorSchema,
+  type ApplyStrategy,
+  type Policy,
+} from '../model/schemas.ts';
 import { someOf } from '../model/text.ts';
 import { groupKind, isEnvelope } from '../snapshots/manifest.ts';
 import { isAimedAt, type Override } from '../snapshots/overrides.ts';
@@ -11,53 +17,32 @@ const FIELDS_OF_TYPE = {
   PickFixed: ['clusterNames'],
   PickN: ['numberOfClusters', 'affinity', 'tolerations'],
 };
+const specSchema = placementSchema.shape.spec;
+// The fields that are not in the schemas are accepted, and have no effect.
+const SPEC_FIELDS = [...Object.keys(specSchema.shape), 'statusReportingScope'];
+const STRATEGY_FIELDS = ['type', 'applyStrategy', 'deleteStrategy', 'rollingUpdate', 'reportBackStrategy'];
 
 /** Why Weir will not schedule this placement. Ignoring a field would place other things, or elsewhere. */
-export function refusalOf(placement: Placement, overrides: readonly Override[]): string | undefined {
-  try {
-    parse(placementSchema.shape.spec, placement.spec);
-  } catch (error) {
-    return asError(error).message;
-  }
+export function refusalOf(placement: Placement, overrides: readonly Override[]): InputError | undefined {
   const { metadata, spec } = placement;
+  try {
+    parse(specSchema, spec);
+  } catch (error) {
+    return new InputError(asError(error).message);
+  }
   const { strategy = {}, policy, resourceSelectors } = spec;
-  if (metadata.name.length > 63) return 'the name may have at most 63 characters';
+  if (metadata.name.length > 63) return new InputError('the name may have at most 63 characters');
   if (policy?.placementType === 'PickN' && policy.numberOfClusters === undefined)
-    return 'PickN needs policy.numberOfClusters';
+    return new InputError('PickN needs policy.numberOfClusters');
 
   const unsupported = [
-    ...fieldsBeyond(
-      'spec',
-      spec,
-      'resourceSelectors',
-      'policy',
-      'strategy',
-      'revisionHistoryLimit',
-      'statusReportingScope',
-    ),
-    ...fieldsBeyond(
-      'strategy',
-      strategy,
-      'type',
-      'applyStrategy',
-      'deleteStrategy',
-      'rollingUpdate',
-      'reportBackStrategy',
-    ),
+    ...fieldsBeyond('spec', spec, ...SPEC_FIELDS),
+    ...fieldsBeyond('strategy', strategy, ...STRATEGY_FIELDS),
     ...(strategy.type === 'External' ? [] : ['a strategy.type other than External']),
     ...unsupportedInApply(strategy.applyStrategy),
     ...unsupportedInPolicy(policy),
     ...resourceSelectors.flatMap((selector) => [
-      ...fieldsBeyond(
-        'resourceSelectors',
-        selector,
-        'group',
-        'version',
-        'kind',
-        'name',
-        'labelSelector',
-        'selectionScope',
-      ),
+      ...fieldsBeyond('resourceSelectors', selector, ...Object.keys(resourceSelectorSchema.shape)),
       ...(isEnvelope(groupKind(selector)) ? [`envelopes (${selector.kind})`] : []),
     ]),
     ...overrides.filter((each) => isAimedAt(each, metadata)).map((each) => `overrides (${keyOf(each)})`),
@@ -65,21 +50,14 @@ export function refusalOf(placement: Placement, overrides: readonly Override[]):
   return unsupported.length > 0 ? notSupported(unsupported) : undefined;
 }
 
-export function notSupported(names: readonly string[]): string {
-  return `Weir does not support ${someOf([...new Set(names)])}`;
+export function notSupported(names: readonly string[]): InputError {
+  return new InputError(`Weir does not support ${someOf([...new Set(names)])}`);
 }
 
 export function unsupportedInApply(strategy: ApplyStrategy | undefined = {}): string[] {
   const values = { type: 'ReportDiff', whenToApply: 'IfNotDrifted', whenToTakeOver: 'IfNoDiff' };
   return [
-    ...fieldsBeyond(
-      'applyStrategy',
-      strategy,
-      ...Object.keys(values),
-      'comparisonOption',
-      'allowCoOwnership',
-      'serverSideApplyConfig',
-    ),
+    ...fieldsBeyond('applyStrategy', strategy, ...Object.keys(applyStrategySchema.shape)),
     ...Object.entries(values).flatMap(([field, value]) =>
       strategy[field] === value ? `applyStrategy.${field} ${value}` : [],
     ),

@@ -1,10 +1,10 @@
 import {
+  defineIndex,
   findCondition,
   keyFor,
   withCondition,
   withMetadata,
   type Condition,
-  type Index,
 } from '../../../streams/index.ts';
 import { isTrueNow } from '../model/conditions.ts';
 import type { ApprovalRequest, Run } from '../model/kinds.ts';
@@ -18,9 +18,9 @@ export interface Gate {
   readonly when: 'before' | 'after';
 }
 
-export const parentRun: Index<ApprovalRequest> = ({ metadata: { namespace }, spec }) => [
+export const parentRun = defineIndex<ApprovalRequest>('run', ({ metadata: { namespace }, spec }) => [
   keyFor({ namespace, name: spec.parentStageRollout }),
-];
+]);
 
 export function isApproved(request: ApprovalRequest): boolean {
   return isTrueNow(request, 'Approved');

@@ -1,4 +1,4 @@
-import { isDeleting, sameData, TerminalError, timestamp } from '../../../streams/index.ts';
+import { isDeleting, sameData, InputError, timestamp } from '../../../streams/index.ts';
 import { troubleOf } from '../model/conditions.ts';
 import type { Binding } from '../model/kinds.ts';
 import type { ClusterStatus, Stage, StageStatus } from '../model/schemas.ts';
@@ -59,7 +59,7 @@ function update(pass: Pass, cluster: ClusterStatus): boolean {
   if (!isInSync && wasBoundBy(binding, run)) {
     const message = `the binding of ${cluster.clusterName} was changed, probably by another run`;
     pass.mark(cluster, 'Succeeded', 'False', 'ClusterUpdatingFailed', message);
-    throw new TerminalError(message);
+    throw new InputError(message);
   }
   if (!wasBoundBy(binding, run) || !hasStarted(binding)) pass.actions.push({ type: 'bind', binding, bound });
   return false;

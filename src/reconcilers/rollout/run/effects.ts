@@ -1,4 +1,4 @@
-import { firstValueFrom, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import {
   asError,
   gone,
@@ -13,6 +13,7 @@ import {
   type ReconcileObject,
 } from '../../../streams/index.ts';
 import { isFinished, isTrue } from '../model/conditions.ts';
+import type { Hub } from '../model/hub.ts';
 import type { ApprovalRequest, Kinds, Run } from '../model/kinds.ts';
 import { IS_LATEST } from '../model/labels.ts';
 import type { RunStatus } from '../model/schemas.ts';
@@ -22,7 +23,7 @@ import { overrideSnapshotKinds, type Override } from '../snapshots/overrides.ts'
 import { affirmed, TARGET_RUN, whyIgnored } from './approvals.ts';
 import { hasStarted, started } from './bindings.ts';
 import { initializedAs, layOut, withRevision } from './initialize.ts';
-import { observe, observeLive, type Sources } from './observe.ts';
+import { observe, observeLive } from './observe.ts';
 import type { Action } from './pass.ts';
 import type { Settings } from './settings.ts';
 import { step, type Step } from './step.ts';
@@ -33,14 +34,14 @@ const FINALIZER = 'kubernetes-fleet.io/stagedupdaterun-finalizer';
 
 type Decision = Pick<Step, 'status'> & Partial<Step> & { readonly error?: Error };
 
-export function advanceRun(sources: Sources, settings$: Observable<Settings>): ReconcileObject<Run> {
-  const { kinds } = sources;
+export function advanceRun(hub: Hub, settings$: Observable<Settings>): ReconcileObject<Run> {
+  const { kinds } = hub;
 
   async function decide(run: Run, context: Context): Promise<Decision> {
-    const world = await observe(sources, run, context.read);
+    const world = await observe(hub, run, context.read);
     if (!isTrue(run.status, 'Initialized'))
       return initialize(kinds, run, await observeLive(kinds, run, world, context.live), context);
-    const settings = await firstValueFrom(settings$);
+    const settings = await context.read.value(settings$);
     const next = step(run, world, settings, context.clock.now());
     return next.restsOnAbsence
       ? step(run, await observeLive(kinds, run, world, context.live), settings, context.clock.now())

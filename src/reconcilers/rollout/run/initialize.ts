@@ -1,7 +1,7 @@
 import {
   currentCondition,
   sameData,
-  TerminalError,
+  InputError,
   withCondition,
   type Condition,
 } from '../../../streams/index.ts';
@@ -29,7 +29,7 @@ export type Opening =
   | { readonly waitingFor: string; readonly wakeAt?: number }
   | { readonly placement: Placement; readonly layout: RunStatus };
 
-/** Lays out a run's stages, or says what it must wait for. A `TerminalError` fails the run. */
+/** Lays out a run's stages, or says what it must wait for. A `InputError` fails the run. */
 export function layOut(run: Run, world: World, now: number): Opening {
   const { placementName, stagedRolloutStrategyName } = run.spec;
   const wakeAt = Date.parse(run.metadata.creationTimestamp ?? '') + GRACE_MS;
@@ -38,7 +38,7 @@ export function layOut(run: Run, world: World, now: number): Opening {
     return { waitingFor: `the strategy ${stagedRolloutStrategyName}`, wakeAt };
 
   const placement = externalPlacement(run, world);
-  if (!world.strategy) throw new TerminalError(`the strategy ${stagedRolloutStrategyName} does not exist`);
+  if (!world.strategy) throw new InputError(`the strategy ${stagedRolloutStrategyName} does not exist`);
   const stages = checkedStages(world.strategy.spec);
 
   const fleet = fleetOf(world);
@@ -95,12 +95,12 @@ function checkCounts(policy: PolicySnapshot, { selected, unscheduled }: Fleet): 
   const expected = expectedCount(policy) ?? selected.size;
   const total = selected.size + unscheduled.size;
   if (policyIndexOf(policy) === undefined)
-    throw new TerminalError(`the policy snapshot ${policy.metadata.name} has no index label`);
-  if (total === 0) throw new TerminalError('the placement has no clusters to update or to remove');
+    throw new InputError(`the policy snapshot ${policy.metadata.name} has no index label`);
+  if (total === 0) throw new InputError('the placement has no clusters to update or to remove');
   if (total > MAX_CLUSTERS)
-    throw new TerminalError(`the placement has ${total} clusters, and a run takes at most ${MAX_CLUSTERS}`);
+    throw new InputError(`the placement has ${total} clusters, and a run takes at most ${MAX_CLUSTERS}`);
   if (selected.size !== expected)
-    throw new TerminalError(`the policy asks for ${expected} clusters, and ${selected.size} are selected`);
+    throw new InputError(`the policy asks for ${expected} clusters, and ${selected.size} are selected`);
 }
 
 function tasksOf({ metadata }: Run, stage: Stage, when: 'before' | 'after'): TaskStatus[] | undefined {

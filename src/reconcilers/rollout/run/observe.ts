@@ -1,8 +1,6 @@
 import {
   keyFor,
   objectNameSchema,
-  type Cluster,
-  type Collection,
   type Kind,
   type KubeObject,
   type LiveReader,
@@ -10,60 +8,28 @@ import {
 } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import { isTrue, troubleOf } from '../model/conditions.ts';
-import type {
-  ApprovalRequest,
-  Binding,
-  Kinds,
-  Placement,
-  PolicySnapshot,
-  Run,
-  Strategy,
-} from '../model/kinds.ts';
-import { byPlacement, childrenOf, IS_LATEST, isLatest } from '../model/labels.ts';
-import { memberOf, watchMembers } from '../model/members.ts';
+import type { Hub } from '../model/hub.ts';
+import type { Binding, Kinds, Placement, Run } from '../model/kinds.ts';
+import { byPlacement, childrenOf, isLatest } from '../model/labels.ts';
+import { memberOf } from '../model/members.ts';
 import { hasArrived, hasStarted } from './bindings.ts';
 import type { World } from './world.ts';
 
-/** Where the runs of one twin find their world. */
-export interface Sources {
-  readonly kinds: Kinds;
-  readonly runs: Collection<Run>;
-  readonly requests: Collection<ApprovalRequest>;
-  readonly strategies: Collection<Strategy>;
-  readonly placements: Collection<Placement>;
-  readonly policies: Collection<PolicySnapshot>;
-  readonly bindings: Collection<Binding>;
-  readonly members: Collection<MemberCluster>;
-}
-
-export function sourcesFor(cluster: Cluster, kinds: Kinds): Sources {
-  return {
-    kinds,
-    runs: cluster.watch(kinds.Run),
-    requests: cluster.watch(kinds.ApprovalRequest),
-    strategies: cluster.watch(kinds.Strategy),
-    placements: cluster.watch(kinds.Placement),
-    policies: cluster.watch(kinds.PolicySnapshot, { selector: { matchLabels: { [IS_LATEST]: 'true' } } }),
-    bindings: cluster.watch(kinds.Binding),
-    members: watchMembers(cluster),
-  };
-}
-
 /** From the caches. Whatever is read here wakes the run, but for requests, whose wake-ups the pipeline picks. */
-export async function observe(sources: Sources, run: Run, read: Reader): Promise<World> {
+export async function observe(hub: Hub, run: Run, read: Reader): Promise<World> {
   const sibling = (name: string): string => keyFor({ namespace: run.metadata.namespace, name });
   const key = sibling(run.spec.placementName);
   // Only progress wakes the run, but a write needs the whole binding.
-  await read.list(sources.bindings, byPlacement, key, progressOf);
-  const requests = await read.untracked(sources.requests);
+  await read.list(hub.bindings, byPlacement, key, progressOf);
+  const requests = read.input(hub.requests);
   return {
-    bindings: (await read.untracked(sources.bindings)).lookup(byPlacement, key),
-    placement: await read.get(sources.placements, key, intentOf),
-    policies: await read.list(sources.policies, byPlacement, key),
-    members: await read.all(sources.members, memberOf),
+    bindings: read.input(hub.bindings).lookup(byPlacement, key),
+    placement: await read.get(hub.placements, key, intentOf),
+    policies: await read.list(hub.latestPolicies, byPlacement, key),
+    members: await read.all(hub.members, memberOf),
     strategy: isTrue(run.status, 'Initialized')
       ? undefined
-      : await read.get(sources.strategies, sibling(run.spec.stagedRolloutStrategyName)),
+      : await read.get(hub.strategies, sibling(run.spec.stagedRolloutStrategyName)),
     requests: new Map(
       requestNames(run).flatMap((name) => {
         const request = requests.get(sibling(name));

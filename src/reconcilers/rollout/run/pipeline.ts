@@ -4,7 +4,6 @@ import {
   merge,
   pipe,
   skipWhile,
-  switchMap,
   type MonoTypeOperatorFunction,
   type Observable,
 } from 'rxjs';
@@ -18,35 +17,27 @@ import {
   type Change,
   type Runtime,
 } from '../../../streams/index.ts';
-import { twins, type ApprovalRequest, type Kinds } from '../model/kinds.ts';
+import { watchHub, type Hub } from '../model/hub.ts';
+import { twins, type ApprovalRequest } from '../model/kinds.ts';
 import { isAccepted, isApproved, parentRun, whyIgnored } from './approvals.ts';
 import { advanceRun, explainIgnoredApproval } from './effects.ts';
-import { sourcesFor } from './observe.ts';
 import type { Settings } from './settings.ts';
 
 export function stagedUpdatePipeline(runtime: Runtime<Settings>): Observable<unknown> {
-  return merge(...twins.map((kinds) => pipelineFor(kinds, runtime)));
+  return merge(...twins.map((kinds) => pipelineFor(watchHub(runtime.cluster, kinds), runtime)));
 }
 
 /** A run wakes for its spec, for an approval that flips, and for whatever its last step read. */
-function pipelineFor(
-  kinds: Kinds,
-  { cluster, settings$, reconcile }: Runtime<Settings>,
-): Observable<unknown> {
-  const sources = sourcesFor(cluster, kinds);
-  const { runs, requests, placements, policies, bindings, members } = sources;
+function pipelineFor(hub: Hub, { settings$, reconcile }: Runtime<Settings>): Observable<unknown> {
+  const { kinds, runs, requests, placements, latestPolicies, bindings, members } = hub;
   return merge(
     merge(
-      settings$.pipe(
-        switchMap(() => runs.changes$),
-        generationChanged(),
-        wake(),
-      ),
+      runs.changes$.pipe(generationChanged(), wake()),
       requests.changes$.pipe(perObject(decisions()), wake(parentRun)),
     ).pipe(
-      reconcile(eachObject(runs, reportingFailures(kinds.Run, advanceRun(sources, settings$))), {
+      reconcile(eachObject(runs, reportingFailures(kinds.Run, advanceRun(hub, settings$))), {
         name: kinds.Run.plural,
-        inputs: [runs, requests, placements, policies, bindings, members],
+        inputs: [runs, requests, placements, latestPolicies, bindings, members],
       }),
     ),
     requests.changes$.pipe(

@@ -1,4 +1,4 @@
-import { durationSchema, labelMatcher, parse, TerminalError } from '../../../streams/index.ts';
+import { durationSchema, labelMatcher, parse, InputError } from '../../../streams/index.ts';
 import type { Member } from '../model/members.ts';
 import { stagesSchema, type Stage } from '../model/schemas.ts';
 import { compareText, someOf } from '../model/text.ts';
@@ -6,13 +6,13 @@ import type { Fleet } from './world.ts';
 
 export const DELETION_STAGE = 'kubernetes-fleet.io/deleteStage';
 
-/** A strategy's stages, or a `TerminalError` that says what is wrong with them. */
+/** A strategy's stages, or an `InputError` that says what is wrong with them. */
 export function checkedStages(strategy: unknown): Stage[] {
   const { stages } = parse(stagesSchema, strategy);
   for (const stage of stages) {
-    const fault =
-      stages.find(({ name }) => name === stage.name) === stage ? faultIn(stage) : 'is named twice';
-    if (fault) throw new TerminalError(`the stage ${stage.name} ${fault}`);
+    const isFirst = stages.find(({ name }) => name === stage.name) === stage;
+    const why = isFirst ? faultIn(stage) : 'is named twice';
+    if (why) throw new InputError(`the stage ${stage.name} ${why}`);
   }
   return stages;
 }
@@ -55,21 +55,21 @@ export function membership(stages: readonly Stage[], { selected, members }: Flee
       .map((member) => ({ name: member.name, rank: rankOf(member, stage) }));
     for (const { name } of ranked) {
       const other = stageOf.get(name);
-      if (other) throw new TerminalError(`the cluster ${name} is in two stages, ${other} and ${stage.name}`);
+      if (other) throw new InputError(`the cluster ${name} is in two stages, ${other} and ${stage.name}`);
       stageOf.set(name, stage.name);
     }
     return ranked.sort((a, b) => a.rank - b.rank || compareText(a.name, b.name)).map(({ name }) => name);
   });
 
   const strays = names.filter((name) => !stageOf.has(name));
-  if (strays.length > 0) throw new TerminalError(`these clusters are in no stage: ${someOf(strays)}`);
+  if (strays.length > 0) throw new InputError(`these clusters are in no stage: ${someOf(strays)}`);
   return lists;
 }
 
 function rankOf({ name, labels }: Member, { sortingLabelKey: key, name: stage }: Stage): number {
   if (!key) return 0;
   if (!/^\d+$/.test(labels[key] ?? ''))
-    throw new TerminalError(
+    throw new InputError(
       `the cluster ${name} needs an integer in its label ${key}, which orders the stage ${stage}`,
     );
   return Number(labels[key]);

@@ -1,4 +1,4 @@
-import { TerminalError, timestamp, type Condition } from '../../../streams/index.ts';
+import { InputError, timestamp, type Condition } from '../../../streams/index.ts';
 import type { HasConditions } from '../model/conditions.ts';
 import type { Run } from '../model/kinds.ts';
 import type { RunStatus, Stage, StageStatus } from '../model/schemas.ts';
@@ -72,7 +72,7 @@ function failing(work: () => Halt | undefined): Halt | undefined {
   try {
     return work();
   } catch (error) {
-    if (error instanceof TerminalError) return { state: 'Failed', message: error.message };
+    if (error instanceof InputError) return { state: 'Failed', message: error.message };
     throw error;
   }
 }

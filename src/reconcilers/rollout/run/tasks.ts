@@ -1,4 +1,4 @@
-import { TerminalError, timestamp } from '../../../streams/index.ts';
+import { InputError, timestamp } from '../../../streams/index.ts';
 import { isTrue } from '../model/conditions.ts';
 import type { Stage, StageStatus, TaskStatus } from '../model/schemas.ts';
 import { isAccepted, isApproved, isForGate, isLeftOver, requestFor, type Gate } from './approvals.ts';
@@ -33,7 +33,7 @@ function awaitApproval(pass: Pass, task: TaskStatus, gate: Gate): string | undef
   const name = gate.requestName;
   const request = pass.world.requests.get(name);
   if (request && !isForGate(request, run, gate))
-    throw new TerminalError(`the approval request ${name} is for another run or stage`);
+    throw new InputError(`the approval request ${name} is for another run or stage`);
 
   if (!request || isLeftOver(request, run)) {
     actions.push({ type: 'request', wanted: requestFor(run, gate), replaces: request });

@@ -1,4 +1,4 @@
-import { currentCondition, findCondition, sameData, TerminalError } from '../../../streams/index.ts';
+import { currentCondition, findCondition, sameData, InputError } from '../../../streams/index.ts';
 import { isTrue } from '../model/conditions.ts';
 import type { Run } from '../model/kinds.ts';
 import { withDefaults } from '../model/policy.ts';
@@ -23,29 +23,28 @@ export function isInFlight(cluster: ClusterStatus): boolean {
   return isTrue(cluster, 'Started') && !isDone(cluster);
 }
 
-/** Returns the run's stages, or throws a `TerminalError` if what it was laid out for no longer holds. */
+/** Returns the run's stages, or throws an `InputError` if what it was laid out for no longer holds. */
 export function validate(run: Run, world: World, fleet: Fleet, { onFleetChange }: Settings): Stage[] {
   const { status = {} } = run;
   const { strategy } = externalPlacement(run, world).spec;
   if (!sameData(withDefaults(strategy?.applyStrategy), withDefaults(status.appliedStrategy)))
-    throw new TerminalError("the placement's apply strategy changed");
+    throw new InputError("the placement's apply strategy changed");
 
   const policy = latestPolicy(world);
   if (!policy || policyIndexOf(policy) !== status.policySnapshotIndexUsed)
-    throw new TerminalError(
+    throw new InputError(
       `the placement's policy changed: snapshot ${status.policySnapshotIndexUsed} is no longer the latest`,
     );
   const recorded = status.policyObservedClusterCount ?? 0;
   const count = expectedCount(policy) ?? recorded;
-  if (count !== recorded)
-    throw new TerminalError(`the number of clusters changed from ${recorded} to ${count}`);
+  if (count !== recorded) throw new InputError(`the number of clusters changed from ${recorded} to ${count}`);
 
   const stages = checkedProgress(status);
   if (onFleetChange === 'Abort') {
     checkMembership(status, stages, fleet);
     const scheduled = currentCondition(policy, 'Scheduled');
     if (scheduled?.status === 'False')
-      throw new TerminalError(`the placement is no longer scheduled: ${scheduled.message}`);
+      throw new InputError(`the placement is no longer scheduled: ${scheduled.message}`);
   }
   return stages;
 }
@@ -62,16 +61,16 @@ function checkMembership(
   const toDelete = new Set(namesIn(deletionStageStatus?.clusters.filter((cluster) => !isDone(cluster))));
 
   const joined = [...fleet.selected.keys()].filter((name) => !original.has(name));
-  if (joined.length > 0) throw new TerminalError(`clusters joined the placement: ${someOf(joined)}`);
+  if (joined.length > 0) throw new InputError(`clusters joined the placement: ${someOf(joined)}`);
   const left = new Set([
     ...[...original].filter((name) => hasLeft(name, fleet)),
     ...[...fleet.unscheduled.keys()].filter((name) => !toDelete.has(name)),
   ]);
-  if (left.size > 0) throw new TerminalError(`clusters left the placement: ${someOf([...left])}`);
+  if (left.size > 0) throw new InputError(`clusters left the placement: ${someOf([...left])}`);
 
   const lists = membership(stages, fleet);
   const altered = stages.find((_, position) => !sameData(lists[position], recorded[position]));
-  if (altered) throw new TerminalError(`the clusters of the stage ${altered.name}, or their order, changed`);
+  if (altered) throw new InputError(`the clusters of the stage ${altered.name}, or their order, changed`);
 }
 
 export function hasLeft(name: string, { selected, members }: Fleet): boolean {
@@ -80,7 +79,7 @@ export function hasLeft(name: string, { selected, members }: Fleet): boolean {
 
 /** The status is the run's only memory, so one that could not have come about is not acted on. */
 function checkedProgress({ stagedUpdateStrategySnapshot, stagesStatus = [], ...status }: RunStatus): Stage[] {
-  const fault = (what: string): Error => new TerminalError(`the run's status is inconsistent: ${what}`);
+  const fault = (what: string): Error => new InputError(`the run's status is inconsistent: ${what}`);
   if (!stagedUpdateStrategySnapshot || !status.deletionStageStatus || !status.resourceSnapshotIndexUsed)
     throw fault('it lacks its strategy, its snapshot or its deletion stage');
   const stages = checkedStages(stagedUpdateStrategySnapshot);

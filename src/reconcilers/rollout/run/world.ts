@@ -1,4 +1,4 @@
-import { isDeleting, TerminalError } from '../../../streams/index.ts';
+import { isDeleting, InputError, textValue } from '../../../streams/index.ts';
 import type { ApprovalRequest, Binding, Placement, PolicySnapshot, Run, Strategy } from '../model/kinds.ts';
 import { CLUSTER_COUNT, POLICY_INDEX } from '../model/labels.ts';
 import type { Member } from '../model/members.ts';
@@ -36,9 +36,9 @@ export function fleetOf({ bindings, members }: World): Fleet {
 
 export function externalPlacement({ spec }: Run, { placement }: World): Placement {
   if (!placement || isDeleting(placement))
-    throw new TerminalError(`the placement ${spec.placementName} does not exist`);
+    throw new InputError(`the placement ${spec.placementName} does not exist`);
   if (placement.spec.strategy?.type !== 'External')
-    throw new TerminalError(`the placement ${spec.placementName} must have strategy.type External`);
+    throw new InputError(`the placement ${spec.placementName} must have strategy.type External`);
   return placement;
 }
 
@@ -50,14 +50,16 @@ export function policyIndexOf({ metadata }: PolicySnapshot): string | undefined 
   return metadata.labels?.[POLICY_INDEX];
 }
 
+const countSchema = textValue.integer(0, Number.MAX_SAFE_INTEGER);
+
 /** How many clusters the policy asks for. PickAll names no number. */
 export function expectedCount({ metadata, spec: { policy } }: PolicySnapshot): number | undefined {
   if (policy?.placementType === 'PickFixed') return new Set(policy.clusterNames).size;
   if (policy?.placementType !== 'PickN') return undefined;
-  const count = metadata.annotations?.[CLUSTER_COUNT] ?? '';
-  if (!/^\d+$/.test(count))
-    throw new TerminalError(
+  const count = countSchema.safeParse(metadata.annotations?.[CLUSTER_COUNT]).data;
+  if (count === undefined)
+    throw new InputError(
       `the policy snapshot ${metadata.name} needs a number in its annotation ${CLUSTER_COUNT}`,
     );
-  return Number(count);
+  return count;
 }

@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
-import { isJsonObject, ownerReference, type KubeObject } from '../../../streams/index.ts';
+import { hash } from 'node:crypto';
+import { ownerReference, type KubeObject } from '../../../streams/index.ts';
 import type { Kinds, Placement, Snapshot } from '../model/kinds.ts';
 import { IS_LATEST, PARENT, RESOURCE_INDEX } from '../model/labels.ts';
-import { compareText } from '../model/text.ts';
-import { groupKindOf, isEnvelope, type Manifest } from './manifest.ts';
+import { groupKindOf, isEnvelope, sortedCopy, type Manifest } from './manifest.ts';
 
 // A resource snapshot is a master object and, when it is large, further parts.
 
@@ -41,13 +40,9 @@ export function manifestsIn(parts: readonly Snapshot[]): Manifest[] {
 
 /** The SHA-256 of the value as Go would write it, so that KubeFleet's own snapshots are recognised. */
 export function hashOf(value: unknown): string {
-  const json = JSON.stringify(value, (_, each: unknown) =>
-    isJsonObject(each)
-      ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => compareText(a, b)))
-      : each,
-  );
+  const json = JSON.stringify(sortedCopy(value));
   const escaped = json.replace(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
-  return createHash('sha256').update(escaped).digest('hex');
+  return hash('sha256', escaped);
 }
 
 /** The objects that hold these manifests, the master first. */

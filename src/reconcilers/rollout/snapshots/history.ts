@@ -1,5 +1,5 @@
 import {
-  TerminalError,
+  InputError,
   withMetadata,
   type LiveReader,
   type KubeObject,
@@ -27,7 +27,7 @@ export interface Revision {
   readonly manifests: readonly Manifest[];
 }
 
-/** The snapshot with this index, as a user typed it. Anything but a whole one is a `TerminalError`. */
+/** The snapshot with this index, as a user typed it. Anything but a whole one is an `InputError`. */
 export async function findSnapshot(
   live: LiveReader,
   kinds: Kinds,
@@ -37,17 +37,17 @@ export async function findSnapshot(
   const [, index] = /^0*(\d{1,18})$/.exec(typed) ?? [];
   if (index === undefined) {
     const meant = indexFromName(typed) ?? '0';
-    throw new TerminalError(
+    throw new InputError(
       `resourceSnapshotIndex must be a number such as "${meant}", and is "${typed.slice(0, 100)}"`,
     );
   }
   const selector = { matchLabels: { [PARENT]: name, [RESOURCE_INDEX]: index } };
   const parts = await live.list(kinds.Snapshot, { namespace, selector });
   const master = parts.find(isMaster);
-  if (!master) throw new TerminalError(`the placement ${name} has no resource snapshot with index ${index}`);
+  if (!master) throw new InputError(`the placement ${name} has no resource snapshot with index ${index}`);
   for (const part of partNames(master)) {
     if (!parts.some(({ metadata }) => metadata.name === part))
-      throw new TerminalError(`the resource snapshot with index ${index} lacks its part ${part}`);
+      throw new InputError(`the resource snapshot with index ${index} lacks its part ${part}`);
   }
   return { index, manifests: manifestsIn(parts) };
 }

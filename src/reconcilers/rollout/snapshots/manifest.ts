@@ -1,4 +1,5 @@
 import {
+  isJsonObject,
   keyOf,
   splitApiVersion,
   type JsonObject,
@@ -54,9 +55,17 @@ function rankOf({ kind }: Manifest): number {
   return rank < 0 ? KIND_ORDER.length : rank;
 }
 
+/** A deep copy with sorted keys. Large integers are shared, because a clone of one cannot be written as JSON. */
+export function sortedCopy(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(sortedCopy);
+  if (!isJsonObject(value)) return value;
+  const keys = Object.keys(value).sort();
+  return Object.fromEntries(keys.map((key) => [key, sortedCopy(value[key])]));
+}
+
 /** A copy without what the hub assigned to the object, and that another cluster assigns for itself. */
 export function portable({ status: _, ...object }: Manifest): Manifest {
-  const manifest = structuredClone(object) as Manifest;
+  const manifest = sortedCopy(object) as Manifest;
   const { name, namespace, labels, annotations = {}, finalizers } = manifest.metadata;
   manifest.metadata = { name, namespace, labels, annotations, finalizers };
   drop(annotations, 'kubectl.kubernetes.io/last-applied-configuration', 'deployment.kubernetes.io/revision');

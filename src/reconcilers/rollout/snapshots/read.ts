@@ -4,7 +4,7 @@ import {
   keyFor,
   parse,
   resourceOf,
-  TerminalError,
+  InputError,
   type Cluster,
   type ObjectName,
   type OnDemand,
@@ -27,7 +27,7 @@ export async function readSnapshot(
 ): Promise<{ id: string; manifests: Manifest[] }> {
   async function part(name: string): Promise<Snapshot> {
     const found = await read.get(snapshots, keyFor({ name, namespace }));
-    if (!found) throw new TerminalError(`the resource snapshot ${name} does not exist`);
+    if (!found) throw new InputError(`the resource snapshot ${name} does not exist`);
     return found;
   }
   const master = await part(name);

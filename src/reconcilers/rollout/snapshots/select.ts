@@ -6,7 +6,7 @@ import {
   keyOf,
   parse,
   Service,
-  TerminalError,
+  InputError,
   type LiveReader,
   type ServedKind,
 } from '../../../streams/index.ts';
@@ -29,7 +29,7 @@ const PARALLEL_LISTS = 8;
 
 const selectorsSchema = z.object({ resourceSelectors: z.array(resourceSelectorSchema) });
 
-/** What a placement selects at this moment, read live. A bad selector is a `TerminalError`. */
+/** What a placement selects at this moment, read live. A bad selector is an `InputError`. */
 export async function selectResources(live: LiveReader, placement: Placement): Promise<Manifest[]> {
   const selectors = parse(selectorsSchema, placement.spec).resourceSelectors;
   const namespace =
@@ -42,7 +42,7 @@ export async function selectResources(live: LiveReader, placement: Placement): P
     const kind = await kindOf(live, selector);
     if (kind.namespaced ? !namespace : placement.metadata.namespace) {
       const scope = kind.namespaced ? 'namespaced: select its Namespace' : 'cluster-scoped';
-      throw new TerminalError(`this placement cannot select ${groupKind(kind)}, which is ${scope}`);
+      throw new InputError(`this placement cannot select ${groupKind(kind)}, which is ${scope}`);
     }
     const objects = await list(live, kind, namespace, selector);
     found.push(objects);
@@ -56,7 +56,7 @@ export async function selectResources(live: LiveReader, placement: Placement): P
   const manifests = found.flat().map(portable).sort(inOrder);
   const seen = new Set<string>();
   for (const identity of manifests.map(identityOf)) {
-    if (seen.has(identity)) throw new TerminalError(`the placement selects ${identity} twice`);
+    if (seen.has(identity)) throw new InputError(`the placement selects ${identity} twice`);
     seen.add(identity);
   }
   return manifests;
@@ -69,10 +69,10 @@ function isNamespace(selector: ResourceSelector): boolean {
 async function kindOf(live: LiveReader, selector: ResourceSelector): Promise<ServedKind> {
   const { group, version, kind, name, labelSelector } = selector;
   if (name && labelSelector)
-    throw new TerminalError(`the selector for ${kind} ${name} has both a name and a labelSelector`);
+    throw new InputError(`the selector for ${kind} ${name} has both a name and a labelSelector`);
   const served = await live.kind({ group, kind, versions: [version] });
-  if (!served) throw new TerminalError(`the hub does not serve ${kind} in ${apiVersionOf(selector)}`);
-  if (!isPlaceable(served)) throw new TerminalError(`${groupKind(served)} cannot be placed`);
+  if (!served) throw new InputError(`the hub does not serve ${kind} in ${apiVersionOf(selector)}`);
+  if (!isPlaceable(served)) throw new InputError(`${groupKind(served)} cannot be placed`);
   return served;
 }
 
@@ -88,7 +88,7 @@ function isPlaceable(kind: ServedKind): boolean {
 async function contentsOf(live: LiveReader, namespaces: readonly Manifest[]): Promise<Manifest[]> {
   const names = namespaces.map(keyOf);
   const reserved = names.find((name) => RESERVED_NAMESPACE.test(name));
-  if (reserved) throw new TerminalError(`the contents of the namespace ${reserved} cannot be placed`);
+  if (reserved) throw new InputError(`the contents of the namespace ${reserved} cannot be placed`);
   const served = await live.kinds((group) => !SKIPPED_GROUPS.test(group));
   const kinds = served.filter((kind) => kind.namespaced && isPlaceable(kind));
   return lastValueFrom(

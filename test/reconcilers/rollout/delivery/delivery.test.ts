@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
 import { dump } from 'js-yaml';
-import { merge } from 'rxjs';
+import { BehaviorSubject, merge } from 'rxjs';
 import { MemberCluster } from '../../../../src/reconcilers/kinds/member-cluster.ts';
 import { placement } from '../../../../src/reconcilers/rollout/placement/index.ts';
 import { stagedUpdate } from '../../../../src/reconcilers/rollout/run/index.ts';
@@ -9,6 +9,7 @@ import {
   ApiError,
   ConfigMap,
   CustomResourceDefinition,
+  Event,
   keyOf,
   Namespace,
   resourceOf,
@@ -136,6 +137,55 @@ test.each([
   hub.remove(shop.kinds.Placement, { name: 'shop' });
   await settle();
   expect([hub.objects(shop.kinds.Placement), onMember(), member.openWatches]).toEqual([[], ['shop/web'], 0]);
+});
+
+test('an edit of alsoPrune writes nothing, and counts from the next pruning', async () => {
+  const settings = new BehaviorSubject({});
+  start(settings);
+  const shop = place(fleetObjects('shop'));
+  await rollOut(shop, [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop' } }, web]);
+  const counts = () => [hub.writes.length, member.requests.length, member.objects(Namespace).length];
+  const before = counts();
+  settings.next({ alsoPrune: ['Namespace'] });
+  await settle();
+  expect([counts(), before[2]]).toEqual([before, 1]);
+  await rollOut(shop, [], '1');
+  expect(member.objects(Namespace)).toEqual([]);
+});
+
+test('healthy rollouts of many clusters and stages are never taken for a write loop', async () => {
+  reset();
+  const members = new Map();
+  const envs = Array.from({ length: 30 }, (_, position) => `wave${Math.min(position, 15)}`);
+  for (const [position, env] of envs.entries()) {
+    const name = `m${position}`;
+    members.set(name, new DiscoverableApi());
+    hub.put(MemberCluster, reachableMember(name, env));
+    hub.put(Secret, kubeconfigSecret(name, KUBECONFIG));
+  }
+  hub.remove(MemberCluster, { name: 'one' });
+  const cluster = memoryCluster(hub);
+  const connect = (name) => memoryCluster(members.get(name));
+  controller = merge(
+    stagedUpdate.run(memoryRuntime(stagedUpdate, { cluster })),
+    placement.run({ ...memoryRuntime(placement, { cluster }), connect }),
+  ).subscribe();
+
+  const shop = place(fleetObjects('shop'));
+  hub.put(shop.kinds.Strategy, shop.strategy(...[...new Set(envs)].map((env) => stage(env))));
+  // Each version updates twelve objects, and replaces a thirteenth.
+  for (const version of ['0', '1', '2']) {
+    const names = [...'abcdefghijkl', version];
+    await rollOut(
+      shop,
+      names.map((name) => configMap(name, 'shop', { version })),
+      version,
+    );
+    expect(reasonOf(hub.objects(shop.kinds.Run)[version].status)).toBe('UpdateRunSucceeded');
+  }
+  for (const api of members.values())
+    expect(api.objects(ConfigMap).map(({ data }) => data.version)).toEqual(Array(13).fill('2'));
+  expect(hub.objects(Event).filter(({ type }) => type === 'Warning')).toEqual([]);
 });
 
 test('a dry run writes to neither the hub nor the member', async () => {

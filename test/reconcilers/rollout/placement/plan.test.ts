@@ -100,10 +100,14 @@ test.each([
   ],
   ['resourceSelectors.names', { resourceSelectors: [{ ...namespace, names: 'shop' }] }],
   ['is not a label value', { policy: requiring(inEnv('two words')) }],
-])('refuses by name: %s', (name, spec) => expect(refusalOf(shop.placement(spec), [])).toContain(name));
+])('refuses by name: %s', (name, spec) =>
+  expect(refusalOf(shop.placement(spec), []).message).toContain(name),
+);
 
 test('refuses a placement that an override names, and no other', () => {
   const override = (name) => ({ metadata: { name: 'bigger' }, spec: { placement: { name } } });
-  expect(refusalOf(shop.placement(), [override('shop')])).toBe('Weir does not support overrides (bigger)');
+  expect(refusalOf(shop.placement(), [override('shop')]).message).toBe(
+    'Weir does not support overrides (bigger)',
+  );
   expect(refusalOf(shop.placement(), [override('blog')])).toBeUndefined();
 });

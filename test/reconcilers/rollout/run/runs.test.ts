@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globals';
+import { BehaviorSubject } from 'rxjs';
 import { MemberCluster } from '../../../../src/reconcilers/kinds/member-cluster.ts';
 import { describeRun } from '../../../../src/reconcilers/rollout/run/describe.ts';
 import { overrideSnapshotKinds } from '../../../../src/reconcilers/rollout/snapshots/overrides.ts';
@@ -201,6 +202,17 @@ describe('clusters', () => {
     expect(messageOf(fleet.status())).toBe('Stuck in stage canary on a (no replicas)');
     await fleet.arrive('a');
     expect([progress(), fleet.updating()]).toEqual(['UpdateRunProgressing', ['b']]);
+  });
+
+  test('an edit of stuckAfter reaches a run that is waiting for a cluster', async () => {
+    const settings = new BehaviorSubject({});
+    hub(PLAIN, { settings });
+    await fleet.run();
+    await fleet.settle(2 * MINUTE);
+    expect(progress()).toBe('UpdateRunProgressing');
+    settings.next({ stuckAfter: '1m' });
+    await fleet.settle();
+    expect(progress()).toBe('UpdateRunStuck');
   });
 
   test('a second run on the same snapshot succeeds without touching a binding', async () => {

@@ -3,6 +3,7 @@ import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { clusterKinds } from '../../../../src/reconcilers/rollout/model/kinds.ts';
 import {
+  HASH,
   hashOf,
   manifestsIn,
   partNames,
@@ -10,6 +11,7 @@ import {
 } from '../../../../src/reconcilers/rollout/snapshots/format.ts';
 import { inOrder, portable } from '../../../../src/reconcilers/rollout/snapshots/manifest.ts';
 import { overridesFor } from '../../../../src/reconcilers/rollout/snapshots/overrides.ts';
+import { parseYamlDocuments } from '../../../../src/streams/index.ts';
 
 const object = (kind, fields = {}, apiVersion = 'v1') => ({
   apiVersion,
@@ -82,6 +84,15 @@ test('objects come after those that they need', () => {
 test('the hash is that of the JSON that Go writes', () => {
   const json = String.raw`{"a":["\u003c\u0026\u003e"],"b":1}`;
   expect(hashOf({ b: 1, a: ['<&>'] })).toBe(createHash('sha256').update(json).digest('hex'));
+});
+
+test('an integer above 2^53 keeps every digit in a snapshot and in its hash', () => {
+  const json = '{"apiVersion":"v1","kind":"Anvil","metadata":{"name":"big"},"spec":{"id":9007199254740993}}';
+  const manifests = parseYamlDocuments(json).map(portable);
+  const [master] = snapshotOf(clusterKinds, { metadata: { name: 'shop', uid: 'u' } }, '0', manifests);
+  const spec = `{"selectedResources":[${json}]}`;
+  expect(JSON.stringify(master.spec)).toBe(spec);
+  expect(master.metadata.annotations[HASH]).toBe(createHash('sha256').update(spec).digest('hex'));
 });
 
 test('a snapshot splits in order, into parts that fit and that its master names', () => {
