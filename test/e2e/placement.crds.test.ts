@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
-import { toApply } from '../../src/reconcilers/rollout/delivery/plan.ts';
+import { applyBodyFor } from '../../src/reconcilers/rollout/delivery/plan.ts';
 import { clusterKinds, namespacedKinds } from '../../src/reconcilers/rollout/model/kinds.ts';
 import { ConfigMap, Deployment, defineKind, Event, Namespace, Service } from '../../src/streams/index.ts';
 import { eventually } from '../support/eventually.ts';
@@ -141,7 +141,7 @@ describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
   });
 
   test('an object that appears between the read and the write is not taken for one that Weir created', async () => {
-    const body = toApply(configMap('local', 'shop'), undefined, { placement: 'shop', snapshot: 's' });
+    const body = applyBodyFor(configMap('local', 'shop'), undefined, { placement: 'shop', snapshot: 's' });
     await expect(prod.apply(body)).rejects.toMatchObject({ code: 409 });
   });
 

@@ -114,7 +114,7 @@ describeWith([], 'Staged updates', () => {
     });
   });
 
-  test('the namespaced twins take the same path, and a deleted run takes its requests along', async () => {
+  test('the namespaced kinds take the same path, and a deleted run takes its requests along', async () => {
     const { kinds, run } = await place('blog', [stage('test', { beforeStageTasks: [APPROVAL] })], {
       namespace: 'team',
       clusters: ['t'],
@@ -183,7 +183,7 @@ describeWith([], 'Staged updates', () => {
       [stage('canary', { afterStageTasks: [APPROVAL] }), stage('prod', { maxConcurrency: 2 })],
       { clusters: ['c', 'p1', 'p2', 'p3'] },
     );
-    const arrive = async (name) => {
+    const makeAvailable = async (name) => {
       const binding = await eventually(async () => {
         const found = await box.get(Binding, `crash-${name}`);
         return isAwaitingAgent(found) && found;
@@ -192,13 +192,13 @@ describeWith([], 'Staged updates', () => {
     };
     const turns = [
       [() => box.apply(crash.run('crash')), ['c']],
-      [() => arrive('c'), ['c']],
+      [() => makeAvailable('c'), ['c']],
       [
         () => box.patchStatus(ApprovalRequest, 'crash-after-canary', { conditions: [condition('Approved')] }),
         ['c', 'p1', 'p2'],
       ],
-      [() => arrive('p2'), ['c', 'p1', 'p2', 'p3']],
-      [() => Promise.all(['p1', 'p3'].map(arrive)), ['c', 'p1', 'p2', 'p3']],
+      [() => makeAvailable('p2'), ['c', 'p1', 'p2', 'p3']],
+      [() => Promise.all(['p1', 'p3'].map(makeAvailable)), ['c', 'p1', 'p2', 'p3']],
     ];
     for (const [act, bound] of turns) {
       await act();

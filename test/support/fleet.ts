@@ -1,6 +1,6 @@
 import { catchError, EMPTY, filter, mergeMap } from 'rxjs';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
-import { isTrueNow } from '../../src/reconcilers/rollout/model/conditions.ts';
+import { isCurrentlyTrue } from '../../src/reconcilers/rollout/model/conditions.ts';
 import { clusterKinds, namespacedKinds } from '../../src/reconcilers/rollout/model/kinds.ts';
 import { apiVersionOf, findCondition, keyOf } from '../../src/streams/index.ts';
 
@@ -21,8 +21,8 @@ export function condition(type, observedGeneration = 1, status = 'True', message
   };
 }
 
-export const reasonOf = (holder, type = 'Progressing') => findCondition(holder?.conditions, type)?.reason;
-export const messageOf = (holder, type = 'Progressing') => findCondition(holder?.conditions, type)?.message;
+export const reasonOf = (target, type = 'Progressing') => findCondition(target?.conditions, type)?.reason;
+export const messageOf = (target, type = 'Progressing') => findCondition(target?.conditions, type)?.message;
 
 const typed = (kind, metadata, fields) => ({
   apiVersion: apiVersionOf(kind),
@@ -43,7 +43,7 @@ export const stage = (name, fields = {}) => ({
   ...fields,
 });
 
-/** Builds the objects of one placement, whose strategy has the same name. With a namespace, they are the twins. */
+/** Builds the objects of one placement, whose strategy has the same name. With a namespace, they are of the namespaced kinds. */
 export function fleetObjects(name, namespace = undefined) {
   const kinds = kindsIn(namespace);
   const child = (suffix, labels = {}, annotations = undefined) => ({
@@ -119,7 +119,7 @@ export async function schedule(box, objects, clusters) {
 }
 
 export const isAwaitingAgent = (binding) =>
-  isTrueNow(binding, 'RolloutStarted') && !isTrueNow(binding, 'Available');
+  isCurrentlyTrue(binding, 'RolloutStarted') && !isCurrentlyTrue(binding, 'Available');
 
 /** The status with which a member agent reports success. */
 export function availableStatus({ metadata, status }) {

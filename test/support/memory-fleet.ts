@@ -60,7 +60,7 @@ export function memoryFleet(clusters, stages, { namespace = undefined, placement
         .filter(isAwaitingAgent)
         .map(({ spec }) => spec.targetCluster)
         .sort(),
-    arrive: (cluster) =>
+    makeAvailable: (cluster) =>
       fleet.edit(kinds.Binding, `shop-${cluster}`, (binding) => (binding.status = availableStatus(binding))),
     approve: (name, approval = condition('Approved')) =>
       fleet.edit(kinds.ApprovalRequest, name, (request) => {

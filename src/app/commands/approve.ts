@@ -1,26 +1,26 @@
 import type { Command } from 'commander';
 import { exhaustMap, filter, firstValueFrom, throwError, timeout, timer } from 'rxjs';
 import type { ApprovalRequest } from '../../reconcilers/rollout/model/kinds.ts';
-import { affirmed, isForGate, isLeftOver } from '../../reconcilers/rollout/run/approvals.ts';
+import { isForGate, isFromEarlierRun, withTrueCondition } from '../../reconcilers/rollout/run/approvals.ts';
 import { pendingGate, summaryOf } from '../../reconcilers/rollout/run/describe.ts';
 import { keyFor, withCluster, type Cluster } from '../../streams/index.ts';
-import { commandOnRun, findRun, type RunOptions } from './run-argument.ts';
+import { addRunCommand, findRun, type RunOptions } from './run-argument.ts';
 
 /** A run records that it has reached a gate a moment before it creates the request. */
 const REQUEST_MS = 5000;
 
 export function addApproveCommand(root: Command): void {
-  commandOnRun(root, 'approve')
+  addRunCommand(root, 'approve')
     .description('approve the gate that a staged run waits at')
-    .action(async (typed: string, options: RunOptions) =>
-      console.log(await withCluster(options.kubeconfig, (cluster) => approve(cluster, typed, options))),
+    .action(async (argument: string, options: RunOptions) =>
+      console.log(await withCluster(options.kubeconfig, (cluster) => approve(cluster, argument, options))),
     );
 }
 
-async function approve(cluster: Cluster, typed: string, options: RunOptions): Promise<string> {
-  const { kinds, run } = await findRun(cluster, typed, options);
+async function approve(cluster: Cluster, argument: string, options: RunOptions): Promise<string> {
+  const { kinds, run } = await findRun(cluster, argument, options);
   const gate = pendingGate(run);
-  if (!gate) throw new Error(`${typed} waits for no approval. ${summaryOf(run)}`);
+  if (!gate) throw new Error(`${argument} waits for no approval. ${summaryOf(run)}`);
 
   const kind = kinds.ApprovalRequest;
   const name = { name: gate.requestName, namespace: run.metadata.namespace };
@@ -29,7 +29,7 @@ async function approve(cluster: Cluster, typed: string, options: RunOptions): Pr
       exhaustMap(() => cluster.get(kind, name)),
       filter(
         (found): found is ApprovalRequest =>
-          !!found && isForGate(found, run, gate) && !isLeftOver(found, run),
+          !!found && isForGate(found, run, gate) && !isFromEarlierRun(found, run),
       ),
       timeout({
         first: REQUEST_MS,
@@ -46,7 +46,7 @@ async function approve(cluster: Cluster, typed: string, options: RunOptions): Pr
   };
   const body = {
     metadata: { resourceVersion: request.metadata.resourceVersion },
-    status: affirmed(request, approval, cluster.clock.now()),
+    status: withTrueCondition(request, approval, cluster.clock.now()),
   };
   await firstValueFrom(cluster.send({ verb: 'patch', kind, ...name, subresource: 'status', body }));
   return `Approved ${gate.requestName}, the gate ${gate.when} stage ${gate.stageName}`;

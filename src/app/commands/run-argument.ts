@@ -3,7 +3,7 @@ import { firstValueFrom } from 'rxjs';
 import {
   clusterKinds,
   namespacedKinds,
-  type Kinds,
+  type KindSet,
   type Run,
 } from '../../reconcilers/rollout/model/kinds.ts';
 import { addFlags, keyFor, nameFromKey, runFlags, type Cluster } from '../../streams/index.ts';
@@ -13,8 +13,8 @@ export interface RunOptions {
   readonly namespace?: string;
 }
 
-/** A command that is about one staged run. */
-export function commandOnRun(root: Command, name: string): Command {
+/** Adds a command whose argument is one staged run. */
+export function addRunCommand(root: Command, name: string): Command {
   return addFlags(root.command(name), runFlags.pick({ kubeconfig: true }))
     .argument('<run>', 'a ClusterStagedUpdateRun, or NAMESPACE/NAME for a StagedUpdateRun')
     .option('-n, --namespace <name>', 'the namespace of a StagedUpdateRun');
@@ -22,12 +22,12 @@ export function commandOnRun(root: Command, name: string): Command {
 
 export async function findRun(
   cluster: Cluster,
-  typed: string,
+  argument: string,
   options: RunOptions,
-): Promise<{ kinds: Kinds; run: Run }> {
-  const { name, namespace = options.namespace?.trim() } = nameFromKey(typed.trim());
+): Promise<{ kinds: KindSet; run: Run }> {
+  const { name, namespace = options.namespace?.trim() } = nameFromKey(argument.trim());
   if (options.namespace && options.namespace.trim() !== namespace)
-    throw new Error(`${typed} is not in the namespace ${options.namespace}: give only one of the two`);
+    throw new Error(`${argument} is not in the namespace ${options.namespace}: give only one of the two`);
   const kinds = namespace ? namespacedKinds : clusterKinds;
   const run = await firstValueFrom(cluster.get(kinds.Run, { name, namespace }));
   if (run) return { kinds, run };

@@ -1,25 +1,26 @@
 import type { Command } from 'commander';
 import { distinctUntilChanged, ignoreElements, lastValueFrom, map, merge, takeWhile, tap } from 'rxjs';
-import { endOf, isFinished } from '../../reconcilers/rollout/model/conditions.ts';
-import type { Kinds, Run } from '../../reconcilers/rollout/model/kinds.ts';
+import { finalConditionOf, isFinished } from '../../reconcilers/rollout/model/conditions.ts';
+import type { KindSet, Run } from '../../reconcilers/rollout/model/kinds.ts';
 import { describeRun } from '../../reconcilers/rollout/run/describe.ts';
 import { isTransient, keyOf, withCluster, type Cluster } from '../../streams/index.ts';
-import { commandOnRun, findRun, type RunOptions } from './run-argument.ts';
+import { addRunCommand, findRun, type RunOptions } from './run-argument.ts';
 
 export function addStatusCommand(root: Command): void {
-  commandOnRun(root, 'status')
+  addRunCommand(root, 'status')
     .description('show the stages and clusters of a staged run, and what it waits for')
     .option('-w, --watch', 'show each change until the run ends, and exit with 1 if it failed')
-    .action((typed: string, options: RunOptions & { watch?: boolean }) =>
+    .action((argument: string, options: RunOptions & { watch?: boolean }) =>
       withCluster(options.kubeconfig, async (cluster) => {
-        const { kinds, run } = await findRun(cluster, typed, options);
+        const { kinds, run } = await findRun(cluster, argument, options);
         if (!options.watch) console.log(describeRun(run));
-        else if (endOf(await follow(cluster, kinds, run))?.status !== 'True') process.exitCode = 1;
+        else if (finalConditionOf(await watchUntilFinished(cluster, kinds, run))?.status !== 'True')
+          process.exitCode = 1;
       }),
     );
 }
 
-function follow(cluster: Cluster, kinds: Kinds, run: Run): Promise<Run> {
+function watchUntilFinished(cluster: Cluster, kinds: KindSet, run: Run): Promise<Run> {
   const { name, namespace, uid } = run.metadata;
   const runs = cluster.watch(kinds.Run, { name, namespace });
   const problems$ = runs.state$.pipe(

@@ -1,7 +1,7 @@
 import {
+  InputError,
   keyFor,
   sameData,
-  InputError,
   type Cluster,
   type Collection,
   type Context,
@@ -14,27 +14,27 @@ import {
 import { KUBECONFIG_SECRET, type MemberCluster } from '../../kinds/member-cluster.ts';
 import { kubeconfigIn, secretNameFrom } from './kubeconfig.ts';
 
-export interface Credentials {
+export interface ConnectionSources {
   readonly members: Collection<MemberCluster>;
   readonly secrets: OnDemand<Secret>;
   readonly connect: (name: string, load: () => KubeConfig) => Cluster;
 }
 
-/** The way to one member, which its bindings share. */
-export class Connection {
+/** The client and the discovered kinds of one member cluster, which its bindings share. */
+export class MemberConnection {
   readonly #member: string;
-  readonly #credentials: Credentials;
+  readonly #sources: ConnectionSources;
   readonly #kinds = new Map<string, ServedKind>();
   #open: { readonly data: Secret['data']; readonly cluster: Cluster } | undefined;
 
-  constructor(member: string, credentials: Credentials) {
+  constructor(member: string, sources: ConnectionSources) {
     this.#member = member;
-    this.#credentials = credentials;
+    this.#sources = sources;
   }
 
-  /** Its reads are tracked, so new credentials wake every binding, and the first to come reconnects. */
+  /** The reads are tracked, so new credentials wake every binding. The first that runs reconnects. */
   async cluster({ read }: Context): Promise<Cluster> {
-    const { members, secrets, connect } = this.#credentials;
+    const { members, secrets, connect } = this.#sources;
     const member = await read.get(members, this.#member, ({ metadata }) => ({
       annotation: metadata.annotations?.[KUBECONFIG_SECRET],
     }));
@@ -51,7 +51,7 @@ export class Connection {
     return this.#open.cluster;
   }
 
-  /** Where the member serves a kind such as `Deployment.apps`. With no version, at the one that it prefers. */
+  /** Discovers a kind such as `Deployment.apps` on the member. The default version is its preferred one. */
   async kind(live: LiveReader, groupKind: string, version?: string): Promise<ServedKind | undefined> {
     const id = `${groupKind} ${version}`;
     const [kind = '', ...group] = groupKind.split('.');
@@ -61,7 +61,7 @@ export class Connection {
     return served;
   }
 
-  /** After a failure, whose cause may be a kind that has gone. */
+  /** Call after a failure, which may mean that the member no longer serves a kind. */
   forgetKinds(): void {
     this.#kinds.clear();
   }

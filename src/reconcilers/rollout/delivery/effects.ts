@@ -8,121 +8,120 @@ import {
   setFinalizer,
   withFinalizer,
   type Context,
+  type Labels,
   type OnDemand,
-  type ReconcileObject,
+  type Outcome,
 } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import type { Hub } from '../model/hub.ts';
 import type { Binding, Snapshot } from '../model/kinds.ts';
 import { PARENT } from '../model/labels.ts';
-import { someOf } from '../model/text.ts';
-import { notSupported, unsupportedInApply } from '../placement/refusals.ts';
+import { listNames } from '../model/text.ts';
 import type { Settings } from '../placement/settings.ts';
-import { groupKindOf, identityOf, inOrder, isEnvelope, type Manifest } from '../snapshots/manifest.ts';
+import { notSupported, unsupportedInApply } from '../placement/validate.ts';
+import {
+  compareApplyOrder,
+  groupKindOf,
+  identityOf,
+  isEnvelope,
+  type Manifest,
+} from '../snapshots/manifest.ts';
 import { overridesFor } from '../snapshots/overrides.ts';
 import { readOverrides, readSnapshot } from '../snapshots/read.ts';
-import type { Connection } from './connection.ts';
-import { kindsDelivered, withInventory, type Mark } from './marks.ts';
-import { MemberObjects } from './member.ts';
-import { bindingStatus, isAbandoned, isDue, mayDelete, type Setback } from './plan.ts';
+import type { MemberConnection } from './connection.ts';
+import { memberObjects, type ShouldDelete } from './member-objects.ts';
+import { bindingStatus, isAbandoned, mayDelete, shouldDeliver, type DeliveryFailure } from './plan.ts';
+import { deliveredKindsOf, withDeliveredKinds } from './records.ts';
 
 const FINALIZER = 'kubernetes-fleet.io/work-cleanup';
-/** Left on the bindings that a KubeFleet hub made. */
+/** A KubeFleet hub adds this to bindings, and nothing else would remove it. */
 const SCHEDULER_FINALIZER = 'kubernetes-fleet.io/scheduler-crb-cleanup';
 
-export function deliver(
-  { cluster, kinds, members }: Hub,
-  snapshots: OnDemand<Snapshot>,
-  settings$: Observable<Settings>,
-  connection: Connection,
-): ReconcileObject<Binding> {
-  const report = (
-    binding: Binding,
-    setback: Setback | undefined,
-    { write, clock }: Context,
-  ): Promise<Binding> =>
-    write.updateStatus(kinds.Binding, binding, bindingStatus(binding, setback, clock.now()));
+// A tracked read keeps its projection. Written inside `deliver`, that would keep the whole run's variables too.
+const labelsOf = ({ metadata }: MemberCluster): Labels | undefined => metadata.labels;
+const alsoPruneOf = ({ alsoPrune }: Settings): readonly string[] => alsoPrune;
 
-  /** Shows a failure in the binding's condition for that step. */
-  async function attempt<T>(
-    step: Setback['step'],
+export interface DeliverySources extends Hub {
+  readonly snapshots: OnDemand<Snapshot>;
+  readonly settings$: Observable<Settings>;
+  readonly connection: MemberConnection;
+}
+
+/** Brings a binding's member to the binding's snapshot, or prunes the member if the binding is being deleted. */
+export async function deliver(
+  sources: DeliverySources,
+  current: Binding,
+  context: Context,
+): Promise<Outcome | void> {
+  const { cluster, kinds, members, snapshots, settings$, connection } = sources;
+  const { read, live, write, clock } = context;
+
+  const report = (binding: Binding, failure?: DeliveryFailure): Promise<Binding> =>
+    write.updateStatus(kinds.Binding, binding, bindingStatus(binding, failure, clock.now()));
+
+  /** Runs one step, and reports a failure in the binding's condition for it. */
+  async function runStep<T>(
+    step: DeliveryFailure['step'],
     binding: Binding,
-    context: Context,
     work: () => Promise<T>,
   ): Promise<T> {
     try {
       return await work();
     } catch (error) {
       connection.forgetKinds();
-      await report(binding, { step, message: asError(error).message }, context);
+      await report(binding, { step, message: asError(error).message });
       throw error;
     }
   }
 
-  const objectsOf = async (binding: Binding, context: Context): Promise<MemberObjects> =>
-    new MemberObjects(binding, connection, await connection.cluster(context), context);
-
   /** The setting is read only when there is an object to prune, so that an edit of it wakes no other binding. */
-  const shouldDelete = async (mark: Mark, kind: string, { read }: Context): Promise<boolean> =>
-    mayDelete(mark, kind, await read.value(settings$, ({ alsoPrune }) => alsoPrune));
+  const shouldDelete: ShouldDelete = async (record, kind) =>
+    mayDelete(record, kind, await read.value(settings$, alsoPruneOf));
 
-  async function refuseOverrides(
-    { metadata, spec }: Binding,
-    manifests: Manifest[],
-    { read }: Context,
-  ): Promise<void> {
+  async function rejectOverrides({ metadata, spec }: Binding, manifests: Manifest[]): Promise<void> {
     const placement = { name: metadata.labels?.[PARENT] ?? '', namespace: metadata.namespace };
-    const labels = await read.get(members, spec.targetCluster, (member) => member.metadata.labels);
+    const labels = await read.get(members, spec.targetCluster, labelsOf);
     const names = [
       ...(spec.clusterResourceOverrideSnapshots ?? []),
       ...(spec.resourceOverrideSnapshots ?? []).map(keyFor),
       ...overridesFor(await readOverrides(cluster, read), placement, manifests)(labels ?? {}).map(keyOf),
     ];
-    refuse(names.map((name) => `overrides (${name})`));
+    rejectUnsupported(names.map((name) => `overrides (${name})`));
   }
 
-  async function apply(found: Binding, context: Context): Promise<void> {
-    const { read, write } = context;
-    const { id, manifests } = await attempt('WorkSynchronized', found, context, async () => {
-      const name = { name: found.spec.resourceSnapshotName, namespace: found.metadata.namespace };
+  async function apply(stored: Binding): Promise<void> {
+    const { id, manifests } = await runStep('WorkSynchronized', stored, async () => {
+      const name = { name: stored.spec.resourceSnapshotName, namespace: stored.metadata.namespace };
       const { id, manifests } = await readSnapshot(snapshots, name, read);
       const envelopes = manifests.filter((each) => isEnvelope(groupKindOf(each)));
-      refuse([
-        ...unsupportedInApply(found.spec.applyStrategy),
+      rejectUnsupported([
+        ...unsupportedInApply(stored.spec.applyStrategy),
         ...envelopes.map((each) => `envelopes (${identityOf(each)})`),
       ]);
-      return { id, manifests: manifests.toSorted(inOrder) };
+      return { id, manifests: manifests.toSorted(compareApplyOrder) };
     });
-    await attempt('Overridden', found, context, () => refuseOverrides(found, manifests, context));
+    await runStep('Overridden', stored, () => rejectOverrides(stored, manifests));
 
     // A kind is recorded before any object of it is applied, and dropped only after the last is pruned.
     const wanted = manifests.map(groupKindOf);
-    const binding = await write.update(
-      kinds.Binding,
-      found,
-      withInventory(found, [...wanted, ...kindsDelivered(found)]),
-    );
-    const pending = await attempt('Applied', binding, context, async () => {
-      const objects = await objectsOf(binding, context);
+    const listed = withDeliveredKinds(stored, [...wanted, ...deliveredKindsOf(stored)]);
+    const binding = await write.update(kinds.Binding, stored, listed);
+    const pending = await runStep('Applied', binding, async () => {
+      const objects = await memberObjects(binding, connection, context);
       const pending = await objects.apply(id, manifests);
-      // Until the new version works, the old one may still need what it had.
-      if (pending.length === 0)
-        await objects.prune(manifests, (mark, kind) => shouldDelete(mark, kind, context));
+      // Prune only once the new version is available, because old pods may still use the old objects.
+      if (pending.length === 0) await objects.prune(manifests, shouldDelete);
       return pending;
     });
 
-    if (pending.length > 0) {
-      await report(binding, { step: 'Available', message: `waiting for ${someOf(pending, 3)}` }, context);
-    } else {
-      const pruned = await write.update(kinds.Binding, binding, withInventory(binding, wanted));
-      await report(pruned, undefined, context);
-    }
+    if (pending.length > 0)
+      await report(binding, { step: 'Available', message: `waiting for ${listNames(pending, 3)}` });
+    else await report(await write.update(kinds.Binding, binding, withDeliveredKinds(binding, wanted)));
   }
 
-  async function cleanup(binding: Binding, context: Context): Promise<void> {
-    const { live } = context;
+  async function cleanup(binding: Binding): Promise<void> {
     const { metadata, spec } = binding;
-    if (kindsDelivered(binding).length === 0) return;
+    if (deliveredKindsOf(binding).length === 0) return;
     // Without the MemberCluster there are no credentials, so its objects stay where they are.
     if (!(await live.get(MemberCluster, { name: spec.targetCluster }))) return;
     const name = metadata.labels?.[PARENT];
@@ -130,21 +129,18 @@ export function deliver(
       ? await live.get(kinds.Placement, { name, namespace: metadata.namespace })
       : undefined;
     const isKept = isAbandoned(binding, placement);
-    await attempt('Applied', binding, context, async () => {
-      const objects = await objectsOf(binding, context);
-      await objects.prune([], async (mark, kind) => !isKept && shouldDelete(mark, kind, context));
+    await runStep('Applied', binding, async () => {
+      const objects = await memberObjects(binding, connection, context);
+      await objects.prune([], async (record, kind) => !isKept && shouldDelete(record, kind));
     });
   }
 
+  if (!shouldDeliver(current)) return gone();
   const finalized = withFinalizer(kinds.Binding, FINALIZER, { apply, cleanup });
-  return async (binding, context) => {
-    if (!isDue(binding)) return gone();
-    if (!isDeleting(binding)) return finalized(binding, context);
-    const released = await setFinalizer(context.write, kinds.Binding, binding, SCHEDULER_FINALIZER, false);
-    return finalized(released, context);
-  };
+  if (!isDeleting(current)) return finalized(current, context);
+  return finalized(await setFinalizer(write, kinds.Binding, current, SCHEDULER_FINALIZER, false), context);
 }
 
-function refuse(unsupported: readonly string[]): void {
+function rejectUnsupported(unsupported: readonly string[]): void {
   if (unsupported.length > 0) throw notSupported(unsupported);
 }

@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import {
   asError,
+  InputError,
   keyFor,
   KubeConfig,
   nameFromKey,
   parse,
   referenceSchema,
-  InputError,
   type ObjectName,
   type Secret,
 } from '../../../streams/index.ts';
@@ -19,7 +19,7 @@ const readsFile = refused('it reads a local file');
 const impersonates = refused('Weir does not impersonate');
 const text = z.string().nullish();
 
-// Whoever writes the Secret must not gain Weir's own files or processes. Fields not named here are dropped.
+// Whoever writes the Secret must not get to read Weir's files or run commands. Other fields are dropped.
 const kubeconfigSchema = z.object({
   'current-context': text,
   contexts: z.array(

@@ -14,13 +14,13 @@ import {
 import type { Hub } from '../model/hub.ts';
 import type { Binding } from '../model/kinds.ts';
 import type { Settings } from '../placement/settings.ts';
-import { Connection } from './connection.ts';
+import { MemberConnection } from './connection.ts';
 import { deliver } from './effects.ts';
-import { isDue } from './plan.ts';
+import { shouldDeliver } from './plan.ts';
 
 const BACKOFF = { initialMs: 100, maxMs: 15_000 };
 
-/** Files the bindings that give a member work under its name. */
+/** Finds the bindings that have something to deliver or to prune, by their member's name. */
 const byMember = defineIndex<Binding>('member', (binding) =>
   binding.spec.resourceSnapshotName || isDeleting(binding) ? [binding.spec.targetCluster] : [],
 );
@@ -32,11 +32,13 @@ export function deliveryPipeline(hub: Hub, runtime: Runtime<Settings>): Observab
   const [secrets, snapshots] = [watchOnDemand(cluster, Secret), watchOnDemand(cluster, kinds.Snapshot)];
 
   const queueFor = ({ value: member, changes$ }: IndexGroup<Binding>): Observable<unknown> => {
-    const connection = new Connection(member, { members, secrets, connect });
+    const connection = new MemberConnection(member, { members, secrets, connect });
+    const sources = { ...hub, snapshots, settings$, connection };
+    const run = eachObject(bindings, (binding, context) => deliver(sources, binding, context));
     return changes$.pipe(
-      changed<Binding>((binding) => [binding.metadata.generation, isDeleting(binding), isDue(binding)]),
+      changed<Binding>((each) => [each.metadata.generation, isDeleting(each), shouldDeliver(each)]),
       wake(),
-      reconcile(eachObject(bindings, deliver(hub, snapshots, settings$, connection)), {
+      reconcile(run, {
         name: `${kinds.Binding.plural}/${member}`,
         inputs: [members, secrets.metadata, snapshots.metadata],
         backoff: BACKOFF,

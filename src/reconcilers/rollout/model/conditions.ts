@@ -5,20 +5,20 @@ export interface HasConditions {
   conditions?: Condition[];
 }
 
-export function isTrue(holder: HasConditions | undefined, type: string): boolean {
-  return findCondition(holder?.conditions, type)?.status === 'True';
+export function isTrue(target: HasConditions | undefined, type: string): boolean {
+  return findCondition(target?.conditions, type)?.status === 'True';
 }
 
-/** True, and written for the object's present generation. */
-export function isTrueNow(object: Parameters<typeof currentCondition>[0], type: string): boolean {
+/** Whether the condition is True, and was written for the object's current generation. */
+export function isCurrentlyTrue(object: Parameters<typeof currentCondition>[0], type: string): boolean {
   return currentCondition(object, type)?.status === 'True';
 }
 
-/** What delivery reports on a binding, in the order in which it gets there. */
+/** The conditions that delivery sets on a binding, in the order in which they become True. */
 export const DELIVERY_STEPS = ['Overridden', 'WorkSynchronized', 'Applied', 'Available'] as const;
 
-/** Why a binding is not available, if its delivery has said so. */
-export function troubleOf(binding: Binding): string | undefined {
+/** The message of the binding's first delivery condition that is False. */
+export function deliveryFailureOf(binding: Binding): string | undefined {
   const failed = [...DELIVERY_STEPS, 'DiffReported']
     .map((type) => currentCondition(binding, type))
     .find((condition) => condition?.status === 'False');
@@ -26,12 +26,12 @@ export function troubleOf(binding: Binding): string | undefined {
 }
 
 /** The condition that ended a run. Nothing changes after it: a retry needs a new run. */
-export function endOf({ status }: Pick<Run, 'status'>): Condition | undefined {
+export function finalConditionOf({ status }: Pick<Run, 'status'>): Condition | undefined {
   return status?.conditions?.find(({ type, status }) =>
     type === 'Initialized' ? status === 'False' : type === 'Succeeded' && status !== 'Unknown',
   );
 }
 
 export function isFinished(run: Pick<Run, 'status'>): boolean {
-  return endOf(run) !== undefined;
+  return finalConditionOf(run) !== undefined;
 }

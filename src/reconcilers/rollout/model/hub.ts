@@ -1,12 +1,12 @@
 import type { Cluster, Collection } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
-import type { ApprovalRequest, Binding, Kinds, Placement, PolicySnapshot, Run, Strategy } from './kinds.ts';
+import type { ApprovalRequest, Binding, KindSet, Placement, PolicySnapshot, Run, Strategy } from './kinds.ts';
 import { IS_LATEST } from './labels.ts';
 
 /** The hub's objects of one scope. A collection is watched only while something uses it. */
 export interface Hub {
   readonly cluster: Cluster;
-  readonly kinds: Kinds;
+  readonly kinds: KindSet;
   readonly runs: Collection<Run>;
   readonly requests: Collection<ApprovalRequest>;
   readonly strategies: Collection<Strategy>;
@@ -17,7 +17,7 @@ export interface Hub {
   readonly members: Collection<MemberCluster>;
 }
 
-export function watchHub(cluster: Cluster, kinds: Kinds): Hub {
+export function watchHub(cluster: Cluster, kinds: KindSet): Hub {
   const selector = { matchLabels: { [IS_LATEST]: 'true' } };
   return {
     cluster,

@@ -14,8 +14,8 @@ export type PolicySnapshot = Typed<typeof schemas.policySnapshotSchema>;
 export type Snapshot = Typed<typeof schemas.snapshotSchema>;
 export type Binding = Typed<typeof schemas.bindingSchema>;
 
-/** Every kind has a cluster-scoped and a namespaced twin. The same code serves either set. */
-export type Kinds = Readonly<{
+/** The kinds of one scope. Each exists both cluster-scoped and namespaced, and the same code serves both. */
+export type KindSet = Readonly<{
   Run: CustomKind<Run>;
   Strategy: CustomKind<Strategy>;
   ApprovalRequest: CustomKind<ApprovalRequest>;
@@ -25,7 +25,7 @@ export type Kinds = Readonly<{
   Binding: CustomKind<Binding>;
 }>;
 
-function kindsFor(scope: 'Cluster' | 'Namespaced'): Kinds {
+function kindsFor(scope: 'Cluster' | 'Namespaced'): KindSet {
   const prefix = scope === 'Cluster' ? 'Cluster' : '';
   const condition = (type: string, field = 'status'): string =>
     `.status.conditions[?(@.type=="${type}")].${field}`;
@@ -86,14 +86,14 @@ function kindsFor(scope: 'Cluster' | 'Namespaced'): Kinds {
 
 export const clusterKinds = kindsFor('Cluster');
 export const namespacedKinds = kindsFor('Namespaced');
-export const twins: readonly Kinds[] = [clusterKinds, namespacedKinds];
+export const kindSets: readonly KindSet[] = [clusterKinds, namespacedKinds];
 
-/** Both twins of each named kind. */
-export function bothOf(...names: (keyof Kinds)[]): CustomKind[] {
-  return twins.flatMap((kinds) => names.map((name) => kinds[name]));
+/** The cluster-scoped and the namespaced kind for each name. */
+export function inBothScopes(...names: (keyof KindSet)[]): CustomKind[] {
+  return kindSets.flatMap((kinds) => names.map((name) => kinds[name]));
 }
 
 export const rolloutCrds = {
   family: 'rollout',
-  kinds: [MemberCluster, ...twins.flatMap((kinds) => Object.values<CustomKind>(kinds))],
+  kinds: [MemberCluster, ...kindSets.flatMap((kinds) => Object.values<CustomKind>(kinds))],
 };

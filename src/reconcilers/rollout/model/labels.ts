@@ -13,7 +13,7 @@ export const POLICY_INDEX = 'kubernetes-fleet.io/policy-index';
 export const RESOURCE_INDEX = 'kubernetes-fleet.io/resource-index';
 export const CLUSTER_COUNT = 'kubernetes-fleet.io/number-of-clusters';
 
-/** Files a snapshot or a binding under its placement's key. */
+/** Finds snapshots and bindings by their placement's key. */
 export const byPlacement = defineIndex<KubeObject>('placement', ({ metadata: { namespace, labels } }) =>
   labels?.[PARENT] ? [keyFor({ namespace, name: labels[PARENT] })] : [],
 );

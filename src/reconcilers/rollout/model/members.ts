@@ -2,18 +2,18 @@ import { labelMatcher, type Labels } from '../../../streams/index.ts';
 import type { MemberCluster } from '../../kinds/member-cluster.ts';
 import type { ClusterSelector } from './schemas.ts';
 
-/** A run's status and a placement's name every cluster, and must each fit in one object. */
+/** The status of a run or a placement lists every cluster, and must fit in one object. */
 export const MAX_CLUSTERS = 1000;
 
-/** What scheduling and staging see of a MemberCluster, which leaves out its heartbeats. */
-export interface Member {
+/** The part of a MemberCluster that scheduling and stages use. Without the status, heartbeats wake nothing. */
+export interface MemberInfo {
   readonly name: string;
   readonly labels: Labels;
   readonly taints: NonNullable<NonNullable<MemberCluster['spec']>['taints']>;
   readonly isLeaving: boolean;
 }
 
-export function memberOf({ metadata, spec }: MemberCluster): Member {
+export function memberInfoOf({ metadata, spec }: MemberCluster): MemberInfo {
   return {
     name: metadata.name,
     labels: metadata.labels ?? {},

@@ -1,13 +1,13 @@
 import type { Placement } from './kinds.ts';
-import type { ApplyStrategy, Policy } from './schemas.ts';
+import type { ApplyStrategy, PlacementPolicy } from './schemas.ts';
 
 /** The policy as a snapshot holds it. A change to the number of clusters alone makes no new snapshot. */
-export function withoutCount(policy: Policy | undefined): Policy | undefined {
+export function withoutCount(policy: PlacementPolicy | undefined): PlacementPolicy | undefined {
   return policy && { ...policy, numberOfClusters: undefined };
 }
 
 /** With KubeFleet's defaults filled in, so that two spellings of one strategy compare equal. */
-export function withDefaults(strategy: ApplyStrategy | undefined = {}): ApplyStrategy {
+export function withApplyDefaults(strategy: ApplyStrategy | undefined = {}): ApplyStrategy {
   return {
     type: 'ClientSideApply',
     comparisonOption: 'PartialComparison',

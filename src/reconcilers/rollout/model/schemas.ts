@@ -209,7 +209,7 @@ export const bindingSchema = z.object({
 
 export type ApplyStrategy = z.input<typeof applyStrategySchema>;
 export type ClusterSelector = z.input<typeof clusterSelectorSchema>;
-export type Policy = z.input<typeof policySchema>;
+export type PlacementPolicy = z.input<typeof policySchema>;
 export type ResourceSelector = z.input<typeof resourceSelectorSchema>;
 export type Stage = z.input<typeof stageSchema>;
 export type RunStatus = z.input<typeof runStatusSchema>;

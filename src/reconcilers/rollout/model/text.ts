@@ -4,7 +4,7 @@ export function compareText(a: string, b: string): number {
 }
 
 /** `a, b, c and 4 more` */
-export function someOf(names: readonly string[], limit = 10): string {
+export function listNames(names: readonly string[], limit = 10): string {
   const rest = names.length - limit;
   return names.slice(0, limit).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }

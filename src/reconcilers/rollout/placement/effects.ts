@@ -12,14 +12,14 @@ import {
 import type { Hub } from '../model/hub.ts';
 import type { Binding, Placement } from '../model/kinds.ts';
 import { byPlacement, childrenOf, IS_LATEST, isLatest } from '../model/labels.ts';
-import { memberOf } from '../model/members.ts';
+import { memberInfoOf } from '../model/members.ts';
 import { readOverrides } from '../snapshots/read.ts';
 import { expiredPolicies, newBinding, policySnapshotFor, rescheduled, schedule } from './plan.ts';
-import { refusalOf } from './refusals.ts';
-import { placementStatus, policyStatus, verdictOn, type Verdict } from './status.ts';
+import { placementStatus, policyStatus, scheduledCondition, type ConditionState } from './status.ts';
+import { validatePlacement } from './validate.ts';
 
 const FINALIZER = 'kubernetes-fleet.io/crp-cleanup';
-/** Left on the placements that a KubeFleet hub once served. */
+/** A KubeFleet hub adds this to placements, and nothing else would remove it. */
 const SCHEDULER_FINALIZER = 'kubernetes-fleet.io/scheduler-cleanup';
 
 export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
@@ -27,12 +27,12 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
   const bindingsOf = (placement: Placement, { read }: Context): Binding[] =>
     read.input(hub.bindings).lookup(byPlacement, keyOf(placement));
 
-  async function report(placement: Placement, verdict: Verdict, context: Context): Promise<void> {
+  async function report(placement: Placement, condition: ConditionState, context: Context): Promise<void> {
     const { write, events, clock } = context;
-    const status = placementStatus(kinds, placement, verdict, bindingsOf(placement, context), clock.now());
+    const status = placementStatus(kinds, placement, condition, bindingsOf(placement, context), clock.now());
     await write.updateStatus(kinds.Placement, placement, status);
-    await events[verdict.status === 'True' ? 'recovered' : 'failing'](kinds.Placement, placement, {
-      ...verdict,
+    await events[condition.status === 'True' ? 'recovered' : 'failing'](kinds.Placement, placement, {
+      ...condition,
       topic: 'scheduling',
     });
   }
@@ -40,7 +40,7 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
   async function apply(placement: Placement, context: Context): Promise<void> {
     const { read, write, clock } = context;
     const policies = await read.list(hub.policies, byPlacement, keyOf(placement));
-    const members = await read.all(hub.members, memberOf);
+    const members = await read.all(hub.members, memberInfoOf);
     const bindings = bindingsOf(placement, context);
 
     const wanted = policySnapshotFor(kinds, placement, policies);
@@ -54,23 +54,18 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
 
     const plan = schedule(placement.spec.policy, name, members, bindings);
     const unbound = new Set(plan.picked);
-    for (const binding of bindings)
-      await write.update(
-        kinds.Binding,
-        binding,
-        rescheduled(binding, name, unbound.delete(binding.spec.targetCluster)),
-      );
+    for (const binding of bindings) {
+      const isPicked = unbound.delete(binding.spec.targetCluster);
+      await write.update(kinds.Binding, binding, rescheduled(binding, name, isPicked));
+    }
     for (const member of unbound) await write.create(kinds.Binding, newBinding(placement, name, member));
-    // Only now, because a run takes a scheduled policy to mean that its bindings are all there.
-    await write.updateStatus(
-      kinds.PolicySnapshot,
-      policy,
-      policyStatus(placement, policy, plan, clock.now()),
-    );
+    // The status comes after the bindings, because runs take `Scheduled` to mean that all bindings exist.
+    const status = policyStatus(placement, policy, plan, clock.now());
+    await write.updateStatus(kinds.PolicySnapshot, policy, status);
 
     for (const old of expiredPolicies(placement, policy, policies, bindingsOf(placement, context)))
       await write.delete(kinds.PolicySnapshot, old, { unconditional: true });
-    await report(placement, verdictOn(plan), context);
+    await report(placement, scheduledCondition(plan), context);
   }
 
   async function cleanup(placement: Placement, { live, write }: Context): Promise<Outcome | void> {
@@ -78,7 +73,7 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
     for (const kind of [kinds.Binding, kinds.PolicySnapshot, kinds.Snapshot]) {
       const children = await live.list<KubeObject>(kind, query);
       for (const child of children) await write.delete(kind, child, { unconditional: true });
-      // Delivery needs the placement's delete strategy. The bindings wake this again as they go.
+      // Keep the placement until its bindings are gone, as pruning reads its delete strategy. Their removal wakes it.
       if (kind === kinds.Binding && children.length > 0) return { type: 'done' };
     }
   }
@@ -91,7 +86,7 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
         context,
       );
     // A refused edit changes nothing but the status, so what is placed stays as it is.
-    const error = refusalOf(placement, await readOverrides(cluster, context.read));
+    const error = validatePlacement(placement, await readOverrides(cluster, context.read));
     return error
       ? report(placement, { status: 'False', reason: 'InvalidPlacement', message: error.message }, context)
       : finalized(placement, context);

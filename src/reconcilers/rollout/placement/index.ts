@@ -3,9 +3,9 @@ import { allow, CustomResourceDefinition, defineReconciler, Secret } from '../..
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import { deliveryPipeline } from '../delivery/pipeline.ts';
 import { watchHub } from '../model/hub.ts';
-import { bothOf, rolloutCrds, twins } from '../model/kinds.ts';
+import { inBothScopes, kindSets, rolloutCrds } from '../model/kinds.ts';
 import { overrideKinds } from '../snapshots/overrides.ts';
-import { unlessHubIsPresent } from './hub.ts';
+import { unlessKubeFleetRuns } from './kubefleet.ts';
 import { placementPipeline } from './pipeline.ts';
 import { settingsSchema } from './settings.ts';
 
@@ -17,13 +17,13 @@ export const placement = defineReconciler({
   crds: rolloutCrds,
   rules: [
     ...allow(['read'], MemberCluster, Secret, CustomResourceDefinition, ...overrideKinds),
-    ...allow(['read', 'patch', 'status'], ...bothOf('Placement')),
-    ...allow(['read', 'create', 'patch', 'status', 'delete'], ...bothOf('PolicySnapshot', 'Binding')),
-    ...allow(['read', 'delete'], ...bothOf('Snapshot')),
+    ...allow(['read', 'patch', 'status'], ...inBothScopes('Placement')),
+    ...allow(['read', 'create', 'patch', 'status', 'delete'], ...inBothScopes('PolicySnapshot', 'Binding')),
+    ...allow(['read', 'delete'], ...inBothScopes('Snapshot')),
   ],
   run(runtime) {
-    const hubs = twins.map((kinds) => watchHub(runtime.cluster, kinds));
-    return unlessHubIsPresent(runtime, () =>
+    const hubs = kindSets.map((kinds) => watchHub(runtime.cluster, kinds));
+    return unlessKubeFleetRuns(runtime, () =>
       merge(...hubs.flatMap((hub) => [placementPipeline(hub, runtime), deliveryPipeline(hub, runtime)])),
     );
   },

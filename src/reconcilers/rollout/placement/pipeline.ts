@@ -11,15 +11,15 @@ import type { Hub } from '../model/hub.ts';
 import { byPlacement } from '../model/labels.ts';
 import { schedulePlacement } from './effects.ts';
 
-/** The status repeats every binding's, so a busy rollout is written down in batches. */
-const BINDING_BURSTS = { quietMs: 100, maxWaitMs: 1000 };
+/** A placement's status includes that of every binding, so changes to bindings are batched. */
+const BINDING_DEBOUNCE = { quietMs: 100, maxWaitMs: 1000 };
 
 /** A placement wakes for its spec, for its bindings, and for the members and policy snapshots that it read. */
 export function placementPipeline(hub: Hub, { reconcile }: Runtime<unknown>): Observable<unknown> {
   const { kinds, placements, bindings, policies, members } = hub;
   return merge(
     placements.changes$.pipe(generationChanged(), wake()),
-    bindings.changes$.pipe(wake(byPlacement), debouncePerKey(of(BINDING_BURSTS))),
+    bindings.changes$.pipe(wake(byPlacement), debouncePerKey(of(BINDING_DEBOUNCE))),
   ).pipe(
     reconcile(eachObject(placements, reportingFailures(kinds.Placement, schedulePlacement(hub))), {
       name: kinds.Placement.plural,

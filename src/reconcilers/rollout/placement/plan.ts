@@ -5,12 +5,12 @@ import {
   withMetadata,
   type KubeObject,
 } from '../../../streams/index.ts';
-import type { Binding, Kinds, Placement, PolicySnapshot } from '../model/kinds.ts';
+import type { Binding, KindSet, Placement, PolicySnapshot } from '../model/kinds.ts';
 import { CLUSTER_COUNT, IS_LATEST, PARENT, POLICY_INDEX } from '../model/labels.ts';
-import { clusterMatcher, MAX_CLUSTERS, type Member } from '../model/members.ts';
+import { clusterMatcher, MAX_CLUSTERS, type MemberInfo } from '../model/members.ts';
 import { historyLimit, withoutCount } from '../model/policy.ts';
-import type { Policy } from '../model/schemas.ts';
-import { someOf } from '../model/text.ts';
+import type { PlacementPolicy } from '../model/schemas.ts';
+import { listNames } from '../model/text.ts';
 import { hashOf } from '../snapshots/format.ts';
 
 const PREVIOUS_STATE = 'kubernetes-fleet.io/previous-binding-state';
@@ -25,9 +25,9 @@ function indexOf({ metadata }: KubeObject): number {
   return Number(metadata.labels?.[POLICY_INDEX] ?? -1) || 0;
 }
 
-/** The snapshot of the placement's present policy: the newest if it has that policy, and otherwise the next. */
+/** The snapshot for the placement's current policy: the newest if it has that policy, and otherwise a new one. */
 export function policySnapshotFor(
-  kinds: Kinds,
+  kinds: KindSet,
   placement: Placement,
   existing: readonly PolicySnapshot[],
 ): PolicySnapshot {
@@ -70,9 +70,9 @@ export function expiredPolicies(
 
 /** A cluster that was picked stays picked until the policy changes or it leaves. */
 export function schedule(
-  policy: Policy | undefined = {},
+  policy: PlacementPolicy | undefined = {},
   snapshotName: string,
-  members: readonly Member[],
+  members: readonly MemberInfo[],
   bindings: readonly Binding[],
 ): Schedule {
   const bindingOf = new Map(bindings.map((binding) => [binding.spec.targetCluster, binding]));
@@ -86,7 +86,7 @@ export function schedule(
     const present = new Set(eligible.map(({ name }) => name));
     const wanted = [...new Set(policy.clusterNames)];
     const absent = wanted.filter((name) => !present.has(name));
-    const shortfall = absent.length > 0 ? `these clusters are not members: ${someOf(absent)}` : undefined;
+    const shortfall = absent.length > 0 ? `these clusters are not members: ${listNames(absent)}` : undefined;
     return { picked: wanted.filter((name) => present.has(name)), shortfall };
   }
 
@@ -111,10 +111,10 @@ function rankOf(spec: Binding['spec'] | undefined): number {
   return spec ? ['Bound', 'Scheduled', 'Unscheduled'].indexOf(spec.state) : 3;
 }
 
-function filterOf({ affinity, tolerations = [] }: Policy): (member: Member) => boolean {
+function filterOf({ affinity, tolerations = [] }: PlacementPolicy): (member: MemberInfo) => boolean {
   const required = affinity?.clusterAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   const matches = clusterMatcher(required ?? { clusterSelectorTerms: [] });
-  const isTolerated = (taint: Member['taints'][number]): boolean =>
+  const isTolerated = (taint: MemberInfo['taints'][number]): boolean =>
     tolerations.some(({ key, operator, value = '' }) =>
       operator === 'Exists' ? !key || key === taint.key : key === taint.key && value === (taint.value ?? ''),
     );
@@ -125,7 +125,7 @@ export function decisionFor(clusterName: string): NonNullable<Binding['spec']['c
   return { clusterName, selected: true, reason: 'picked by the scheduling policy' };
 }
 
-/** Its name is derived, so that a create whose answer was lost cannot leave a cluster with two. */
+/** The name is deterministic, so that retrying a create cannot give a cluster two bindings. */
 export function newBinding({ metadata }: Placement, snapshotName: string, cluster: string): Binding {
   const cut = (name: string, length: number): string => name.slice(0, length).replace(/[.-]+$/, '');
   return {

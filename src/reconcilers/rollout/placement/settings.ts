@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { HOLDS_DATA } from '../delivery/plan.ts';
+import { DATA_KINDS } from '../delivery/plan.ts';
 
 export const settingsSchema = z.object({
   alsoPrune: z
-    .array(z.enum(HOLDS_DATA))
+    .array(z.enum(DATA_KINDS))
     .default([])
     .describe(
       'Kinds whose deletion takes other data along, and that are left on a member unless they are named here.',

@@ -1,13 +1,13 @@
 import { currentCondition, withCondition, type Condition } from '../../../streams/index.ts';
-import { DELIVERY_STEPS, isTrueNow } from '../model/conditions.ts';
-import type { Binding, Kinds, Placement, PolicySnapshot } from '../model/kinds.ts';
+import { DELIVERY_STEPS, isCurrentlyTrue } from '../model/conditions.ts';
+import type { Binding, KindSet, Placement, PolicySnapshot } from '../model/kinds.ts';
 import { compareText } from '../model/text.ts';
 import { indexFromName } from '../snapshots/format.ts';
 import { decisionFor, type Schedule } from './plan.ts';
 
-export type Verdict = Pick<Condition, 'status' | 'reason' | 'message'>;
+export type ConditionState = Pick<Condition, 'status' | 'reason' | 'message'>;
 
-export function verdictOn({ picked, shortfall }: Schedule): Verdict {
+export function scheduledCondition({ picked, shortfall }: Schedule): ConditionState {
   return shortfall
     ? { status: 'False', reason: 'SchedulingPolicyUnfulfilled', message: shortfall }
     : { status: 'True', reason: 'SchedulingPolicyFulfilled', message: `Clusters picked: ${picked.length}` };
@@ -19,7 +19,11 @@ export function policyStatus(
   schedule: Schedule,
   now: number,
 ): PolicySnapshot['status'] {
-  const scheduled = { type: 'Scheduled', ...verdictOn(schedule), observedGeneration: metadata.generation };
+  const scheduled = {
+    type: 'Scheduled',
+    ...scheduledCondition(schedule),
+    observedGeneration: metadata.generation,
+  };
   return {
     observedCRPGeneration: placement.metadata.generation,
     targetClusters: schedule.picked.toSorted().map(decisionFor),
@@ -27,17 +31,17 @@ export function policyStatus(
   };
 }
 
-/** What each cluster has, dropped ones included for as long as they have it. */
+/** Lists each cluster's snapshot and conditions. An unscheduled cluster is listed until its binding is gone. */
 export function placementStatus(
-  kinds: Kinds,
+  kinds: KindSet,
   { metadata: { generation: observedGeneration }, status }: Placement,
-  scheduled: Verdict,
+  scheduled: ConditionState,
   bindings: readonly Binding[],
   now: number,
 ): Placement['status'] {
   const picked = bindings.filter(({ spec }) => spec.state !== 'Unscheduled');
-  const ready = picked.filter((binding) => isTrueNow(binding, 'Available')).length;
-  const available: Verdict = {
+  const ready = picked.filter((binding) => isCurrentlyTrue(binding, 'Available')).length;
+  const available: ConditionState = {
     ...(ready === picked.length && ready > 0
       ? { status: 'True', reason: 'ResourceAvailable' }
       : { status: 'False', reason: 'ResourceNotAvailableYet' }),
@@ -48,11 +52,14 @@ export function placementStatus(
     status?.placementStatuses?.map(({ clusterName, conditions }) => [clusterName, conditions]),
   );
 
-  const conditionsFrom = (before: Condition[] | undefined, verdicts: Record<string, Verdict>): Condition[] =>
-    Object.entries(verdicts).flatMap(([type, verdict]) =>
+  const conditionsFrom = (
+    before: Condition[] | undefined,
+    conditions: Record<string, ConditionState>,
+  ): Condition[] =>
+    Object.entries(conditions).flatMap(([type, condition]) =>
       withCondition(
         before?.filter((each) => each.type === type),
-        { type, ...verdict, observedGeneration },
+        { type, ...condition, observedGeneration },
         now,
       ),
     );
@@ -68,14 +75,14 @@ export function placementStatus(
       .map((binding) => ({
         clusterName: binding.spec.targetCluster,
         observedResourceIndex: indexFromName(binding.spec.resourceSnapshotName),
-        conditions: conditionsFrom(earlier.get(binding.spec.targetCluster), verdictsOn(binding)),
+        conditions: conditionsFrom(earlier.get(binding.spec.targetCluster), clusterConditions(binding)),
       })),
   };
 }
 
 /** Messages are cut short, so that the status of the largest placement still fits in one object. */
-function verdictsOn(binding: Binding): Record<string, Verdict> {
-  const verdicts: Record<string, Verdict> = {
+function clusterConditions(binding: Binding): Record<string, ConditionState> {
+  const conditions: Record<string, ConditionState> = {
     Scheduled:
       binding.spec.state === 'Unscheduled'
         ? { status: 'False', reason: 'Unscheduled', message: 'The next run removes it' }
@@ -84,11 +91,11 @@ function verdictsOn(binding: Binding): Record<string, Verdict> {
   for (const type of DELIVERY_STEPS) {
     const condition = currentCondition(binding, type);
     if (condition && (condition.status !== 'True' || type === 'Applied' || type === 'Available'))
-      verdicts[type] = {
+      conditions[type] = {
         status: condition.status,
         reason: condition.reason,
         message: condition.message.slice(0, 300),
       };
   }
-  return verdicts;
+  return conditions;
 }

@@ -6,7 +6,7 @@ import {
   withMetadata,
   type Condition,
 } from '../../../streams/index.ts';
-import { isTrueNow } from '../model/conditions.ts';
+import { isCurrentlyTrue } from '../model/conditions.ts';
 import type { ApprovalRequest, Run } from '../model/kinds.ts';
 
 export const TARGET_RUN = 'kubernetes-fleet.io/targetUpdateRun';
@@ -18,16 +18,16 @@ export interface Gate {
   readonly when: 'before' | 'after';
 }
 
-export const parentRun = defineIndex<ApprovalRequest>('run', ({ metadata: { namespace }, spec }) => [
+export const byRun = defineIndex<ApprovalRequest>('run', ({ metadata: { namespace }, spec }) => [
   keyFor({ namespace, name: spec.parentStageRollout }),
 ]);
 
 export function isApproved(request: ApprovalRequest): boolean {
-  return isTrueNow(request, 'Approved');
+  return isCurrentlyTrue(request, 'Approved');
 }
 
 export function isAccepted(request: ApprovalRequest): boolean {
-  return isTrueNow(request, 'ApprovalAccepted');
+  return isCurrentlyTrue(request, 'ApprovalAccepted');
 }
 
 /** Why an approval that kubectl shows does not count. */
@@ -41,14 +41,14 @@ export function isForGate({ spec }: ApprovalRequest, run: Run, { stageName }: Ga
   return spec.parentStageRollout === run.metadata.name && spec.targetStage === stageName;
 }
 
-/** Whether it served an earlier run of the same name. One that a user made in advance has served none. */
-export function isLeftOver(request: ApprovalRequest, { metadata: run }: Run): boolean {
+/** Whether an earlier run of the same name used it. A request that a user created in advance is unused. */
+export function isFromEarlierRun(request: ApprovalRequest, { metadata: run }: Run): boolean {
   const { annotations, creationTimestamp = '' } = request.metadata;
   const uid = annotations?.[RUN_UID];
   return uid ? uid !== run.uid : isAccepted(request) && creationTimestamp < (run.creationTimestamp ?? '');
 }
 
-/** The gate's request, tied to this very run: a new one, or the one that is there. */
+/** The gate's request, new or existing, with this run's labels and uid. */
 export function requestFor({ metadata: run }: Run, gate: Gate, existing?: ApprovalRequest): ApprovalRequest {
   const request = existing ?? {
     metadata: { name: gate.requestName, namespace: run.namespace },
@@ -66,7 +66,7 @@ export function requestFor({ metadata: run }: Run, gate: Gate, existing?: Approv
 }
 
 /** The request's status with one more condition that is True. */
-export function affirmed(
+export function withTrueCondition(
   { metadata, status }: ApprovalRequest,
   condition: Pick<Condition, 'type' | 'reason' | 'message'>,
   now: number,

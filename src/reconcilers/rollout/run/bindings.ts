@@ -1,23 +1,23 @@
 import { sameData, timestamp, withMetadata } from '../../../streams/index.ts';
-import { isTrueNow } from '../model/conditions.ts';
+import { isCurrentlyTrue } from '../model/conditions.ts';
 import type { Binding, Run } from '../model/kinds.ts';
-import { withDefaults } from '../model/policy.ts';
+import { withApplyDefaults } from '../model/policy.ts';
 import type { ClusterStatus } from '../model/schemas.ts';
 import { masterName } from '../snapshots/format.ts';
 
 /**
- * The uids of the last few runs that bound a binding. A slot is recorded before its binding is touched, so a
- * binding that differs may be one that a crash left untouched, or one that another run took. This tells which.
+ * The uids of the last few runs that bound a binding. A run marks a cluster as started before it writes the binding.
+ * If the binding then differs, this tells whether a crash prevented the write or another run has overwritten it.
  */
 const BOUND_BY = 'kube-weir.dev/bound-by';
 const RUNS_REMEMBERED = 10;
 
-function binders({ metadata }: Binding): string[] {
+function boundByUids({ metadata }: Binding): string[] {
   return metadata.annotations?.[BOUND_BY]?.split(',') ?? [];
 }
 
 export function wasBoundBy(binding: Binding, { metadata }: Run): boolean {
-  return binders(binding).includes(metadata.uid ?? '');
+  return boundByUids(binding).includes(metadata.uid ?? '');
 }
 
 /** The binding as this run wants it. */
@@ -30,34 +30,39 @@ export function boundTo(run: Run, cluster: ClusterStatus, binding: Binding): Bin
     resourceOverrideSnapshots: cluster.resourceOverrideSnapshots,
     applyStrategy: run.status?.appliedStrategy,
   };
-  const runs = [...new Set([...binders(binding), run.metadata.uid])].slice(-RUNS_REMEMBERED);
+  const runs = [...new Set([...boundByUids(binding), run.metadata.uid])].slice(-RUNS_REMEMBERED);
   return withMetadata(
-    { ...binding, spec: sameData(orderIn(spec), orderIn(binding.spec)) ? binding.spec : spec },
+    {
+      ...binding,
+      spec: sameData(rolloutFieldsOf(spec), rolloutFieldsOf(binding.spec)) ? binding.spec : spec,
+    },
     { annotations: { [BOUND_BY]: runs.join() } },
   );
 }
 
-/** What a run decides in a binding, without the differences that KubeFleet's own writes would iron out. */
-function orderIn(spec: Binding['spec']): unknown {
+/** The fields that a run sets, normalized so that a binding written by KubeFleet compares equal. */
+function rolloutFieldsOf(spec: Binding['spec']): unknown {
   return [
     spec.state,
     spec.resourceSnapshotName,
     spec.clusterResourceOverrideSnapshots ?? [],
     spec.resourceOverrideSnapshots ?? [],
-    withDefaults(spec.applyStrategy),
+    withApplyDefaults(spec.applyStrategy),
   ];
 }
 
 export function hasStarted(binding: Binding): boolean {
-  return isTrueNow(binding, 'RolloutStarted');
+  return isCurrentlyTrue(binding, 'RolloutStarted');
 }
 
-export function hasArrived(binding: Binding): boolean {
-  return hasStarted(binding) && (isTrueNow(binding, 'Available') || isTrueNow(binding, 'DiffReported'));
+export function isRolledOut(binding: Binding): boolean {
+  return (
+    hasStarted(binding) && (isCurrentlyTrue(binding, 'Available') || isCurrentlyTrue(binding, 'DiffReported'))
+  );
 }
 
-/** The status that tells delivery to begin. Its transition time is always fresh. */
-export function started({ metadata, spec, status }: Binding, now: number): Binding['status'] {
+/** The status that tells delivery to begin. It always gets a new transition time. */
+export function rolloutStartedStatus({ metadata, spec, status }: Binding, now: number): Binding['status'] {
   const type = 'RolloutStarted';
   const others = status?.conditions?.filter((condition) => condition.type !== type) ?? [];
   const condition = {

@@ -1,5 +1,5 @@
 import { findCondition, keyOf } from '../../../streams/index.ts';
-import { endOf, isFinished, isTrue } from '../model/conditions.ts';
+import { finalConditionOf, isFinished, isTrue } from '../model/conditions.ts';
 import type { Run } from '../model/kinds.ts';
 import type { ClusterStatus, StageStatus, TaskStatus } from '../model/schemas.ts';
 import type { Gate } from './approvals.ts';
@@ -19,17 +19,17 @@ export function pendingGate(run: Run): Gate | undefined {
 
 /** One line on what the run is doing or waiting for. */
 export function summaryOf(run: Run): string {
-  const end = endOf(run);
+  const end = finalConditionOf(run);
   if (end) return end.status === 'True' ? 'Succeeded' : `Failed: ${end.message}`;
   const progress = findCondition(run.status?.conditions, 'Progressing');
   if (progress) return progress.message;
   const initialized = findCondition(run.status?.conditions, 'Initialized');
   if (!initialized) return 'Not picked up yet: is stagedUpdate on in the WeirConfig?';
-  const isHeld = initialized.status === 'True' && run.spec.state === 'Initialize';
-  return initialized.message + (isHeld ? ': set spec.state to Run' : '');
+  const awaitsStart = initialized.status === 'True' && run.spec.state === 'Initialize';
+  return initialized.message + (awaitsStart ? ': set spec.state to Run' : '');
 }
 
-/** The run for a terminal: its stages, their tasks and clusters, and last what it waits for. */
+/** The run as text for the command line: its stages, their tasks and clusters, and last what it waits for. */
 export function describeRun(run: Run): string {
   const { spec, status = {} } = run;
   const rows = allStages(status)

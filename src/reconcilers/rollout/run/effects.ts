@@ -14,46 +14,47 @@ import {
 } from '../../../streams/index.ts';
 import { isFinished, isTrue } from '../model/conditions.ts';
 import type { Hub } from '../model/hub.ts';
-import type { ApprovalRequest, Kinds, Run } from '../model/kinds.ts';
+import type { ApprovalRequest, KindSet, Run } from '../model/kinds.ts';
 import { IS_LATEST } from '../model/labels.ts';
 import type { RunStatus } from '../model/schemas.ts';
 import { compareText } from '../model/text.ts';
 import { findSnapshot, takeSnapshot } from '../snapshots/history.ts';
 import { overrideSnapshotKinds, type Override } from '../snapshots/overrides.ts';
-import { affirmed, TARGET_RUN, whyIgnored } from './approvals.ts';
-import { hasStarted, started } from './bindings.ts';
-import { initializedAs, layOut, withRevision } from './initialize.ts';
+import { TARGET_RUN, whyIgnored, withTrueCondition } from './approvals.ts';
+import { hasStarted, rolloutStartedStatus } from './bindings.ts';
+import { isWarning, newConditions } from './events.ts';
+import { planInitialization, withInitialized, withSnapshot } from './initialize.ts';
 import { observe, observeLive } from './observe.ts';
-import type { Action } from './pass.ts';
+import type { Action } from './planner.ts';
 import type { Settings } from './settings.ts';
-import { step, type Step } from './step.ts';
-import { isWarning, transitions } from './transitions.ts';
-import type { World } from './world.ts';
+import type { ObservedState } from './state.ts';
+import { planStep, type StepPlan } from './step.ts';
 
 const FINALIZER = 'kubernetes-fleet.io/stagedupdaterun-finalizer';
 
-type Decision = Pick<Step, 'status'> & Partial<Step> & { readonly error?: Error };
+type Decision = Pick<StepPlan, 'status'> & Partial<StepPlan> & { readonly error?: Error };
 
 export function advanceRun(hub: Hub, settings$: Observable<Settings>): ReconcileObject<Run> {
   const { kinds } = hub;
 
   async function decide(run: Run, context: Context): Promise<Decision> {
-    const world = await observe(hub, run, context.read);
+    const observed = await observe(hub, run, context.read);
     if (!isTrue(run.status, 'Initialized'))
-      return initialize(kinds, run, await observeLive(kinds, run, world, context.live), context);
+      return initialize(kinds, run, await observeLive(kinds, run, observed, context.live), context);
     const settings = await context.read.value(settings$);
-    const next = step(run, world, settings, context.clock.now());
-    return next.restsOnAbsence
-      ? step(run, await observeLive(kinds, run, world, context.live), settings, context.clock.now())
+    const next = planStep(run, observed, settings, context.clock.now());
+    return next.needsLiveCheck
+      ? planStep(run, await observeLive(kinds, run, observed, context.live), settings, context.clock.now())
       : next;
   }
 
   async function apply(run: Run, context: Context): Promise<Outcome | void> {
     if (isFinished(run)) return gone();
     const { status, actions = [], wakeAt, error } = await decide(run, context);
-    const stored = await commit(kinds, run, status, actions, context);
+    const stored = await writeStep(kinds, run, status, actions, context);
     if (error) throw error;
-    // Neither of these writes wakes the run, and in a dry run they are never made.
+    // Writes to the run's status and to requests do not wake it, so take the next step now. A dry run creates no
+    // request, and would repeat this step forever.
     const hasJustInitialized = !isTrue(run.status, 'Initialized') && isTrue(status, 'Initialized');
     const wroteRequest = actions.some(({ type }) => type === 'request' || type === 'accept');
     if (isFinished(stored) || hasJustInitialized || (wroteRequest && !context.write.isDryRun))
@@ -71,33 +72,33 @@ export function advanceRun(hub: Hub, settings$: Observable<Settings>): Reconcile
 }
 
 async function initialize(
-  kinds: Kinds,
+  kinds: KindSet,
   run: Run,
-  world: World,
+  observed: ObservedState,
   { live, write, clock }: Context,
 ): Promise<Decision> {
   try {
-    const opening = layOut(run, world, clock.now());
-    if ('waitingFor' in opening) {
-      const status = initializedAs(run, 'Unknown', `Waiting for ${opening.waitingFor}`, clock.now());
-      return { status, wakeAt: opening.wakeAt };
+    const initialization = planInitialization(run, observed, clock.now());
+    if ('waitingFor' in initialization) {
+      const status = withInitialized(run, 'Unknown', `Waiting for ${initialization.waitingFor}`, clock.now());
+      return { status, wakeAt: initialization.wakeAt };
     }
-    const { placement, layout } = opening;
+    const { placement, initialStatus } = initialization;
     const index = run.spec.resourceSnapshotIndex?.trim();
-    const revision = index
+    const snapshot = index
       ? await findSnapshot(live, kinds, placement, index)
       : await takeSnapshot(live, write, kinds, placement);
     return {
       status: {
-        ...withRevision(layout, revision, await latestOverrides(live), placement, world),
-        ...initializedAs(run, 'True', `Ready to roll out resource snapshot ${revision.index}`, clock.now()),
+        ...withSnapshot(initialStatus, snapshot, await latestOverrides(live), placement, observed),
+        ...withInitialized(run, 'True', `Ready to roll out resource snapshot ${snapshot.index}`, clock.now()),
       },
     };
   } catch (thrown) {
     const error = asError(thrown);
     if (error instanceof TerminalError)
-      return { status: initializedAs(run, 'False', error.message, clock.now()) };
-    return { status: initializedAs(run, 'Unknown', `Trying again: ${error.message}`, clock.now()), error };
+      return { status: withInitialized(run, 'False', error.message, clock.now()) };
+    return { status: withInitialized(run, 'Unknown', `Trying again: ${error.message}`, clock.now()), error };
   }
 }
 
@@ -114,9 +115,9 @@ async function latestOverrides(live: LiveReader): Promise<Override[]> {
     );
 }
 
-/** The status goes first: it holds the slots, so whoever leads next knows of every binding that was touched. */
-async function commit(
-  kinds: Kinds,
+/** Writes the status first, so that after a crash it lists every cluster whose binding may have been written. */
+async function writeStep(
+  kinds: KindSet,
   run: Run,
   status: RunStatus,
   actions: readonly Action[],
@@ -124,17 +125,18 @@ async function commit(
 ): Promise<Run> {
   const stored = await context.write.updateStatus(kinds.Run, run, status);
   const results = await Promise.allSettled(actions.map((action) => perform(kinds, action, context)));
-  for (const condition of transitions(run.status, status))
+  for (const condition of newConditions(run.status, status))
     await context.events.happened(kinds.Run, run, condition, isWarning(condition) ? 'Warning' : 'Normal');
   for (const result of results) if (result.status === 'rejected') throw result.reason;
   return stored;
 }
 
-async function perform(kinds: Kinds, action: Action, { write, clock }: Context): Promise<unknown> {
+async function perform(kinds: KindSet, action: Action, { write, clock }: Context): Promise<unknown> {
   switch (action.type) {
     case 'bind': {
       const bound = await write.update(kinds.Binding, action.binding, action.bound);
-      return hasStarted(bound) || write.updateStatus(kinds.Binding, bound, started(bound, clock.now()));
+      if (hasStarted(bound)) return;
+      return write.updateStatus(kinds.Binding, bound, rolloutStartedStatus(bound, clock.now()));
     }
     case 'unbind':
       return write.delete(kinds.Binding, action.binding);
@@ -149,12 +151,13 @@ async function perform(kinds: Kinds, action: Action, { write, clock }: Context):
         reason: 'ApprovalRequestApprovalAccepted',
         message: 'The approval was accepted, and can no longer be withdrawn',
       };
-      return write.updateStatus(kinds.ApprovalRequest, request, affirmed(request, accepted, clock.now()));
+      const status = withTrueCondition(request, accepted, clock.now());
+      return write.updateStatus(kinds.ApprovalRequest, request, status);
     }
   }
 }
 
-export function explainIgnoredApproval({ ApprovalRequest }: Kinds): ReconcileObject<ApprovalRequest> {
+export function explainIgnoredApproval({ ApprovalRequest }: KindSet): ReconcileObject<ApprovalRequest> {
   return async (request, { events }) => {
     const message = whyIgnored(request);
     if (message) await events.failing(ApprovalRequest, request, { reason: 'ApprovalIgnored', message });

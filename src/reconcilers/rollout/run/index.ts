@@ -1,6 +1,6 @@
 import { allow, defineReconciler } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
-import { bothOf, rolloutCrds } from '../model/kinds.ts';
+import { inBothScopes, rolloutCrds } from '../model/kinds.ts';
 import { stagedUpdatePipeline } from './pipeline.ts';
 import { settingsSchema } from './settings.ts';
 
@@ -10,11 +10,11 @@ export const stagedUpdate = defineReconciler({
   settings: settingsSchema,
   crds: rolloutCrds,
   rules: [
-    ...allow(['read'], MemberCluster, ...bothOf('Strategy', 'Placement', 'PolicySnapshot')),
-    ...allow(['read', 'patch', 'status'], ...bothOf('Run')),
-    ...allow(['read', 'create', 'patch', 'status', 'delete'], ...bothOf('ApprovalRequest')),
-    ...allow(['read', 'patch', 'status', 'delete'], ...bothOf('Binding')),
-    ...allow(['create', 'patch', 'delete'], ...bothOf('Snapshot')),
+    ...allow(['read'], MemberCluster, ...inBothScopes('Strategy', 'Placement', 'PolicySnapshot')),
+    ...allow(['read', 'patch', 'status'], ...inBothScopes('Run')),
+    ...allow(['read', 'create', 'patch', 'status', 'delete'], ...inBothScopes('ApprovalRequest')),
+    ...allow(['read', 'patch', 'status', 'delete'], ...inBothScopes('Binding')),
+    ...allow(['create', 'patch', 'delete'], ...inBothScopes('Snapshot')),
     // A placement may select any kind for a snapshot.
     { apiGroups: ['*'], resources: ['*'], verbs: ['list'] },
   ],

@@ -1,17 +1,17 @@
 import {
   currentCondition,
-  sameData,
   InputError,
+  sameData,
   withCondition,
   type Condition,
 } from '../../../streams/index.ts';
 import type { Placement, PolicySnapshot, Run } from '../model/kinds.ts';
 import { MAX_CLUSTERS } from '../model/members.ts';
-import { withDefaults, withoutCount } from '../model/policy.ts';
+import { withApplyDefaults, withoutCount } from '../model/policy.ts';
 import type { ClusterStatus, RunStatus, Stage, TaskStatus } from '../model/schemas.ts';
-import type { Revision } from '../snapshots/history.ts';
+import type { SnapshotContent } from '../snapshots/history.ts';
 import { overridesFor, type Override } from '../snapshots/overrides.ts';
-import { checkedStages, DELETION_STAGE, membership } from './stages.ts';
+import { clustersByStage, DELETION_STAGE, parseStages } from './stages.ts';
 import {
   expectedCount,
   externalPlacement,
@@ -19,43 +19,43 @@ import {
   latestPolicy,
   policyIndexOf,
   type Fleet,
-  type World,
-} from './world.ts';
+  type ObservedState,
+} from './state.ts';
 
 /** One `kubectl apply` may create a run a moment before its placement or its strategy. */
 const GRACE_MS = 5000;
 
-export type Opening =
+export type Initialization =
   | { readonly waitingFor: string; readonly wakeAt?: number }
-  | { readonly placement: Placement; readonly layout: RunStatus };
+  | { readonly placement: Placement; readonly initialStatus: RunStatus };
 
-/** Lays out a run's stages, or says what it must wait for. A `InputError` fails the run. */
-export function layOut(run: Run, world: World, now: number): Opening {
+/** Assigns the clusters to a run's stages, or says what it must wait for. An `InputError` fails the run. */
+export function planInitialization(run: Run, observed: ObservedState, now: number): Initialization {
   const { placementName, stagedRolloutStrategyName } = run.spec;
   const wakeAt = Date.parse(run.metadata.creationTimestamp ?? '') + GRACE_MS;
-  if (now < wakeAt && !world.placement) return { waitingFor: `the placement ${placementName}`, wakeAt };
-  if (now < wakeAt && !world.strategy)
+  if (now < wakeAt && !observed.placement) return { waitingFor: `the placement ${placementName}`, wakeAt };
+  if (now < wakeAt && !observed.strategy)
     return { waitingFor: `the strategy ${stagedRolloutStrategyName}`, wakeAt };
 
-  const placement = externalPlacement(run, world);
-  if (!world.strategy) throw new InputError(`the strategy ${stagedRolloutStrategyName} does not exist`);
-  const stages = checkedStages(world.strategy.spec);
+  const placement = externalPlacement(run, observed);
+  if (!observed.strategy) throw new InputError(`the strategy ${stagedRolloutStrategyName} does not exist`);
+  const stages = parseStages(observed.strategy.spec);
 
-  const fleet = fleetOf(world);
-  const policy = latestPolicy(world);
-  const refusal = schedulingFault(placement, policy);
-  if (refusal || !policy || !isScheduled(placement, policy, fleet))
-    return { waitingFor: `the placement ${placementName} to be scheduled${refusal ? `: ${refusal}` : ''}` };
+  const fleet = fleetOf(observed);
+  const policy = latestPolicy(observed);
+  const cause = whyUnscheduled(placement, policy);
+  if (cause || !policy || !isScheduled(placement, policy, fleet))
+    return { waitingFor: `the placement ${placementName} to be scheduled${cause ? `: ${cause}` : ''}` };
   checkCounts(policy, fleet);
 
   const clusters = (names: readonly string[] = []): ClusterStatus[] =>
     names.map((clusterName) => ({ clusterName }));
-  const lists = membership(stages, fleet);
-  const layout = {
+  const lists = clustersByStage(stages, fleet);
+  const initialStatus = {
     policySnapshotIndexUsed: policyIndexOf(policy),
     policyObservedClusterCount: fleet.selected.size || undefined,
-    appliedStrategy: withDefaults(placement.spec.strategy?.applyStrategy),
-    stagedUpdateStrategySnapshot: world.strategy.spec,
+    appliedStrategy: withApplyDefaults(placement.spec.strategy?.applyStrategy),
+    stagedUpdateStrategySnapshot: observed.strategy.spec,
     stagesStatus: stages.map((stage, position) => ({
       stageName: stage.name,
       clusters: clusters(lists[position]),
@@ -67,11 +67,11 @@ export function layOut(run: Run, world: World, now: number): Opening {
       clusters: clusters([...fleet.unscheduled.keys()].sort()),
     },
   };
-  return { placement, layout };
+  return { placement, initialStatus };
 }
 
-/** The placement's own verdict comes first, because a placement that is refused gets no policy snapshot. */
-function schedulingFault(placement: Placement, policy: PolicySnapshot | undefined): string | undefined {
+/** The placement's own condition comes first, because an invalid placement gets no policy snapshot. */
+function whyUnscheduled(placement: Placement, policy: PolicySnapshot | undefined): string | undefined {
   const kind = placement.metadata.namespace ? 'ResourcePlacement' : 'ClusterResourcePlacement';
   return [
     currentCondition(placement, `${kind}Scheduled`),
@@ -110,18 +110,18 @@ function tasksOf({ metadata }: Run, stage: Stage, when: 'before' | 'after'): Tas
   }));
 }
 
-/** Adds the snapshot to a layout, and freezes the overrides that apply to each cluster. */
-export function withRevision(
-  layout: RunStatus,
-  { index, manifests }: Revision,
+/** Adds to a new run's status its snapshot, and the overrides that apply to each cluster at this moment. */
+export function withSnapshot(
+  initialStatus: RunStatus,
+  { index, manifests }: SnapshotContent,
   overrides: readonly Override[],
   placement: Placement,
-  world: World,
+  observed: ObservedState,
 ): RunStatus {
-  const { members } = fleetOf(world);
+  const { members } = fleetOf(observed);
   const overridesOn = overridesFor(overrides, placement.metadata, manifests);
   const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
-  const frozen = ({ clusterName }: ClusterStatus): ClusterStatus => {
+  const withOverrides = ({ clusterName }: ClusterStatus): ClusterStatus => {
     const names = overridesOn(members.get(clusterName)?.labels ?? {}).map(({ metadata }) => metadata);
     return {
       clusterName,
@@ -134,9 +134,12 @@ export function withRevision(
     };
   };
   return {
-    ...layout,
+    ...initialStatus,
     resourceSnapshotIndexUsed: index,
-    stagesStatus: layout.stagesStatus?.map((stage) => ({ ...stage, clusters: stage.clusters.map(frozen) })),
+    stagesStatus: initialStatus.stagesStatus?.map((stage) => ({
+      ...stage,
+      clusters: stage.clusters.map(withOverrides),
+    })),
   };
 }
 
@@ -146,7 +149,7 @@ const REASONS = {
   Unknown: 'UpdateRunInitializing',
 };
 
-export function initializedAs(
+export function withInitialized(
   run: Run,
   status: Condition['status'],
   message: string,

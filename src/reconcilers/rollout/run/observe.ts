@@ -7,26 +7,26 @@ import {
   type Reader,
 } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
-import { isTrue, troubleOf } from '../model/conditions.ts';
+import { deliveryFailureOf, isTrue } from '../model/conditions.ts';
 import type { Hub } from '../model/hub.ts';
-import type { Binding, Kinds, Placement, Run } from '../model/kinds.ts';
+import type { Binding, KindSet, Placement, Run } from '../model/kinds.ts';
 import { byPlacement, childrenOf, isLatest } from '../model/labels.ts';
-import { memberOf } from '../model/members.ts';
-import { hasArrived, hasStarted } from './bindings.ts';
-import type { World } from './world.ts';
+import { memberInfoOf } from '../model/members.ts';
+import { hasStarted, isRolledOut } from './bindings.ts';
+import type { ObservedState } from './state.ts';
 
-/** From the caches. Whatever is read here wakes the run, but for requests, whose wake-ups the pipeline picks. */
-export async function observe(hub: Hub, run: Run, read: Reader): Promise<World> {
+/** Reads the caches. A change to anything read wakes the run, except to requests, which the pipeline filters. */
+export async function observe(hub: Hub, run: Run, read: Reader): Promise<ObservedState> {
   const sibling = (name: string): string => keyFor({ namespace: run.metadata.namespace, name });
   const key = sibling(run.spec.placementName);
-  // Only progress wakes the run, but a write needs the whole binding.
+  // Only a binding's progress should wake the run, but writing a binding needs all of it.
   await read.list(hub.bindings, byPlacement, key, progressOf);
   const requests = read.input(hub.requests);
   return {
     bindings: read.input(hub.bindings).lookup(byPlacement, key),
-    placement: await read.get(hub.placements, key, intentOf),
+    placement: await read.get(hub.placements, key, withoutProgress),
     policies: await read.list(hub.latestPolicies, byPlacement, key),
-    members: await read.all(hub.members, memberOf),
+    members: await read.all(hub.members, memberInfoOf),
     strategy: isTrue(run.status, 'Initialized')
       ? undefined
       : await read.get(hub.strategies, sibling(run.spec.stagedRolloutStrategyName)),
@@ -40,10 +40,15 @@ export async function observe(hub: Hub, run: Run, read: Reader): Promise<World> 
 }
 
 /**
- * Past the caches, which lag behind each other: for a decision that cannot be taken back. The scheduler marks a
- * policy as scheduled after it has written the bindings, so they are read in the opposite order.
+ * Reads the API server, for a decision that cannot be undone, because caches lag behind each other. The scheduler
+ * writes the bindings before it marks the policy as scheduled, so this reads the policy before the bindings.
  */
-export async function observeLive(kinds: Kinds, run: Run, cached: World, live: LiveReader): Promise<World> {
+export async function observeLive(
+  kinds: KindSet,
+  run: Run,
+  cached: ObservedState,
+  live: LiveReader,
+): Promise<ObservedState> {
   const { namespace } = run.metadata;
   const get = async <T extends KubeObject>(kind: Kind<T>, name: string): Promise<T | undefined> =>
     objectNameSchema.safeParse(name).success ? live.get(kind, { namespace, name }) : undefined;
@@ -55,7 +60,7 @@ export async function observeLive(kinds: Kinds, run: Run, cached: World, live: L
     placement,
     policies: (await children(kinds.PolicySnapshot)).filter(isLatest),
     bindings: await children(kinds.Binding),
-    members: (await live.list(MemberCluster)).map(memberOf),
+    members: (await live.list(MemberCluster)).map(memberInfoOf),
     strategy: isTrue(run.status, 'Initialized')
       ? undefined
       : await get(kinds.Strategy, run.spec.stagedRolloutStrategyName),
@@ -64,10 +69,16 @@ export async function observeLive(kinds: Kinds, run: Run, cached: World, live: L
 
 function progressOf(binding: Binding): unknown {
   const { generation, deletionTimestamp } = binding.metadata;
-  return [generation, deletionTimestamp, hasStarted(binding), hasArrived(binding), troubleOf(binding)];
+  return [
+    generation,
+    deletionTimestamp,
+    hasStarted(binding),
+    isRolledOut(binding),
+    deliveryFailureOf(binding),
+  ];
 }
 
-function intentOf({
+function withoutProgress({
   metadata: { name, namespace, generation, deletionTimestamp },
   spec,
   status,

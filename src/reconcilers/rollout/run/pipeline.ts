@@ -18,22 +18,22 @@ import {
   type Runtime,
 } from '../../../streams/index.ts';
 import { watchHub, type Hub } from '../model/hub.ts';
-import { twins, type ApprovalRequest } from '../model/kinds.ts';
-import { isAccepted, isApproved, parentRun, whyIgnored } from './approvals.ts';
+import { kindSets, type ApprovalRequest } from '../model/kinds.ts';
+import { byRun, isAccepted, isApproved, whyIgnored } from './approvals.ts';
 import { advanceRun, explainIgnoredApproval } from './effects.ts';
 import type { Settings } from './settings.ts';
 
 export function stagedUpdatePipeline(runtime: Runtime<Settings>): Observable<unknown> {
-  return merge(...twins.map((kinds) => pipelineFor(watchHub(runtime.cluster, kinds), runtime)));
+  return merge(...kindSets.map((kinds) => pipelineFor(watchHub(runtime.cluster, kinds), runtime)));
 }
 
-/** A run wakes for its spec, for an approval that flips, and for whatever its last step read. */
+/** A run wakes for its spec, for an approval that is given or withdrawn, and for whatever its last step read. */
 function pipelineFor(hub: Hub, { settings$, reconcile }: Runtime<Settings>): Observable<unknown> {
   const { kinds, runs, requests, placements, latestPolicies, bindings, members } = hub;
   return merge(
     merge(
       runs.changes$.pipe(generationChanged(), wake()),
-      requests.changes$.pipe(perObject(decisions()), wake(parentRun)),
+      requests.changes$.pipe(perObject(approvalChanges()), wake(byRun)),
     ).pipe(
       reconcile(eachObject(runs, reportingFailures(kinds.Run, advanceRun(hub, settings$))), {
         name: kinds.Run.plural,
@@ -55,7 +55,7 @@ function pipelineFor(hub: Hub, { settings$, reconcile }: Runtime<Settings>): Obs
  *     source   c-l-A-k-W-A--      created, labelled, Approved, accepted, Withdrawn
  *     result   ----A---W-A--
  */
-function decisions(): MonoTypeOperatorFunction<Change<ApprovalRequest>> {
+function approvalChanges(): MonoTypeOperatorFunction<Change<ApprovalRequest>> {
   const stateOf = ({ before, after }: Change<ApprovalRequest>): boolean | 'deleted' =>
     after ? isApproved(after) : before && isAccepted(before) ? isApproved(before) : 'deleted';
   return pipe(

@@ -1,25 +1,25 @@
-import { durationSchema, labelMatcher, parse, InputError } from '../../../streams/index.ts';
-import type { Member } from '../model/members.ts';
+import { durationSchema, InputError, labelMatcher, parse } from '../../../streams/index.ts';
+import type { MemberInfo } from '../model/members.ts';
 import { stagesSchema, type Stage } from '../model/schemas.ts';
-import { compareText, someOf } from '../model/text.ts';
-import type { Fleet } from './world.ts';
+import { compareText, listNames } from '../model/text.ts';
+import type { Fleet } from './state.ts';
 
 export const DELETION_STAGE = 'kubernetes-fleet.io/deleteStage';
 
 /** A strategy's stages, or an `InputError` that says what is wrong with them. */
-export function checkedStages(strategy: unknown): Stage[] {
+export function parseStages(strategy: unknown): Stage[] {
   const { stages } = parse(stagesSchema, strategy);
   for (const stage of stages) {
     const isFirst = stages.find(({ name }) => name === stage.name) === stage;
-    const why = isFirst ? faultIn(stage) : 'is named twice';
+    const why = isFirst ? whyInvalid(stage) : 'is named twice';
     if (why) throw new InputError(`the stage ${stage.name} ${why}`);
   }
   return stages;
 }
 
-function faultIn(stage: Stage): string | undefined {
+function whyInvalid(stage: Stage): string | undefined {
   const { beforeStageTasks: before = [], afterStageTasks: after = [] } = stage;
-  // A misspelt task list would otherwise be a gate that never closes.
+  // Ignoring a misspelt task list would skip its approval.
   const unknown = Object.keys(stage).find((field) => !(field in stagesSchema.shape.stages.element.shape));
   if (unknown) return `has the unknown field ${unknown}`;
   if (before.some(({ type }) => type !== 'Approval')) return 'may only have an Approval before it';
@@ -37,13 +37,13 @@ export function waitMs({ afterStageTasks }: Stage): number {
   return parse(durationSchema, afterStageTasks?.find(({ type }) => type === 'TimedWait')?.waitTime ?? '0s');
 }
 
-export function slotsOf({ maxConcurrency = 1 }: Stage, clusterCount: number): number {
+export function maxConcurrencyOf({ maxConcurrency = 1 }: Stage, clusterCount: number): number {
   if (typeof maxConcurrency === 'number') return maxConcurrency;
   return Math.max(1, Math.floor((clusterCount * Number.parseInt(maxConcurrency)) / 100));
 }
 
 /** The names of each stage's clusters, in order. Every selected cluster must be in exactly one stage. */
-export function membership(stages: readonly Stage[], { selected, members }: Fleet): string[][] {
+export function clustersByStage(stages: readonly Stage[], { selected, members }: Fleet): string[][] {
   const names = [...selected.keys()].sort();
   const candidates = names.flatMap((name) => members.get(name) ?? []);
   const stageOf = new Map<string, string>();
@@ -61,12 +61,12 @@ export function membership(stages: readonly Stage[], { selected, members }: Flee
     return ranked.sort((a, b) => a.rank - b.rank || compareText(a.name, b.name)).map(({ name }) => name);
   });
 
-  const strays = names.filter((name) => !stageOf.has(name));
-  if (strays.length > 0) throw new InputError(`these clusters are in no stage: ${someOf(strays)}`);
+  const unassigned = names.filter((name) => !stageOf.has(name));
+  if (unassigned.length > 0) throw new InputError(`these clusters are in no stage: ${listNames(unassigned)}`);
   return lists;
 }
 
-function rankOf({ name, labels }: Member, { sortingLabelKey: key, name: stage }: Stage): number {
+function rankOf({ name, labels }: MemberInfo, { sortingLabelKey: key, name: stage }: Stage): number {
   if (!key) return 0;
   if (!/^\d+$/.test(labels[key] ?? ''))
     throw new InputError(

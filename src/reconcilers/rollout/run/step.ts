@@ -1,74 +1,70 @@
-import { InputError, timestamp, type Condition } from '../../../streams/index.ts';
+import { InputError, timestamp } from '../../../streams/index.ts';
 import type { HasConditions } from '../model/conditions.ts';
 import type { Run } from '../model/kinds.ts';
 import type { RunStatus, Stage, StageStatus } from '../model/schemas.ts';
 import { removeClusters, updateClusters } from './clusters.ts';
-import { Pass, type Halt } from './pass.ts';
+import { Planner, type Progress } from './planner.ts';
 import type { Settings } from './settings.ts';
+import type { ObservedState } from './state.ts';
 import { runTasks } from './tasks.ts';
 import { isDone, validate } from './validate.ts';
-import type { World } from './world.ts';
 
-export type Step = Pick<Pass, 'actions' | 'wakeAt' | 'restsOnAbsence'> & { readonly status: RunStatus };
+export type StepPlan = Pick<Planner, 'actions' | 'wakeAt' | 'needsLiveCheck'> & {
+  readonly status: RunStatus;
+};
 
-/** The state machine of an initialized run: goes as far as it can, and says what to store and then to write. */
-export function step(run: Run, world: World, settings: Settings, now: number): Step {
-  const pass = new Pass(run, world, settings, now);
-  const status = restamped(run);
-  const halt = failing(() => {
-    const stages = validate(run, world, pass.fleet, settings);
-    return run.spec.state === 'Run' || pass.isStopping ? execute(pass, status, stages) : undefined;
+/** Advances an initialized run as far as it can go now. Returns its next status, and the writes that follow. */
+export function planStep(run: Run, observed: ObservedState, settings: Settings, now: number): StepPlan {
+  const planner = new Planner(run, observed, settings, now);
+  const status = copyStatus(run);
+  const progress = catchInputError(() => {
+    const stages = validate(planner);
+    return run.spec.state === 'Run' || planner.isStopping ? runStages(planner, status, stages) : undefined;
   });
-  if (halt) markHalt(pass, status, 'UpdateRun', halt);
-  const { actions, wakeAt, restsOnAbsence } = pass;
-  return halt?.state === 'Failed'
-    ? { status, actions: [], wakeAt: undefined, restsOnAbsence: true }
-    : { status, actions, wakeAt, restsOnAbsence };
+  if (progress) setProgress(planner, status, 'UpdateRun', progress);
+  const { actions, wakeAt, needsLiveCheck } = planner;
+  return progress?.state === 'Failed'
+    ? { status, actions: [], wakeAt: undefined, needsLiveCheck: true }
+    : { status, actions, wakeAt, needsLiveCheck };
 }
 
 export function allStages({ stagesStatus = [], deletionStageStatus }: RunStatus): StageStatus[] {
   return deletionStageStatus ? [...stagesStatus, deletionStageStatus] : stagesStatus;
 }
 
-function execute(pass: Pass, status: RunStatus, specs: readonly Stage[]): Halt {
+function runStages(planner: Planner, status: RunStatus, specs: readonly Stage[]): Progress {
   for (const [position, stage] of allStages(status).entries()) {
     if (isDone(stage)) continue;
     const spec = specs[position];
     const isSkipped = spec !== undefined && stage.clusters.length === 0;
-    const halt = isSkipped
+    const progress = isSkipped
       ? undefined
-      : failing(() => (spec ? runStage(pass, spec, stage) : removeClusters(pass, stage)));
-    if (halt) {
+      : catchInputError(() => (spec ? runStage(planner, spec, stage) : removeClusters(planner, stage)));
+    if (progress) {
       // A stage has no state of its own for being stuck.
-      const state = halt.state === 'Stuck' ? (pass.isStopping ? 'Stopping' : 'Progressing') : halt.state;
-      markHalt(pass, stage, 'StageUpdating', { state, message: halt.state === 'Stuck' ? '' : halt.message });
-      return halt;
+      const whileStuck = { state: planner.isStopping ? 'Stopping' : 'Progressing', message: '' } as const;
+      setProgress(planner, stage, 'StageUpdating', progress.state === 'Stuck' ? whileStuck : progress);
+      return progress;
     }
-    stage.startTime ??= timestamp(pass.now);
-    stage.endTime = timestamp(pass.now);
-    const message = isSkipped
-      ? `Stage ${stage.stageName} has no clusters`
-      : `Stage ${stage.stageName} is done`;
-    markEnd(
-      pass,
-      stage,
-      'True',
-      isSkipped ? 'StageUpdatingSkippedNoClusters' : 'StageUpdatingSucceeded',
-      message,
-    );
+    stage.startTime ??= timestamp(planner.now);
+    stage.endTime = timestamp(planner.now);
+    const end: Progress = isSkipped
+      ? { state: 'SkippedNoClusters', message: `Stage ${stage.stageName} has no clusters` }
+      : { state: 'Succeeded', message: `Stage ${stage.stageName} is done` };
+    setProgress(planner, stage, 'StageUpdating', end);
   }
   return { state: 'Succeeded', message: 'Every stage is done' };
 }
 
-function runStage(pass: Pass, spec: Stage, stage: StageStatus): Halt | undefined {
+function runStage(planner: Planner, spec: Stage, stage: StageStatus): Progress | undefined {
   return (
-    runTasks(pass, spec, stage, 'before') ??
-    updateClusters(pass, spec, stage) ??
-    runTasks(pass, spec, stage, 'after')
+    runTasks(planner, spec, stage, 'before') ??
+    updateClusters(planner, spec, stage) ??
+    runTasks(planner, spec, stage, 'after')
   );
 }
 
-function failing(work: () => Halt | undefined): Halt | undefined {
+function catchInputError(work: () => Progress | undefined): Progress | undefined {
   try {
     return work();
   } catch (error) {
@@ -77,35 +73,24 @@ function failing(work: () => Halt | undefined): Halt | undefined {
   }
 }
 
-function markHalt(
-  pass: Pass,
-  holder: HasConditions,
+function setProgress(
+  planner: Planner,
+  target: HasConditions,
   prefix: 'UpdateRun' | 'StageUpdating',
-  { state, message }: Halt,
+  { state, message }: Progress,
 ): void {
   const reason = prefix + (prefix === 'StageUpdating' && state === 'Progressing' ? 'Started' : state);
-  if (state === 'Succeeded' || state === 'Failed')
-    return markEnd(pass, holder, state === 'Succeeded' ? 'True' : 'False', reason, message);
   const status = state === 'Progressing' ? 'True' : state === 'Stopping' ? 'Unknown' : 'False';
-  pass.mark(holder, 'Progressing', status, reason, message);
+  planner.setCondition(target, 'Progressing', status, reason, message);
+  if (state === 'Succeeded' || state === 'SkippedNoClusters' || state === 'Failed')
+    planner.setCondition(target, 'Succeeded', state === 'Failed' ? 'False' : 'True', reason, message);
 }
 
-function markEnd(
-  pass: Pass,
-  holder: HasConditions,
-  status: Condition['status'],
-  reason: string,
-  message: string,
-): void {
-  pass.mark(holder, 'Progressing', 'False', reason, message);
-  pass.mark(holder, 'Succeeded', status, reason, message);
-}
-
-/** A copy of the status with every condition made current, so that a change of `state` invalidates nothing. */
-function restamped({ metadata: { generation }, status = {} }: Run): RunStatus {
-  const copy = <T extends HasConditions>(holder: T): T => ({
-    ...holder,
-    conditions: holder.conditions?.map((condition) => ({ ...condition, observedGeneration: generation })),
+/** A copy of the status with every condition at the current generation, so that editing `state` outdates none. */
+function copyStatus({ metadata: { generation }, status = {} }: Run): RunStatus {
+  const copy = <T extends HasConditions>(target: T): T => ({
+    ...target,
+    conditions: target.conditions?.map((condition) => ({ ...condition, observedGeneration: generation })),
   });
   const copyStage = (stage: StageStatus): StageStatus => ({
     ...copy(stage),

@@ -1,36 +1,29 @@
-import { currentCondition, findCondition, sameData, InputError } from '../../../streams/index.ts';
+import { currentCondition, findCondition, InputError, sameData } from '../../../streams/index.ts';
 import { isTrue } from '../model/conditions.ts';
 import type { Run } from '../model/kinds.ts';
-import { withDefaults } from '../model/policy.ts';
+import { withApplyDefaults } from '../model/policy.ts';
 import type { ClusterStatus, RunStatus, Stage, StageStatus } from '../model/schemas.ts';
-import { someOf } from '../model/text.ts';
-import type { Settings } from './settings.ts';
-import { checkedStages, membership, slotsOf } from './stages.ts';
-import {
-  expectedCount,
-  externalPlacement,
-  latestPolicy,
-  policyIndexOf,
-  type Fleet,
-  type World,
-} from './world.ts';
+import { listNames } from '../model/text.ts';
+import type { Planner } from './planner.ts';
+import { clustersByStage, maxConcurrencyOf, parseStages } from './stages.ts';
+import { expectedCount, externalPlacement, latestPolicy, policyIndexOf, type Fleet } from './state.ts';
 
-export function isDone(holder: ClusterStatus | StageStatus): boolean {
-  return isTrue(holder, 'Succeeded');
+export function isDone(target: ClusterStatus | StageStatus): boolean {
+  return isTrue(target, 'Succeeded');
 }
 
 export function isInFlight(cluster: ClusterStatus): boolean {
   return isTrue(cluster, 'Started') && !isDone(cluster);
 }
 
-/** Returns the run's stages, or throws an `InputError` if what it was laid out for no longer holds. */
-export function validate(run: Run, world: World, fleet: Fleet, { onFleetChange }: Settings): Stage[] {
+/** Returns the run's stages, or throws an `InputError` if the placement or its clusters have changed. */
+export function validate({ run, observed, fleet, settings }: Planner): Stage[] {
   const { status = {} } = run;
-  const { strategy } = externalPlacement(run, world).spec;
-  if (!sameData(withDefaults(strategy?.applyStrategy), withDefaults(status.appliedStrategy)))
+  const { strategy } = externalPlacement(run, observed).spec;
+  if (!sameData(withApplyDefaults(strategy?.applyStrategy), withApplyDefaults(status.appliedStrategy)))
     throw new InputError("the placement's apply strategy changed");
 
-  const policy = latestPolicy(world);
+  const policy = latestPolicy(observed);
   if (!policy || policyIndexOf(policy) !== status.policySnapshotIndexUsed)
     throw new InputError(
       `the placement's policy changed: snapshot ${status.policySnapshotIndexUsed} is no longer the latest`,
@@ -39,8 +32,8 @@ export function validate(run: Run, world: World, fleet: Fleet, { onFleetChange }
   const count = expectedCount(policy) ?? recorded;
   if (count !== recorded) throw new InputError(`the number of clusters changed from ${recorded} to ${count}`);
 
-  const stages = checkedProgress(status);
-  if (onFleetChange === 'Abort') {
+  const stages = validateStatus(status);
+  if (settings.onFleetChange === 'Abort') {
     checkMembership(status, stages, fleet);
     const scheduled = currentCondition(policy, 'Scheduled');
     if (scheduled?.status === 'False')
@@ -61,14 +54,12 @@ function checkMembership(
   const toDelete = new Set(namesIn(deletionStageStatus?.clusters.filter((cluster) => !isDone(cluster))));
 
   const joined = [...fleet.selected.keys()].filter((name) => !original.has(name));
-  if (joined.length > 0) throw new InputError(`clusters joined the placement: ${someOf(joined)}`);
-  const left = new Set([
-    ...[...original].filter((name) => hasLeft(name, fleet)),
-    ...[...fleet.unscheduled.keys()].filter((name) => !toDelete.has(name)),
-  ]);
-  if (left.size > 0) throw new InputError(`clusters left the placement: ${someOf([...left])}`);
+  if (joined.length > 0) throw new InputError(`clusters joined the placement: ${listNames(joined)}`);
+  const dropped = new Set(fleet.unscheduled.keys()).difference(toDelete);
+  const left = new Set(original.values().filter((name) => hasLeft(name, fleet))).union(dropped);
+  if (left.size > 0) throw new InputError(`clusters left the placement: ${listNames([...left])}`);
 
-  const lists = membership(stages, fleet);
+  const lists = clustersByStage(stages, fleet);
   const altered = stages.find((_, position) => !sameData(lists[position], recorded[position]));
   if (altered) throw new InputError(`the clusters of the stage ${altered.name}, or their order, changed`);
 }
@@ -77,34 +68,34 @@ export function hasLeft(name: string, { selected, members }: Fleet): boolean {
   return !selected.has(name) || !members.has(name);
 }
 
-/** The status is the run's only memory, so one that could not have come about is not acted on. */
-function checkedProgress({ stagedUpdateStrategySnapshot, stagesStatus = [], ...status }: RunStatus): Stage[] {
-  const fault = (what: string): Error => new InputError(`the run's status is inconsistent: ${what}`);
+/** The status is the run's only state. One that no sequence of steps could have written fails the run. */
+function validateStatus({ stagedUpdateStrategySnapshot, stagesStatus = [], ...status }: RunStatus): Stage[] {
+  const inconsistent = (what: string): Error => new InputError(`the run's status is inconsistent: ${what}`);
   if (!stagedUpdateStrategySnapshot || !status.deletionStageStatus || !status.resourceSnapshotIndexUsed)
-    throw fault('it lacks its strategy, its snapshot or its deletion stage');
-  const stages = checkedStages(stagedUpdateStrategySnapshot);
+    throw inconsistent('it lacks its strategy, its snapshot or its deletion stage');
+  const stages = parseStages(stagedUpdateStrategySnapshot);
 
   const types = (tasks: readonly { type: string }[] = []): string[] => tasks.map(({ type }) => type);
   const wanted = stages.map((each) => [each.name, types(each.beforeStageTasks), types(each.afterStageTasks)]);
-  const held = stagesStatus.map((each) => [
+  const stored = stagesStatus.map((each) => [
     each.stageName,
     types(each.beforeStageTaskStatus),
     types(each.afterStageTaskStatus),
   ]);
-  if (!sameData(wanted, held)) throw fault('its stages are not those of its strategy');
+  if (!sameData(wanted, stored)) throw inconsistent('its stages are not those of its strategy');
 
   let earlierIsOpen = false;
   for (const [position, stage] of [...stagesStatus, status.deletionStageStatus].entries()) {
     const { stageName, clusters } = stage;
     const spec = stages[position];
     if (earlierIsOpen && (isDone(stage) || clusters.some(({ conditions }) => conditions?.length)))
-      throw fault(`the stage ${stageName} began out of turn`);
+      throw inconsistent(`the stage ${stageName} began out of turn`);
     if (isDone(stage) && !clusters.every(isDone))
-      throw fault(`the stage ${stageName} ended before its clusters`);
-    if (spec && clusters.filter(isInFlight).length > slotsOf(spec, clusters.length))
-      throw fault(`the stage ${stageName} has more clusters in flight than maxConcurrency`);
+      throw inconsistent(`the stage ${stageName} ended before its clusters`);
+    if (spec && clusters.filter(isInFlight).length > maxConcurrencyOf(spec, clusters.length))
+      throw inconsistent(`the stage ${stageName} has more clusters in flight than maxConcurrency`);
     if ([stage, ...clusters].some((each) => findCondition(each.conditions, 'Succeeded')?.status === 'False'))
-      throw fault(`the stage ${stageName} has failed`);
+      throw inconsistent(`the stage ${stageName} has failed`);
     earlierIsOpen ||= !isDone(stage);
   }
   return stages;

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { ownerReference, type KubeObject } from '../../../streams/index.ts';
-import type { Kinds, Placement, Snapshot } from '../model/kinds.ts';
+import type { KindSet, Placement, Snapshot } from '../model/kinds.ts';
 import { IS_LATEST, PARENT, RESOURCE_INDEX } from '../model/labels.ts';
 import { groupKindOf, isEnvelope, sortedCopy, type Manifest } from './manifest.ts';
 
@@ -28,7 +28,7 @@ export function isMaster({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[HASH] !== undefined;
 }
 
-/** The names of the parts that follow a master. Lazy, because the count is only an annotation. */
+/** The names of the parts that follow a master. Lazy, because anyone could annotate it with a huge count. */
 export function* partNames({ metadata }: KubeObject): Iterable<string> {
   for (let part = 0; part < Number(metadata.annotations?.[PART_COUNT]) - 1; part++)
     yield metadata.name.replace(/snapshot$/, String(part));
@@ -47,7 +47,7 @@ export function hashOf(value: unknown): string {
 
 /** The objects that hold these manifests, the master first. */
 export function snapshotOf(
-  kinds: Kinds,
+  kinds: KindSet,
   placement: Placement,
   index: string,
   manifests: readonly Manifest[],

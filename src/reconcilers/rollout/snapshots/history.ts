@@ -1,12 +1,12 @@
 import {
   InputError,
   withMetadata,
-  type LiveReader,
   type KubeObject,
+  type LiveReader,
   type Writer,
 } from '../../../streams/index.ts';
 import { isFinished } from '../model/conditions.ts';
-import type { Kinds, Placement, Run } from '../model/kinds.ts';
+import type { KindSet, Placement, Run } from '../model/kinds.ts';
 import { childrenOf, IS_LATEST, isLatest, PARENT, RESOURCE_INDEX } from '../model/labels.ts';
 import { historyLimit } from '../model/policy.ts';
 import {
@@ -22,23 +22,23 @@ import {
 import type { Manifest } from './manifest.ts';
 import { selectResources } from './select.ts';
 
-export interface Revision {
+export interface SnapshotContent {
   readonly index: string;
   readonly manifests: readonly Manifest[];
 }
 
-/** The snapshot with this index, as a user typed it. Anything but a whole one is an `InputError`. */
+/** The snapshot with this index, as a user typed it. A missing or incomplete one is an `InputError`. */
 export async function findSnapshot(
   live: LiveReader,
-  kinds: Kinds,
+  kinds: KindSet,
   { metadata: { name, namespace } }: Placement,
-  typed: string,
-): Promise<Revision> {
-  const [, index] = /^0*(\d{1,18})$/.exec(typed) ?? [];
+  input: string,
+): Promise<SnapshotContent> {
+  const [, index] = /^0*(\d{1,18})$/.exec(input) ?? [];
   if (index === undefined) {
-    const meant = indexFromName(typed) ?? '0';
+    const meant = indexFromName(input) ?? '0';
     throw new InputError(
-      `resourceSnapshotIndex must be a number such as "${meant}", and is "${typed.slice(0, 100)}"`,
+      `resourceSnapshotIndex must be a number such as "${meant}", and is "${input.slice(0, 100)}"`,
     );
   }
   const selector = { matchLabels: { [PARENT]: name, [RESOURCE_INDEX]: index } };
@@ -59,9 +59,9 @@ export async function findSnapshot(
 export async function takeSnapshot(
   live: LiveReader,
   write: Writer,
-  kinds: Kinds,
+  kinds: KindSet,
   placement: Placement,
-): Promise<Revision> {
+): Promise<SnapshotContent> {
   const manifests = await selectResources(live, placement);
   const query = { ...childrenOf(placement.metadata), metadataOnly: true };
   const existing = await live.list(kinds.Snapshot, query);
@@ -86,20 +86,20 @@ export async function takeSnapshot(
     if (!names.has(part.metadata.name)) await write.create(kinds.Snapshot, part);
 
   const expired = existing.filter((each) => Number(indexOf(each)) <= Number(index) - historyLimit(placement));
-  for (const part of await unused(live, kinds, placement, expired))
+  for (const part of await withoutUsed(live, kinds, placement, expired))
     await write.delete(kinds.Snapshot, part, { unconditional: true });
   return { index, manifests };
 }
 
 /** Leaves out the snapshots that a binding or an unfinished run refers to. */
-async function unused(
+async function withoutUsed(
   live: LiveReader,
-  kinds: Kinds,
+  kinds: KindSet,
   { metadata }: Placement,
   snapshots: KubeObject[],
 ): Promise<KubeObject[]> {
   if (snapshots.length === 0) return [];
-  // Runs first: one that finishes between the two lists has left its snapshot on a binding.
+  // List runs first: if one finishes between the two lists, its bindings show the snapshot.
   const runs = await live.list(kinds.Run, { namespace: metadata.namespace });
   const bindings = await live.list(kinds.Binding, childrenOf(metadata));
   const used = new Set([

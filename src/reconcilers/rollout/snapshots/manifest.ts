@@ -41,7 +41,7 @@ const KIND_ORDER = [
 ];
 
 /** A sort order in which an object comes after those that it needs. Unlisted kinds come last. */
-export function inOrder(a: Manifest, b: Manifest): number {
+export function compareApplyOrder(a: Manifest, b: Manifest): number {
   return (
     rankOf(a) - rankOf(b) ||
     compareText(a.apiVersion, b.apiVersion) ||
@@ -63,13 +63,13 @@ export function sortedCopy(value: unknown): unknown {
   return Object.fromEntries(keys.map((key) => [key, sortedCopy(value[key])]));
 }
 
-/** A copy without what the hub assigned to the object, and that another cluster assigns for itself. */
-export function portable({ status: _, ...object }: Manifest): Manifest {
+/** A copy without the fields that each cluster assigns for itself, such as the uid or a Service's cluster IP. */
+export function withoutAssignedFields({ status: _, ...object }: Manifest): Manifest {
   const manifest = sortedCopy(object) as Manifest;
   const { name, namespace, labels, annotations = {}, finalizers } = manifest.metadata;
   manifest.metadata = { name, namespace, labels, annotations, finalizers };
   drop(annotations, 'kubectl.kubernetes.io/last-applied-configuration', 'deployment.kubernetes.io/revision');
-  STRIP[groupKindOf(manifest)]?.(manifest as never);
+  STRIP_BY_KIND[groupKindOf(manifest)]?.(manifest as never);
   if (Object.keys(annotations).length === 0) delete manifest.metadata.annotations;
   return manifest;
 }
@@ -80,7 +80,7 @@ interface JobSpec {
   template: { metadata?: { labels?: object } };
 }
 
-const STRIP: Record<string, (manifest: never) => void> = {
+const STRIP_BY_KIND: Record<string, (manifest: never) => void> = {
   Service({ spec }: { spec: { clusterIP?: string; ports?: object[] } }) {
     if (spec.clusterIP !== 'None') drop(spec, 'clusterIP', 'clusterIPs');
     drop(spec, 'healthCheckNodePort');

@@ -58,9 +58,9 @@ export function overridesFor(
 ): (labels: Labels) => Override[] {
   const placed = new Set(overrides.length > 0 ? manifests.flatMap(targetsIn) : []);
   const relevant = overrides.filter((override) => {
-    const { placement: aim, clusterResourceSelectors = [], resourceSelectors = [] } = override.spec;
+    const { placement: named, clusterResourceSelectors = [], resourceSelectors = [] } = override.spec;
     return (
-      (!aim || isAimedAt(override, placement)) &&
+      (!named || namesPlacement(override, placement)) &&
       [...clusterResourceSelectors, ...resourceSelectors].some((target) =>
         placed.has(idOf(target, override.metadata.namespace)),
       )
@@ -74,9 +74,12 @@ export function overridesFor(
     );
 }
 
-export function isAimedAt({ metadata, spec: { placement: aim } }: Override, placement: ObjectName): boolean {
-  const namespace = aim?.scope === 'Namespaced' ? metadata.namespace : undefined;
-  return aim !== undefined && keyFor({ namespace, name: aim.name }) === keyFor(placement);
+export function namesPlacement(
+  { metadata, spec: { placement: named } }: Override,
+  placement: ObjectName,
+): boolean {
+  const namespace = named?.scope === 'Namespaced' ? metadata.namespace : undefined;
+  return named !== undefined && keyFor({ namespace, name: named.name }) === keyFor(placement);
 }
 
 /** The object itself, its Namespace, and what it holds if it is an envelope. */

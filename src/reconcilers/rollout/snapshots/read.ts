@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import {
   CustomResourceDefinition,
+  InputError,
   keyFor,
   parse,
   resourceOf,
-  InputError,
   type Cluster,
   type ObjectName,
   type OnDemand,

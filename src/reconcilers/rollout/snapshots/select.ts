@@ -2,23 +2,23 @@ import { from, lastValueFrom, mergeAll, mergeMap, toArray } from 'rxjs';
 import * as z from 'zod';
 import {
   apiVersionOf,
+  InputError,
   isDeleting,
   keyOf,
   parse,
   Service,
-  InputError,
   type LiveReader,
   type ServedKind,
 } from '../../../streams/index.ts';
 import { FLEET_GROUP, type Placement } from '../model/kinds.ts';
 import { resourceSelectorSchema, type ResourceSelector } from '../model/schemas.ts';
 import {
+  compareApplyOrder,
   groupKind,
   groupKindOf,
   identityOf,
-  inOrder,
   isEnvelope,
-  portable,
+  withoutAssignedFields,
   type Manifest,
 } from './manifest.ts';
 
@@ -53,7 +53,7 @@ export async function selectResources(live: LiveReader, placement: Placement): P
       found.push(await contentsOf(live, objects));
   }
 
-  const manifests = found.flat().map(portable).sort(inOrder);
+  const manifests = found.flat().map(withoutAssignedFields).sort(compareApplyOrder);
   const seen = new Set<string>();
   for (const identity of manifests.map(identityOf)) {
     if (seen.has(identity)) throw new InputError(`the placement selects ${identity} twice`);
@@ -118,7 +118,7 @@ async function list(
     );
 }
 
-/** Every cluster makes these for itself. */
+/** Whether every cluster's own controllers create such an object. */
 function isGenerated(object: Manifest): boolean {
   const { name, labels, ownerReferences = [] } = object.metadata;
   switch (groupKindOf(object)) {

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { AVAILABILITY } from '../../../../src/reconcilers/rollout/delivery/availability.ts';
+import { AVAILABILITY_PROJECTIONS } from '../../../../src/reconcilers/rollout/delivery/availability.ts';
 
 const named = (...types) => types.map((type) => ({ type, status: 'True' }));
 
@@ -67,7 +67,7 @@ test.each([
   ],
 ])('%s %j', (kind, spec, status, changes) => {
   const isPending = (status) =>
-    AVAILABILITY.get(kind)({ metadata: { name: 'web', generation: 2 }, spec, status }).isPending;
+    AVAILABILITY_PROJECTIONS.get(kind)({ metadata: { name: 'web', generation: 2 }, spec, status }).isPending;
   expect([isPending(status), isPending(undefined)]).toEqual([false, true]);
   expect(changes.filter((change) => !isPending({ ...status, ...change }))).toEqual([]);
 });

@@ -30,7 +30,7 @@ let hub, member, controller;
 
 const settle = (ms = 2000) => jest.advanceTimersByTimeAsync(ms);
 const onMember = () => member.objects(ConfigMap).map(keyOf);
-const troubles = ({ kinds }) =>
+const failures = ({ kinds }) =>
   hub
     .objects(kinds.Binding)
     .flatMap(({ status }) =>
@@ -76,7 +76,7 @@ test.each([
   const theirs = member.put(ConfigMap, { metadata: { ...web.metadata, ...metadata } });
   const shop = place(fleetObjects('shop'), { strategy: { applyStrategy } });
   await rollOut(shop, [web]);
-  expect(troubles(shop)).toEqual([expect.stringContaining(cause)]);
+  expect(failures(shop)).toEqual([expect.stringContaining(cause)]);
   expect(member.objects(ConfigMap)).toEqual([theirs]);
 });
 
@@ -84,10 +84,10 @@ test('an object belongs to one placement, until that lets go of it', async () =>
   const [shop, blog] = [place(fleetObjects('shop')), place(fleetObjects('blog'))];
   await rollOut(shop, [web]);
   await rollOut(blog, [web]);
-  expect(troubles(blog)).toEqual(['cannot apply ConfigMap shop/web: it belongs to the placement shop']);
+  expect(failures(blog)).toEqual(['cannot apply ConfigMap shop/web: it belongs to the placement shop']);
   await rollOut(shop, [], '1');
   await settle(15_000);
-  expect([troubles(blog), onMember()]).toEqual([[], ['shop/web']]);
+  expect([failures(blog), onMember()]).toEqual([[], ['shop/web']]);
 });
 
 test.each([
@@ -96,7 +96,7 @@ test.each([
 ])('a namespaced snapshot cannot reach %s', async (_, manifest) => {
   const shop = place(fleetObjects('shop', 'shop'));
   await rollOut(shop, [manifest]);
-  expect([troubles(shop), member.writes]).toEqual([
+  expect([failures(shop), member.writes]).toEqual([
     [expect.stringContaining('outside the namespace shop')],
     [],
   ]);
@@ -108,7 +108,7 @@ test('a snapshot with an envelope, or that an override would change, is not deli
     web,
     { ...web, apiVersion: 'placement.kubernetes-fleet.io/v1beta1', kind: 'ResourceEnvelope', data: {} },
   ]);
-  expect(troubles(shop)).toEqual([expect.stringContaining('does not support envelopes')]);
+  expect(failures(shop)).toEqual([expect.stringContaining('does not support envelopes')]);
 
   hub.put(CustomResourceDefinition, { metadata: { name: resourceOf(overrideKinds[1]) } });
   const policy = { overrideRules: [{ clusterSelector: { clusterSelectorTerms: [] } }] };
@@ -118,7 +118,7 @@ test('a snapshot with an envelope, or that an override would change, is not deli
     spec: { resourceSelectors, policy },
   });
   await rollOut(shop, [web], '1');
-  expect([troubles(shop), member.writes]).toEqual([['Weir does not support overrides (shop/bigger)'], []]);
+  expect([failures(shop), member.writes]).toEqual([['Weir does not support overrides (shop/bigger)'], []]);
 });
 
 test.each([

@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { memberOf } from '../../../../src/reconcilers/rollout/model/members.ts';
+import { memberInfoOf } from '../../../../src/reconcilers/rollout/model/members.ts';
 import { newBinding, rescheduled, schedule } from '../../../../src/reconcilers/rollout/placement/plan.ts';
-import { refusalOf } from '../../../../src/reconcilers/rollout/placement/refusals.ts';
+import { validatePlacement } from '../../../../src/reconcilers/rollout/placement/validate.ts';
 import { fleetObjects, member } from '../../../support/fleet.ts';
 
 const shop = fleetObjects('shop');
@@ -11,7 +11,7 @@ const members = [
   member('b', { env: 'prod' }),
   member('c', { env: 'prod' }),
   member('gpu', { env: 'prod' }, { taints: [{ key: 'gpu', value: 'big', effect: 'NoSchedule' }] }),
-].map(memberOf);
+].map(memberInfoOf);
 const requiring = (...clusterSelectorTerms) => ({
   affinity: { clusterAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { clusterSelectorTerms } } },
 });
@@ -51,7 +51,7 @@ test('after any edits, scheduling again changes nothing, and no cluster has two 
     fc.nat(5).map(pickN),
     fc.constantFrom('test', 'prod').map((env) => requiring(inEnv(env))),
   );
-  const pass = (wanted, snapshot, present, bindings) => {
+  const reschedule = (wanted, snapshot, present, bindings) => {
     const unbound = new Set(schedule(wanted, snapshot, present, bindings).picked);
     const kept = bindings.map((binding) =>
       rescheduled(binding, snapshot, unbound.delete(binding.spec.targetCluster)),
@@ -62,8 +62,8 @@ test('after any edits, scheduling again changes nothing, and no cluster has two 
     fc.property(fc.array(fc.tuple(policy, fc.subarray(members))), (edits) => {
       let bindings = [];
       for (const [index, [wanted, present]] of edits.entries()) {
-        bindings = pass(wanted, `shop-${index}`, present, bindings);
-        expect(pass(wanted, `shop-${index}`, present, bindings).map(({ spec }) => spec)).toEqual(
+        bindings = reschedule(wanted, `shop-${index}`, present, bindings);
+        expect(reschedule(wanted, `shop-${index}`, present, bindings).map(({ spec }) => spec)).toEqual(
           bindings.map(({ spec }) => spec),
         );
         expect(new Set(bindings.map(({ spec }) => spec.targetCluster)).size).toBe(bindings.length);
@@ -101,13 +101,13 @@ test.each([
   ['resourceSelectors.names', { resourceSelectors: [{ ...namespace, names: 'shop' }] }],
   ['is not a label value', { policy: requiring(inEnv('two words')) }],
 ])('refuses by name: %s', (name, spec) =>
-  expect(refusalOf(shop.placement(spec), []).message).toContain(name),
+  expect(validatePlacement(shop.placement(spec), []).message).toContain(name),
 );
 
 test('refuses a placement that an override names, and no other', () => {
   const override = (name) => ({ metadata: { name: 'bigger' }, spec: { placement: { name } } });
-  expect(refusalOf(shop.placement(), [override('shop')]).message).toBe(
+  expect(validatePlacement(shop.placement(), [override('shop')]).message).toBe(
     'Weir does not support overrides (bigger)',
   );
-  expect(refusalOf(shop.placement(), [override('blog')])).toBeUndefined();
+  expect(validatePlacement(shop.placement(), [override('blog')])).toBeUndefined();
 });

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
-import { isTrueNow } from '../../../../src/reconcilers/rollout/model/conditions.ts';
+import { isCurrentlyTrue } from '../../../../src/reconcilers/rollout/model/conditions.ts';
 import { ApiError, ConfigMap } from '../../../../src/streams/index.ts';
 import { APPROVAL, reasonOf, stage, timedWait } from '../../../support/fleet.ts';
 import { memoryFleet } from '../../../support/memory-fleet.ts';
@@ -27,9 +27,9 @@ async function runWithCrashes(lifeOf) {
   api.put(kinds.Run, fleet.objects.run('run'));
 
   // Judged by the bindings and by what the test itself did, never by the run's own status.
-  const arrivedAt = new Map();
+  const availableAt = new Map();
   const approved = new Set();
-  const hasSoaked = (name) => Date.now() - arrivedAt.get(name) >= WAIT_MS;
+  const hasSoaked = (name) => Date.now() - availableAt.get(name) >= WAIT_MS;
   const mayStart = {
     test: () => true,
     canary: () => hasSoaked('a') && approved.has('run-before-canary'),
@@ -41,8 +41,8 @@ async function runWithCrashes(lifeOf) {
       .objects(kinds.Binding)
       .flatMap(({ spec }) => (spec.state === 'Bound' ? spec.targetCluster : []));
     for (const name of bound) if (!mayStart[CLUSTERS[name]]()) faults.add(`${name} skipped a gate`);
-    if (bound.filter((name) => !arrivedAt.has(name)).length > 2) faults.add('maxConcurrency was exceeded');
-    if (!fleet.get(kinds.Binding, 'shop-dropped') && arrivedAt.size < 6)
+    if (bound.filter((name) => !availableAt.has(name)).length > 2) faults.add('maxConcurrency was exceeded');
+    if (!fleet.get(kinds.Binding, 'shop-dropped') && availableAt.size < 6)
       faults.add('a cluster was removed early');
   }
 
@@ -63,9 +63,9 @@ async function runWithCrashes(lifeOf) {
     } else {
       // The agents and the approver wait for the controller to be quiet, so that it has every chance to run ahead.
       const name = fleet.updating().at(-1);
-      const request = api.objects(kinds.ApprovalRequest).find((each) => !isTrueNow(each, 'Approved'));
-      if (name) arrivedAt.set(name, Date.now());
-      if (name) await fleet.arrive(name);
+      const request = api.objects(kinds.ApprovalRequest).find((each) => !isCurrentlyTrue(each, 'Approved'));
+      if (name) availableAt.set(name, Date.now());
+      if (name) await fleet.makeAvailable(name);
       else if (request) approved.add(request.metadata.name);
       if (!name && request) await fleet.approve(request.metadata.name);
     }

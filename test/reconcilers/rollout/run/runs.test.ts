@@ -23,7 +23,7 @@ function hub(stages = PLAIN, { clusters = CLUSTERS, settings = {}, ...options } 
 async function reachGate() {
   hub(GATED);
   await fleet.run();
-  await fleet.arrive('a');
+  await fleet.makeAvailable('a');
 }
 const unschedule = (cluster) =>
   fleet.edit(kinds.Binding, `shop-${cluster}`, ({ spec }) => (spec.state = 'Unscheduled'));
@@ -164,7 +164,7 @@ describe('initialization', () => {
       });
     }
     await fleet.run();
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     const overridesOn = (name) => fleet.get(kinds.Binding, name).spec.resourceOverrideSnapshots;
     expect(overridesOn('shop-a')).toEqual([{ name: 'Namespaced', namespace: 'team' }]);
     expect(overridesOn('shop-b')).toBeUndefined();
@@ -184,7 +184,7 @@ describe('clusters', () => {
     });
     await fleet.run();
     expect(fleet.updating()).toEqual(names.slice(0, slots));
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect(fleet.updating()).toEqual(names.slice(1, slots + 1));
   });
 
@@ -200,7 +200,7 @@ describe('clusters', () => {
     expect([progress(), requests()]).toEqual(['UpdateRunProgressing', before]);
     await fleet.settle(1000);
     expect(messageOf(fleet.status())).toBe('Stuck in stage canary on a (no replicas)');
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect([progress(), fleet.updating()]).toEqual(['UpdateRunProgressing', ['b']]);
   });
 
@@ -218,7 +218,7 @@ describe('clusters', () => {
   test('a second run on the same snapshot succeeds without touching a binding', async () => {
     hub();
     await fleet.run();
-    for (const name of 'abc') await fleet.arrive(name);
+    for (const name of 'abc') await fleet.makeAvailable(name);
     const bindings = api.objects(kinds.Binding);
     await fleet.run('again');
     expect([progress('again'), api.objects(kinds.Binding)]).toEqual(['UpdateRunSucceeded', bindings]);
@@ -252,7 +252,7 @@ describe('clusters', () => {
     controller = fleet.start();
     await fleet.settle();
     expect(fleet.get(kinds.Binding, 'shop-a')).toMatchObject({ spec, status });
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect(fleet.updating()).toEqual(['b']);
   });
 
@@ -261,7 +261,7 @@ describe('clusters', () => {
     await fleet.run();
     await fleet.setState('Stop');
     expect(progress()).toBe('UpdateRunStopping');
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect([progress(), fleet.updating()]).toEqual(['UpdateRunStopped', []]);
     await fleet.setState('Run');
     expect(fleet.updating()).toEqual(['b']);
@@ -307,7 +307,7 @@ describe('gates', () => {
       'ApprovalRequestApprovalAccepted',
     );
     await fleet.approve(GATE, condition('Approved', 1, 'False'));
-    for (const name of 'bc') await fleet.arrive(name);
+    for (const name of 'bc') await fleet.makeAvailable(name);
     expect(fleet.events().map(({ message }) => message)).toEqual([
       'Ready to roll out resource snapshot 0',
       'Updating stage canary',
@@ -353,7 +353,7 @@ describe('gates', () => {
     });
     await fleet.approve(GATE);
     await fleet.run();
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect(fleet.updating()).toEqual(['b']);
 
     await fleet.edit(kinds.Run, 'run', ({ metadata }) => (metadata.finalizers = []));
@@ -370,7 +370,7 @@ describe('gates', () => {
       spec: { parentStageRollout: 'other', targetStage: 'canary' },
     });
     await fleet.run();
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect(messageOf(fleet.status())).toContain('is for another run or stage');
   });
 
@@ -386,7 +386,7 @@ describe('gates', () => {
   test('a timed wait is never short, and neither a Stop nor a restart sets it back', async () => {
     hub([stage('canary', { afterStageTasks: [timedWait('1.5h')] }), stage('prod')]);
     await fleet.run();
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     await fleet.settle(30 * MINUTE);
     await fleet.setState('Stop');
     await fleet.settle(30 * MINUTE);
@@ -472,7 +472,7 @@ describe('a fleet that changes', () => {
     await relabel('c', { env: 'canary' });
     for (const name of 'ab') await unschedule(name);
     expect(fleet.updating()).toEqual(['c']);
-    await fleet.arrive('c');
+    await fleet.makeAvailable('c');
     expect(progress()).toBe('UpdateRunSucceeded');
     const ends = fleet
       .status()

@@ -9,7 +9,10 @@ import {
   partNames,
   snapshotOf,
 } from '../../../../src/reconcilers/rollout/snapshots/format.ts';
-import { inOrder, portable } from '../../../../src/reconcilers/rollout/snapshots/manifest.ts';
+import {
+  compareApplyOrder,
+  withoutAssignedFields,
+} from '../../../../src/reconcilers/rollout/snapshots/manifest.ts';
 import { overridesFor } from '../../../../src/reconcilers/rollout/snapshots/overrides.ts';
 import { parseYamlDocuments } from '../../../../src/streams/index.ts';
 
@@ -34,7 +37,7 @@ test('a manifest loses what the hub assigned, and keeps its finalizers', () => {
     { metadata: { ...kept, ...assigned }, spec: { replicas: 2 }, status: {} },
     'apps/v1',
   );
-  expect(portable(deployment)).toEqual(
+  expect(withoutAssignedFields(deployment)).toEqual(
     object('Deployment', { metadata: kept, spec: { replicas: 2 } }, 'apps/v1'),
   );
   expect(deployment.metadata.annotations).toEqual({ 'deployment.kubernetes.io/revision': '3' });
@@ -42,7 +45,7 @@ test('a manifest loses what the hub assigned, and keeps its finalizers', () => {
 
 test('a Service loses its addresses and node ports, unless it is headless', () => {
   const spec = (clusterIP) =>
-    portable(
+    withoutAssignedFields(
       object('Service', {
         spec: { clusterIP, clusterIPs: [clusterIP], ports: [{ port: 80, nodePort: 30080 }] },
       }),
@@ -58,7 +61,7 @@ test('a Job loses its generated selector, and a claim the volume that the hub bo
     { spec: { selector: { matchLabels: labels() }, template: { metadata: { labels: labels() } } } },
     'batch/v1',
   );
-  expect(JSON.stringify(portable(job))).not.toContain('controller-uid');
+  expect(JSON.stringify(withoutAssignedFields(job))).not.toContain('controller-uid');
   const annotations = {
     'pv.kubernetes.io/bound-by-controller': 'yes',
     'pv.kubernetes.io/bind-completed': 'yes',
@@ -67,7 +70,9 @@ test('a Job loses its generated selector, and a claim the volume that the hub bo
     metadata: { name: 'data', annotations },
     spec: { volumeName: 'pv-1' },
   });
-  expect(portable(claim)).toEqual(object('PersistentVolumeClaim', { metadata: { name: 'data' }, spec: {} }));
+  expect(withoutAssignedFields(claim)).toEqual(
+    object('PersistentVolumeClaim', { metadata: { name: 'data' }, spec: {} }),
+  );
 });
 
 test('objects come after those that they need', () => {
@@ -76,7 +81,7 @@ test('objects come after those that they need', () => {
     kinds
       .toReversed()
       .map((kind) => object(kind))
-      .sort(inOrder)
+      .sort(compareApplyOrder)
       .map(({ kind }) => kind),
   ).toEqual(kinds);
 });
@@ -88,7 +93,7 @@ test('the hash is that of the JSON that Go writes', () => {
 
 test('an integer above 2^53 keeps every digit in a snapshot and in its hash', () => {
   const json = '{"apiVersion":"v1","kind":"Anvil","metadata":{"name":"big"},"spec":{"id":9007199254740993}}';
-  const manifests = parseYamlDocuments(json).map(portable);
+  const manifests = parseYamlDocuments(json).map(withoutAssignedFields);
   const [master] = snapshotOf(clusterKinds, { metadata: { name: 'shop', uid: 'u' } }, '0', manifests);
   const spec = `{"selectedResources":[${json}]}`;
   expect(JSON.stringify(master.spec)).toBe(spec);

@@ -1,15 +1,15 @@
-import { isDeleting, InputError, textValue } from '../../../streams/index.ts';
+import { InputError, isDeleting, textValue } from '../../../streams/index.ts';
 import type { ApprovalRequest, Binding, Placement, PolicySnapshot, Run, Strategy } from '../model/kinds.ts';
 import { CLUSTER_COUNT, POLICY_INDEX } from '../model/labels.ts';
-import type { Member } from '../model/members.ts';
+import type { MemberInfo } from '../model/members.ts';
 
 /** All that a run's next step depends on, as plain data. */
-export interface World {
+export interface ObservedState {
   readonly placement?: Placement;
   /** The placement's policy snapshots that are labelled as the latest. */
   readonly policies: readonly PolicySnapshot[];
   readonly bindings: readonly Binding[];
-  readonly members: readonly Member[];
+  readonly members: readonly MemberInfo[];
   /** Read only until the run has its own copy. */
   readonly strategy?: Strategy;
   /** By name. */
@@ -21,10 +21,10 @@ export interface Fleet {
   readonly selected: ReadonlyMap<string, Binding>;
   readonly unscheduled: ReadonlyMap<string, Binding>;
   /** The clusters that are not leaving. */
-  readonly members: ReadonlyMap<string, Member>;
+  readonly members: ReadonlyMap<string, MemberInfo>;
 }
 
-export function fleetOf({ bindings, members }: World): Fleet {
+export function fleetOf({ bindings, members }: ObservedState): Fleet {
   const byCluster = (wanted: (binding: Binding) => boolean): Map<string, Binding> =>
     new Map(bindings.filter(wanted).map((binding) => [binding.spec.targetCluster, binding]));
   return {
@@ -34,7 +34,7 @@ export function fleetOf({ bindings, members }: World): Fleet {
   };
 }
 
-export function externalPlacement({ spec }: Run, { placement }: World): Placement {
+export function externalPlacement({ spec }: Run, { placement }: ObservedState): Placement {
   if (!placement || isDeleting(placement))
     throw new InputError(`the placement ${spec.placementName} does not exist`);
   if (placement.spec.strategy?.type !== 'External')
@@ -42,7 +42,7 @@ export function externalPlacement({ spec }: Run, { placement }: World): Placemen
   return placement;
 }
 
-export function latestPolicy({ policies }: World): PolicySnapshot | undefined {
+export function latestPolicy({ policies }: ObservedState): PolicySnapshot | undefined {
   return policies.length === 1 ? policies[0] : undefined;
 }
 

@@ -5,11 +5,11 @@ import {
   placementSchema,
   resourceSelectorSchema,
   type ApplyStrategy,
-  type Policy,
+  type PlacementPolicy,
 } from '../model/schemas.ts';
-import { someOf } from '../model/text.ts';
+import { listNames } from '../model/text.ts';
 import { groupKind, isEnvelope } from '../snapshots/manifest.ts';
-import { isAimedAt, type Override } from '../snapshots/overrides.ts';
+import { namesPlacement, type Override } from '../snapshots/overrides.ts';
 
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const FIELDS_OF_TYPE = {
@@ -23,7 +23,10 @@ const SPEC_FIELDS = [...Object.keys(specSchema.shape), 'statusReportingScope'];
 const STRATEGY_FIELDS = ['type', 'applyStrategy', 'deleteStrategy', 'rollingUpdate', 'reportBackStrategy'];
 
 /** Why Weir will not schedule this placement. Ignoring a field would place other things, or elsewhere. */
-export function refusalOf(placement: Placement, overrides: readonly Override[]): InputError | undefined {
+export function validatePlacement(
+  placement: Placement,
+  overrides: readonly Override[],
+): InputError | undefined {
   const { metadata, spec } = placement;
   try {
     parse(specSchema, spec);
@@ -36,49 +39,51 @@ export function refusalOf(placement: Placement, overrides: readonly Override[]):
     return new InputError('PickN needs policy.numberOfClusters');
 
   const unsupported = [
-    ...fieldsBeyond('spec', spec, ...SPEC_FIELDS),
-    ...fieldsBeyond('strategy', strategy, ...STRATEGY_FIELDS),
+    ...unknownFields('spec', spec, ...SPEC_FIELDS),
+    ...unknownFields('strategy', strategy, ...STRATEGY_FIELDS),
     ...(strategy.type === 'External' ? [] : ['a strategy.type other than External']),
     ...unsupportedInApply(strategy.applyStrategy),
     ...unsupportedInPolicy(policy),
     ...resourceSelectors.flatMap((selector) => [
-      ...fieldsBeyond('resourceSelectors', selector, ...Object.keys(resourceSelectorSchema.shape)),
+      ...unknownFields('resourceSelectors', selector, ...Object.keys(resourceSelectorSchema.shape)),
       ...(isEnvelope(groupKind(selector)) ? [`envelopes (${selector.kind})`] : []),
     ]),
-    ...overrides.filter((each) => isAimedAt(each, metadata)).map((each) => `overrides (${keyOf(each)})`),
+    ...overrides.filter((each) => namesPlacement(each, metadata)).map((each) => `overrides (${keyOf(each)})`),
   ];
   return unsupported.length > 0 ? notSupported(unsupported) : undefined;
 }
 
 export function notSupported(names: readonly string[]): InputError {
-  return new InputError(`Weir does not support ${someOf([...new Set(names)])}`);
+  return new InputError(`Weir does not support ${listNames([...new Set(names)])}`);
 }
 
 export function unsupportedInApply(strategy: ApplyStrategy | undefined = {}): string[] {
   const values = { type: 'ReportDiff', whenToApply: 'IfNotDrifted', whenToTakeOver: 'IfNoDiff' };
   return [
-    ...fieldsBeyond('applyStrategy', strategy, ...Object.keys(applyStrategySchema.shape)),
+    ...unknownFields('applyStrategy', strategy, ...Object.keys(applyStrategySchema.shape)),
     ...Object.entries(values).flatMap(([field, value]) =>
       strategy[field] === value ? `applyStrategy.${field} ${value}` : [],
     ),
   ];
 }
 
-function unsupportedInPolicy(policy: Policy | undefined = {}): string[] {
+function unsupportedInPolicy(policy: PlacementPolicy | undefined = {}): string[] {
   const { placementType = 'PickAll', affinity, tolerations = [] } = policy;
   const terms = affinity?.clusterAffinity?.[REQUIRED]?.clusterSelectorTerms ?? [];
   return [
-    ...fieldsBeyond('policy', policy, 'placementType', ...FIELDS_OF_TYPE[placementType]).map(
+    ...unknownFields('policy', policy, 'placementType', ...FIELDS_OF_TYPE[placementType]).map(
       (field) => `${field} with ${placementType}`,
     ),
-    ...fieldsBeyond('affinity', affinity, 'clusterAffinity'),
-    ...fieldsBeyond('clusterAffinity', affinity?.clusterAffinity, REQUIRED),
-    ...terms.flatMap((term) => fieldsBeyond('clusterSelectorTerms', term, 'labelSelector')),
-    ...tolerations.flatMap((each) => fieldsBeyond('tolerations', each, 'key', 'operator', 'value', 'effect')),
+    ...unknownFields('affinity', affinity, 'clusterAffinity'),
+    ...unknownFields('clusterAffinity', affinity?.clusterAffinity, REQUIRED),
+    ...terms.flatMap((term) => unknownFields('clusterSelectorTerms', term, 'labelSelector')),
+    ...tolerations.flatMap((each) =>
+      unknownFields('tolerations', each, 'key', 'operator', 'value', 'effect'),
+    ),
   ];
 }
 
-function fieldsBeyond(path: string, object: object | undefined = {}, ...known: string[]): string[] {
+function unknownFields(path: string, object: object | undefined = {}, ...known: string[]): string[] {
   return Object.entries(object)
     .filter(([field, value]) => !known.includes(field) && value !== undefined && !sameData(value, []))
     .map(([field]) => `${path}.${field}`);

@@ -2,7 +2,7 @@ import { findCondition, withCondition, type Condition } from '../../../streams/i
 import type { HasConditions } from '../model/conditions.ts';
 import type { ApprovalRequest, Binding, Run } from '../model/kinds.ts';
 import type { Settings } from './settings.ts';
-import { fleetOf, type Fleet, type World } from './world.ts';
+import { fleetOf, type Fleet, type ObservedState } from './state.ts';
 
 /** A write that a step asks for. Each is made only after the step's status has been stored. */
 export type Action =
@@ -11,29 +11,31 @@ export type Action =
   | { readonly type: 'request'; readonly wanted: ApprovalRequest; readonly replaces?: ApprovalRequest }
   | { readonly type: 'accept'; readonly request: ApprovalRequest; readonly claimed: ApprovalRequest };
 
-/** Where a pass came to rest, and why. */
-export interface Halt {
-  readonly state: 'Progressing' | 'Waiting' | 'Stuck' | 'Stopping' | 'Stopped' | 'Succeeded' | 'Failed';
+type FinalState = 'Succeeded' | 'SkippedNoClusters' | 'Failed';
+
+/** The state in which a step leaves the run or a stage, and why. */
+export interface Progress {
+  readonly state: 'Progressing' | 'Waiting' | 'Stuck' | 'Stopping' | 'Stopped' | FinalState;
   readonly message: string;
 }
 
 /** The inputs of one step, and what it has decided so far. It edits only a copy of the run's status. */
-export class Pass {
+export class Planner {
   readonly run: Run;
-  readonly world: World;
+  readonly observed: ObservedState;
   readonly fleet: Fleet;
   readonly settings: Settings;
   readonly now: number;
 
   readonly actions: Action[] = [];
   wakeAt: number | undefined;
-  /** Something was concluded from an object's absence, which a cache that lags would also show. */
-  restsOnAbsence = false;
+  /** The plan relies on an object being absent, which may only be cache lag. Confirm it with live reads. */
+  needsLiveCheck = false;
 
-  constructor(run: Run, world: World, settings: Settings, now: number) {
+  constructor(run: Run, observed: ObservedState, settings: Settings, now: number) {
     this.run = run;
-    this.world = world;
-    this.fleet = fleetOf(world);
+    this.observed = observed;
+    this.fleet = fleetOf(observed);
     this.settings = settings;
     this.now = now;
   }
@@ -42,24 +44,26 @@ export class Pass {
     return this.run.spec.state === 'Stop';
   }
 
-  mark(holder: HasConditions, type: string, status: Condition['status'], reason: string, message = ''): void {
-    const observedGeneration = this.run.metadata.generation;
-    holder.conditions = withCondition(
-      holder.conditions,
-      { type, status, reason, message, observedGeneration },
-      this.now,
-    );
+  setCondition(
+    target: HasConditions,
+    type: string,
+    status: Condition['status'],
+    reason: string,
+    message = '',
+  ): void {
+    const condition = { type, status, reason, message, observedGeneration: this.run.metadata.generation };
+    target.conditions = withCondition(target.conditions, condition, this.now);
   }
 
-  /** If the deadline is still ahead, the run wakes then. */
-  hasPassed(deadline: number): boolean {
+  /** Whether the deadline has passed. If not, the run is woken at that time. */
+  isPast(deadline: number): boolean {
     if (deadline <= this.now) return true;
     this.wakeAt = Math.min(this.wakeAt ?? Infinity, deadline);
     return false;
   }
 }
 
-/** A stored time is cut to the second. Counting from that second's end, no wait is ever too short. */
-export function timeOf({ conditions }: HasConditions, type: string): number {
+/** Stored times are rounded down to the second. This adds a second, so that no wait is too short. */
+export function transitionTimeOf({ conditions }: HasConditions, type: string): number {
   return Date.parse(findCondition(conditions, type)?.lastTransitionTime ?? '') + 1000;
 }

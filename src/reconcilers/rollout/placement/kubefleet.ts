@@ -7,8 +7,8 @@ const byAgent = defineIndex<MemberCluster>('agent', ({ metadata, status }) =>
   Array.isArray(status?.agentStatus) && !metadata.annotations?.[KUBECONFIG_SECRET] ? [AGENT] : [],
 );
 
-/** A member that reports through an agent shows that a KubeFleet hub does this work. Two would fight. */
-export function unlessHubIsPresent(
+/** Stops `work` while a member reports through a KubeFleet agent, because then a KubeFleet hub does the same work. */
+export function unlessKubeFleetRuns(
   runtime: Runtime<unknown>,
   work: () => Observable<unknown>,
 ): Observable<unknown> {
