@@ -1,6 +1,5 @@
 import { currentCondition, findCondition, InputError, sameData } from '../../../streams/index.ts';
 import { isTrue } from '../model/conditions.ts';
-import type { Run } from '../model/kinds.ts';
 import { withApplyDefaults } from '../model/policy.ts';
 import type { ClusterStatus, RunStatus, Stage, StageStatus } from '../model/schemas.ts';
 import { listNames } from '../model/text.ts';
