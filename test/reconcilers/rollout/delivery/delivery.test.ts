@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
 import { dump } from 'js-yaml';
-import { merge } from 'rxjs';
+import { BehaviorSubject, merge } from 'rxjs';
 import { MemberCluster } from '../../../../src/reconcilers/kinds/member-cluster.ts';
 import { placement } from '../../../../src/reconcilers/rollout/placement/index.ts';
 import { stagedUpdate } from '../../../../src/reconcilers/rollout/run/index.ts';
@@ -9,6 +9,7 @@ import {
   ApiError,
   ConfigMap,
   CustomResourceDefinition,
+  Event,
   keyOf,
   Namespace,
   resourceOf,
@@ -29,7 +30,7 @@ let hub, member, controller;
 
 const settle = (ms = 2000) => jest.advanceTimersByTimeAsync(ms);
 const onMember = () => member.objects(ConfigMap).map(keyOf);
-const troubles = ({ kinds }) =>
+const failures = ({ kinds }) =>
   hub
     .objects(kinds.Binding)
     .flatMap(({ status }) =>
@@ -75,7 +76,7 @@ test.each([
   const theirs = member.put(ConfigMap, { metadata: { ...web.metadata, ...metadata } });
   const shop = place(fleetObjects('shop'), { strategy: { applyStrategy } });
   await rollOut(shop, [web]);
-  expect(troubles(shop)).toEqual([expect.stringContaining(cause)]);
+  expect(failures(shop)).toEqual([expect.stringContaining(cause)]);
   expect(member.objects(ConfigMap)).toEqual([theirs]);
 });
 
@@ -83,10 +84,10 @@ test('an object belongs to one placement, until that lets go of it', async () =>
   const [shop, blog] = [place(fleetObjects('shop')), place(fleetObjects('blog'))];
   await rollOut(shop, [web]);
   await rollOut(blog, [web]);
-  expect(troubles(blog)).toEqual(['cannot apply ConfigMap shop/web: it belongs to the placement shop']);
+  expect(failures(blog)).toEqual(['cannot apply ConfigMap shop/web: it belongs to the placement shop']);
   await rollOut(shop, [], '1');
   await settle(15_000);
-  expect([troubles(blog), onMember()]).toEqual([[], ['shop/web']]);
+  expect([failures(blog), onMember()]).toEqual([[], ['shop/web']]);
 });
 
 test.each([
@@ -95,7 +96,7 @@ test.each([
 ])('a namespaced snapshot cannot reach %s', async (_, manifest) => {
   const shop = place(fleetObjects('shop', 'shop'));
   await rollOut(shop, [manifest]);
-  expect([troubles(shop), member.writes]).toEqual([
+  expect([failures(shop), member.writes]).toEqual([
     [expect.stringContaining('outside the namespace shop')],
     [],
   ]);
@@ -107,7 +108,7 @@ test('a snapshot with an envelope, or that an override would change, is not deli
     web,
     { ...web, apiVersion: 'placement.kubernetes-fleet.io/v1beta1', kind: 'ResourceEnvelope', data: {} },
   ]);
-  expect(troubles(shop)).toEqual([expect.stringContaining('does not support envelopes')]);
+  expect(failures(shop)).toEqual([expect.stringContaining('does not support envelopes')]);
 
   hub.put(CustomResourceDefinition, { metadata: { name: resourceOf(overrideKinds[1]) } });
   const policy = { overrideRules: [{ clusterSelector: { clusterSelectorTerms: [] } }] };
@@ -117,7 +118,7 @@ test('a snapshot with an envelope, or that an override would change, is not deli
     spec: { resourceSelectors, policy },
   });
   await rollOut(shop, [web], '1');
-  expect([troubles(shop), member.writes]).toEqual([['Weir does not support overrides (shop/bigger)'], []]);
+  expect([failures(shop), member.writes]).toEqual([['Weir does not support overrides (shop/bigger)'], []]);
 });
 
 test.each([
@@ -136,6 +137,55 @@ test.each([
   hub.remove(shop.kinds.Placement, { name: 'shop' });
   await settle();
   expect([hub.objects(shop.kinds.Placement), onMember(), member.openWatches]).toEqual([[], ['shop/web'], 0]);
+});
+
+test('an edit of alsoPrune writes nothing, and counts from the next pruning', async () => {
+  const settings = new BehaviorSubject({});
+  start(settings);
+  const shop = place(fleetObjects('shop'));
+  await rollOut(shop, [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop' } }, web]);
+  const counts = () => [hub.writes.length, member.requests.length, member.objects(Namespace).length];
+  const before = counts();
+  settings.next({ alsoPrune: ['Namespace'] });
+  await settle();
+  expect([counts(), before[2]]).toEqual([before, 1]);
+  await rollOut(shop, [], '1');
+  expect(member.objects(Namespace)).toEqual([]);
+});
+
+test('healthy rollouts of many clusters and stages are never taken for a write loop', async () => {
+  reset();
+  const members = new Map();
+  const envs = Array.from({ length: 30 }, (_, position) => `wave${Math.min(position, 15)}`);
+  for (const [position, env] of envs.entries()) {
+    const name = `m${position}`;
+    members.set(name, new DiscoverableApi());
+    hub.put(MemberCluster, reachableMember(name, env));
+    hub.put(Secret, kubeconfigSecret(name, KUBECONFIG));
+  }
+  hub.remove(MemberCluster, { name: 'one' });
+  const cluster = memoryCluster(hub);
+  const connect = (name) => memoryCluster(members.get(name));
+  controller = merge(
+    stagedUpdate.run(memoryRuntime(stagedUpdate, { cluster })),
+    placement.run({ ...memoryRuntime(placement, { cluster }), connect }),
+  ).subscribe();
+
+  const shop = place(fleetObjects('shop'));
+  hub.put(shop.kinds.Strategy, shop.strategy(...[...new Set(envs)].map((env) => stage(env))));
+  // Each version updates twelve objects, and replaces a thirteenth.
+  for (const version of ['0', '1', '2']) {
+    const names = [...'abcdefghijkl', version];
+    await rollOut(
+      shop,
+      names.map((name) => configMap(name, 'shop', { version })),
+      version,
+    );
+    expect(reasonOf(hub.objects(shop.kinds.Run)[version].status)).toBe('UpdateRunSucceeded');
+  }
+  for (const api of members.values())
+    expect(api.objects(ConfigMap).map(({ data }) => data.version)).toEqual(Array(13).fill('2'));
+  expect(hub.objects(Event).filter(({ type }) => type === 'Warning')).toEqual([]);
 });
 
 test('a dry run writes to neither the hub nor the member', async () => {

@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globals';
+import { BehaviorSubject } from 'rxjs';
 import { MemberCluster } from '../../../../src/reconcilers/kinds/member-cluster.ts';
 import { describeRun } from '../../../../src/reconcilers/rollout/run/describe.ts';
 import { overrideSnapshotKinds } from '../../../../src/reconcilers/rollout/snapshots/overrides.ts';
@@ -22,7 +23,7 @@ function hub(stages = PLAIN, { clusters = CLUSTERS, settings = {}, ...options } 
 async function reachGate() {
   hub(GATED);
   await fleet.run();
-  await fleet.arrive('a');
+  await fleet.makeAvailable('a');
 }
 const unschedule = (cluster) =>
   fleet.edit(kinds.Binding, `shop-${cluster}`, ({ spec }) => (spec.state = 'Unscheduled'));
@@ -163,7 +164,7 @@ describe('initialization', () => {
       });
     }
     await fleet.run();
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     const overridesOn = (name) => fleet.get(kinds.Binding, name).spec.resourceOverrideSnapshots;
     expect(overridesOn('shop-a')).toEqual([{ name: 'Namespaced', namespace: 'team' }]);
     expect(overridesOn('shop-b')).toBeUndefined();
@@ -183,7 +184,7 @@ describe('clusters', () => {
     });
     await fleet.run();
     expect(fleet.updating()).toEqual(names.slice(0, slots));
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect(fleet.updating()).toEqual(names.slice(1, slots + 1));
   });
 
@@ -199,14 +200,25 @@ describe('clusters', () => {
     expect([progress(), requests()]).toEqual(['UpdateRunProgressing', before]);
     await fleet.settle(1000);
     expect(messageOf(fleet.status())).toBe('Stuck in stage canary on a (no replicas)');
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect([progress(), fleet.updating()]).toEqual(['UpdateRunProgressing', ['b']]);
+  });
+
+  test('an edit of stuckAfter reaches a run that is waiting for a cluster', async () => {
+    const settings = new BehaviorSubject({});
+    hub(PLAIN, { settings });
+    await fleet.run();
+    await fleet.settle(2 * MINUTE);
+    expect(progress()).toBe('UpdateRunProgressing');
+    settings.next({ stuckAfter: '1m' });
+    await fleet.settle();
+    expect(progress()).toBe('UpdateRunStuck');
   });
 
   test('a second run on the same snapshot succeeds without touching a binding', async () => {
     hub();
     await fleet.run();
-    for (const name of 'abc') await fleet.arrive(name);
+    for (const name of 'abc') await fleet.makeAvailable(name);
     const bindings = api.objects(kinds.Binding);
     await fleet.run('again');
     expect([progress('again'), api.objects(kinds.Binding)]).toEqual(['UpdateRunSucceeded', bindings]);
@@ -240,7 +252,7 @@ describe('clusters', () => {
     controller = fleet.start();
     await fleet.settle();
     expect(fleet.get(kinds.Binding, 'shop-a')).toMatchObject({ spec, status });
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect(fleet.updating()).toEqual(['b']);
   });
 
@@ -249,7 +261,7 @@ describe('clusters', () => {
     await fleet.run();
     await fleet.setState('Stop');
     expect(progress()).toBe('UpdateRunStopping');
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect([progress(), fleet.updating()]).toEqual(['UpdateRunStopped', []]);
     await fleet.setState('Run');
     expect(fleet.updating()).toEqual(['b']);
@@ -295,7 +307,7 @@ describe('gates', () => {
       'ApprovalRequestApprovalAccepted',
     );
     await fleet.approve(GATE, condition('Approved', 1, 'False'));
-    for (const name of 'bc') await fleet.arrive(name);
+    for (const name of 'bc') await fleet.makeAvailable(name);
     expect(fleet.events().map(({ message }) => message)).toEqual([
       'Ready to roll out resource snapshot 0',
       'Updating stage canary',
@@ -341,7 +353,7 @@ describe('gates', () => {
     });
     await fleet.approve(GATE);
     await fleet.run();
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect(fleet.updating()).toEqual(['b']);
 
     await fleet.edit(kinds.Run, 'run', ({ metadata }) => (metadata.finalizers = []));
@@ -358,7 +370,7 @@ describe('gates', () => {
       spec: { parentStageRollout: 'other', targetStage: 'canary' },
     });
     await fleet.run();
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     expect(messageOf(fleet.status())).toContain('is for another run or stage');
   });
 
@@ -374,7 +386,7 @@ describe('gates', () => {
   test('a timed wait is never short, and neither a Stop nor a restart sets it back', async () => {
     hub([stage('canary', { afterStageTasks: [timedWait('1.5h')] }), stage('prod')]);
     await fleet.run();
-    await fleet.arrive('a');
+    await fleet.makeAvailable('a');
     await fleet.settle(30 * MINUTE);
     await fleet.setState('Stop');
     await fleet.settle(30 * MINUTE);
@@ -460,7 +472,7 @@ describe('a fleet that changes', () => {
     await relabel('c', { env: 'canary' });
     for (const name of 'ab') await unschedule(name);
     expect(fleet.updating()).toEqual(['c']);
-    await fleet.arrive('c');
+    await fleet.makeAvailable('c');
     expect(progress()).toBe('UpdateRunSucceeded');
     const ends = fleet
       .status()
