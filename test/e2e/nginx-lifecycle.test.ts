@@ -59,7 +59,7 @@ describeWith(['nginx'], 'The NGINX process', () => {
   test('a dry run starts nothing and writes no Event, and leaving it serves', async () => {
     await box.configure({ nginx: { ...section, dryRun: true } });
     main = await start({ port: link.port });
-    await eventually(() => expect(main.weir.output()).toContain('dry run: would serve host first.test'));
+    await eventually(() => expect(main.weir.output()).toMatch(/dry run: would .*serve host first\.test/));
     await eventually(() => expect(main.weir.output()).toContain('dry run: would create Event'));
     await isClosed(main);
     expect([await main.weir.status('/readyz'), await box.events(Ingress, 'default/bad')]).toEqual([503, []]);

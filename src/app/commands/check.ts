@@ -23,13 +23,13 @@ export function addCheckCommand(root: Command): void {
         const nginx = await checkNginx(cluster, parse(settingsSchema, settingsFromRoutingFlags(flags)));
         const alb = await checkAlb(cluster);
         const lines = [
-          ...nginx.remarks.map(
+          ...nginx.notices.map(
             ({ message, isProblem }) => `${isProblem ? 'problem' : 'note   '}  nginx  ${message}`,
           ),
           ...linesFor('nginx', nginx.findings),
           ...linesFor('alb', alb),
         ];
-        // Messages quote users' text, which must not steer the terminal.
+        // Messages quote users' text, whose control characters must not reach the terminal.
         for (const line of lines) console.log(line.replace(/\p{Cc}/gu, '\uFFFD'));
 
         const count = (wanted: Finding['verdict']): number =>
@@ -41,7 +41,7 @@ export function addCheckCommand(root: Command): void {
         console.log(
           `${count('refused')} refused, ${count('differs')} routed differently (${nginx.checked} NGINX Ingresses, and all ALB ones, checked)`,
         );
-        if (count('refused') > 0 || nginx.remarks.some(({ isProblem }) => isProblem)) process.exitCode = 2;
+        if (count('refused') > 0 || nginx.notices.some(({ isProblem }) => isProblem)) process.exitCode = 2;
       });
     });
 }

@@ -5,6 +5,7 @@ import {
   namespaceNameSchema,
   parseSelector,
   referenceSchema,
+  textValue,
   type Scope,
 } from '../../streams/index.ts';
 
@@ -21,13 +22,6 @@ export function unlessEmpty<Schema extends z.ZodType>(
     .optional();
 }
 
-export function commaList(text: string): string[] {
-  return text
-    .split(',')
-    .map((name) => name.trim())
-    .filter(Boolean);
-}
-
 /** `NAMESPACE/NAME`. */
 export const referenceFlag = unlessEmpty(
   z
@@ -36,14 +30,14 @@ export const referenceFlag = unlessEmpty(
   nameFromKey,
 );
 
-/** The NGINX Ingress Controller's flags that say which Ingresses are ours, and where its ConfigMap is. */
+/** The NGINX Ingress Controller's flags that select Ingresses and name its ConfigMap. */
 export const nginxFlags = z.object({
   ingressClass: unlessEmpty(z.string()).meta({
     value: 'name',
     description: 'the NGINX Ingress class (default: nginx for status, every NGINX class for serving)',
   }),
   nginxConfigmaps: referenceFlag.meta({ value: 'namespace/name', description: "NGINX's ConfigMap" }),
-  watchNamespace: unlessEmpty(z.array(namespaceNameSchema).min(1), commaList).meta({
+  watchNamespace: unlessEmpty(textValue.list(z.array(namespaceNameSchema).min(1))).meta({
     value: 'names',
     description: 'only NGINX Ingresses in these comma-separated namespaces',
   }),

@@ -1,11 +1,11 @@
 import {
+  defineIndex,
   EndpointSlice,
   keyFor,
   Service,
   withoutStatus,
   type Cluster,
   type Collection,
-  type Index,
   type Reader,
 } from '../../../streams/index.ts';
 
@@ -30,10 +30,10 @@ export interface Endpoint {
 
 const SERVICE_NAME = 'kubernetes.io/service-name';
 
-const byService: Index<EndpointSlice> = ({ metadata: { namespace, labels } }) => {
+const byService = defineIndex<EndpointSlice>('service', ({ metadata: { namespace, labels } }) => {
   const name = labels?.[SERVICE_NAME];
   return name ? [keyFor({ namespace, name })] : [];
-};
+});
 
 /** Providers in one process share these watches. */
 export function watchBackends(cluster: Cluster): Backends {
@@ -64,7 +64,7 @@ export async function endpointsOf(
   { name = '' }: Pick<ServicePort, 'name'>,
 ): Promise<Endpoint[]> {
   const found = await read.list(slices, byService, serviceKey, (slice) => endpointsIn(slice, name));
-  // An endpoint that moves between slices is in both for a while. The ready one counts.
+  // An endpoint that moves between slices is in both for a while. The ready copy wins.
   const readyLast = found.flat().sort((a, b) => Number(a.isReady) - Number(b.isReady));
   const unique = new Map(readyLast.map((each) => [`${each.address} ${each.port}`, each]));
   return [...unique].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, each]) => each);

@@ -1,6 +1,8 @@
+export { admit, emitAdmissionEvent, isNoLessProtected } from './admission.ts';
+export type { Admission, Guards, ValidConfig } from './admission.ts';
+export { emitAdmissionEvent as tellVerdict } from './admission.ts';
 export { endpointsOf, findServicePort, watchBackends, type Backends, type Endpoint } from './backends.ts';
-export { admit, isNoLessProtected, tellVerdict, type Good, type Guards, type Member } from './bad-members.ts';
-export { groupIngresses, routingChanged, type IngressGroups } from './groups.ts';
+export { groupIngresses, sameRouting, type IngressGroups } from './groups.ts';
 export { pathsOf, type IngressPath } from './paths.ts';
 export { groupPipeline, type Provider } from './pipeline.ts';
 export { debounceFields, type DebounceSettings } from './settings.ts';

@@ -1,4 +1,4 @@
-import { defer, EMPTY, map, merge, type Observable } from 'rxjs';
+import { defer, EMPTY, filter, map, merge, type Observable } from 'rxjs';
 import {
   debouncePerKey,
   TrackedReads,
@@ -11,7 +11,7 @@ import {
   type Runtime,
   type Trigger,
 } from '../../../streams/index.ts';
-import { routingChanged, type IngressGroups } from './groups.ts';
+import { sameRouting, type IngressGroups } from './groups.ts';
 import type { DebounceSettings } from './settings.ts';
 
 /** What serves groups: a cloud's load balancers, or a local proxy. */
@@ -19,9 +19,9 @@ export interface Provider extends Omit<QueueChoices, 'reads'> {
   readonly groups: IngressGroups;
   /** Whether a change to this annotation can matter. */
   readonly isRelevant: (annotation: string) => boolean;
-  /** Further reasons to deploy a group, such as a change of settings. Subscribed again on gaining the Lease. */
+  /** Triggers for groups that no Ingress and no tracked read would wake. Subscribed again on gaining the Lease. */
   readonly triggers$?: Observable<Trigger>;
-  /** Makes the world match one group. With no Ingresses it takes the group down, and returns `gone()`. */
+  /** Reconciles one group. With no Ingresses, it removes the group and returns `gone()`. */
   readonly deploy: (
     group: string,
     ingresses: readonly Ingress[],
@@ -29,15 +29,19 @@ export interface Provider extends Omit<QueueChoices, 'reads'> {
   ) => Promise<Outcome | void>;
 }
 
-/** A group wakes when one of its Ingresses does, or anything that its last deployment read. */
+/** A group wakes when one of its Ingresses changes, or anything that its last run read. */
 export function groupPipeline(
   { settings$, reconcile, trace }: Pick<Runtime<DebounceSettings>, 'settings$' | 'reconcile' | 'trace'>,
   { groups, isRelevant, deploy, triggers$ = EMPTY, inputs = [], ...choices }: Provider,
 ): Observable<Report> {
   const timing$ = settings$.pipe(map(({ debounce, maxWait }) => ({ quietMs: debounce, maxWaitMs: maxWait })));
+  const changed$ = groups.changes$.pipe(
+    filter(({ before, after }) => !after || !sameRouting(before, after, isRelevant)),
+    wake(),
+  );
   return defer(() => {
     const reads = new TrackedReads();
-    return merge(groups.changes$.pipe(routingChanged(isRelevant), wake()), triggers$, reads.stale$).pipe(
+    return merge(changed$, triggers$, reads.stale$).pipe(
       trace(choices.name),
       debouncePerKey(timing$),
       reconcile((group, context) => deploy(group, context.read.input(groups).get(group) ?? [], context), {

@@ -1,91 +1,78 @@
+import { map, mergeAll, mergeMap, of, switchMap, tap, type Observable } from 'rxjs';
 import {
-  concatMap,
-  defer,
-  firstValueFrom,
-  map,
-  merge,
-  mergeAll,
-  of,
-  share,
-  switchMap,
-  ignoreElements,
-  type Observable,
-} from 'rxjs';
-import {
-  debouncePerKey,
+  defineIndex,
+  derive,
   distinctMap,
   keyOf,
-  wake,
   type Cluster,
   type Ingress,
   type Trigger,
+  type View,
 } from '../../../streams/index.ts';
-import { routingChanged } from '../groups/index.ts';
+import { sameRouting } from '../groups/index.ts';
+import { isNginxClass, watchClasses, watchIngresses } from './hosts.ts';
 import { isRelevant } from './plan/annotations.ts';
-import { isServed, watchClasses, watchHosts } from './hosts.ts';
-import { claimsOn, type Claim } from './plan/claims.ts';
-import { cachedReader } from './plan/reading.ts';
-import { isAccepted, seat } from './plan/seating.ts';
+import { hostEntriesOf, type HostEntry } from './plan/host-entries.ts';
+import { resolveHostOwner } from './plan/ownership.ts';
+import { cachedParser } from './plan/parse-ingress.ts';
 import type { Settings } from './settings.ts';
 
-/** Which Ingresses NGINX serves as they are written, on at least one host. */
-export interface Acceptance {
-  readonly has: (ingress: Ingress) => boolean;
-  /** Wakes each Ingress as it is accepted. */
-  readonly gained$: Observable<Trigger>;
+export interface AcceptedHost {
+  /** The Ingresses that NGINX serves on this host as they are written. */
+  readonly accepted: readonly Ingress[];
+  /** Kept for their last valid configs: the minions of a master with a bad edit are still accepted. */
+  readonly entries: readonly HostEntry[];
 }
 
-/** Undefined while the class is another controller's, or is not the one that these settings name. */
-export function watchAcceptance(
+const uidOf = ({ metadata }: Ingress): string => metadata.uid ?? '';
+const byAcceptedUid = defineIndex<AcceptedHost>('accepted uid', ({ accepted }) => accepted.map(uidOf));
+
+export function isAcceptedOnAnyHost(hosts: View<AcceptedHost>, ingress: Ingress): boolean {
+  return hosts.lookup(byAcceptedUid, uidOf(ingress)).length > 0;
+}
+
+/** From now on, a trigger for each Ingress that a host starts to accept. */
+export function newlyAccepted(hosts: View<AcceptedHost>): Observable<Trigger> {
+  return hosts.batches$.pipe(
+    mergeAll(),
+    mergeMap(({ before, after }) => {
+      const known = new Set(before?.accepted.map(uidOf));
+      return after?.accepted.filter((ingress) => !known.has(uidOf(ingress))).map(keyOf) ?? [];
+    }),
+    map((key): Trigger => ({
+      key,
+      causes: [{ type: 'changed', kind: 'Ingress', key, description: 'accepted by NGINX' }],
+    })),
+  );
+}
+
+/** The view of a derived collection, by host. Undefined while these settings do not serve the class. */
+export function watchAcceptedHosts(
   cluster: Cluster,
   settings: Settings,
   className: string,
-): Observable<Acceptance | undefined> {
+): Observable<View<AcceptedHost> | undefined> {
   if ((settings.ingressClass ?? className) !== className) return of(undefined);
   return watchClasses(cluster).pipe(
     distinctMap((classes) =>
-      classes.some((each) => each.metadata.name === className && !isServed(each, className)),
+      classes.some((each) => keyOf(each) === className && !isNginxClass(each, className)),
     ),
-    switchMap((isForeign) => (isForeign ? of(undefined) : defer(() => follow(cluster, settings)))),
+    switchMap((isForeign) => (isForeign ? of(undefined) : deriveAcceptedHosts(cluster, settings))),
   );
 }
 
-function follow(cluster: Cluster, settings: Settings): Observable<Acceptance> {
-  const groups = watchHosts(cluster, of(settings));
-  const readingOf = cachedReader();
-  const hosts = new Map<string, { claims: Claim[]; accepted: Ingress[] }>();
-  const hostCounts = new Map<string | undefined, number>();
-
-  function count({ metadata: { uid } }: Ingress, step: number): void {
-    const total = (hostCounts.get(uid) ?? 0) + step;
-    if (total > 0) hostCounts.set(uid, total);
-    else hostCounts.delete(uid);
-  }
-  const has = ({ metadata }: Ingress): boolean => hostCounts.has(metadata.uid);
-
-  async function judge({ key: host }: Trigger): Promise<Ingress[]> {
-    const before = hosts.get(host);
-    const claims = await claimsOn(host, (await firstValueFrom(groups.view$)).get(host) ?? [], readingOf, {
-      served: before?.claims,
-    });
-    const seating = seat(host, claims, settings.minionNamespaces);
-    const accepted = claims.filter((claim) => isAccepted(claim, seating)).map(({ ingress }) => ingress);
-    const gained = accepted.filter((ingress) => !has(ingress));
-    for (const ingress of before?.accepted ?? []) count(ingress, -1);
-    for (const ingress of accepted) count(ingress, 1);
-    if (claims.length > 0) hosts.set(host, { claims, accepted });
-    else hosts.delete(host);
-    return gained;
-  }
-
-  const gained$ = groups.changes$.pipe(
-    routingChanged(isRelevant),
-    wake(),
-    debouncePerKey(of({ quietMs: settings.debounce, maxWaitMs: settings.maxWait })),
-    concatMap(judge),
-    mergeAll(),
-    map((ingress): Trigger => ({ key: keyOf(ingress), causes: ['accepted by NGINX'] })),
-    share(),
-  );
-  return merge(gained$.pipe(ignoreElements()), of({ has, gained$ }));
+function deriveAcceptedHosts(cluster: Cluster, settings: Settings): Observable<View<AcceptedHost>> {
+  const { ingresses, byHost$ } = watchIngresses(cluster, of(settings));
+  const parse = cachedParser();
+  let view: View<AcceptedHost> | undefined;
+  const hosts = derive(ingresses, byHost$, (members, host): AcceptedHost | undefined => {
+    const last = view?.get(host);
+    const lastMembers = last?.entries.map(({ ingress }) => ingress);
+    if (sameRouting(lastMembers, members, isRelevant)) return last;
+    const entries = hostEntriesOf(host, members, parse, { previous: last?.entries });
+    const { unserved } = resolveHostOwner(host, entries, settings.minionNamespaces);
+    const accepted = entries.filter((entry) => !entry.error && !unserved.has(entry));
+    return { entries, accepted: accepted.map(({ ingress }) => ingress) };
+  });
+  return hosts.view$.pipe(tap((synced) => (view = synced)));
 }

@@ -9,27 +9,29 @@ import {
   scopeMatcher,
   Service,
   type Cluster,
+  type Notice,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
 import type { Finding } from '../finding.ts';
-import { isServed } from './hosts.ts';
-import { claimsOn } from './plan/claims.ts';
+import { isNginxClass } from './hosts.ts';
+import { hostEntriesOf } from './plan/host-entries.ts';
 import { differencesIn } from './plan/differences.ts';
-import { readConfigMap, type Globals } from './plan/globals.ts';
-import { cachedReader, hostsOf } from './plan/reading.ts';
+import { parseConfigMap, type Globals } from './plan/globals.ts';
+import { cachedParser, hostsOf } from './plan/parse-ingress.ts';
 import { routesOf } from './plan/routes.ts';
-import { seat } from './plan/seating.ts';
+import { resolveHostOwner } from './plan/ownership.ts';
+import { NEEDS_EXTERNAL_NAME } from './reads/endpoints.ts';
 import type { Settings } from './settings.ts';
 
-export interface Check {
+export interface CheckResult {
   readonly checked: number;
   readonly findings: Finding[];
   /** About the ConfigMap and the class. */
-  readonly remarks: { readonly message: string; readonly isProblem: boolean }[];
+  readonly notices: Notice[];
 }
 
-/** What a takeover would change. It only reads, and no Secrets. A class that is named counts whoever serves it. */
-export async function checkNginx(cluster: Cluster, settings: Settings): Promise<Check> {
+/** What a takeover would change. It writes nothing and reads no Secrets. A named class is checked whatever its controller. */
+export async function checkNginx(cluster: Cluster, settings: Settings): Promise<CheckResult> {
   const { ingressClass, configMap } = settings;
   const [all, classes, namespaces, services, found] = await Promise.all([
     firstValueFrom(cluster.list(Ingress)),
@@ -38,7 +40,7 @@ export async function checkNginx(cluster: Cluster, settings: Settings): Promise<
     firstValueFrom(cluster.list(Service)),
     configMap && firstValueFrom(cluster.get(ConfigMap, configMap)),
   ]);
-  const served = classes.filter((each) => isServed(each, ingressClass)).map(keyOf);
+  const served = classes.filter((each) => isNginxClass(each, ingressClass)).map(keyOf);
   const names = ingressClass ? [ingressClass] : served;
   const namespaceNamed = new Map(namespaces.map((each) => [keyOf(each), each]));
   const inScope = scopeMatcher(settings);
@@ -48,60 +50,54 @@ export async function checkNginx(cluster: Cluster, settings: Settings): Promise<
       inScope(each, namespaceNamed.get(each.metadata.namespace ?? '')),
   );
 
-  const { globals, problems, ignored } = readConfigMap(configMap, found);
-  const barred = services.filter(({ spec }) => spec?.type === 'ExternalName' && !settings.allowExternalName);
-  const remarks = problems.map((message) => ({ message, isProblem: true }));
+  const { globals, errors, ignored } = parseConfigMap(configMap, found);
+  const externalNames = services.filter(
+    ({ spec }) => spec?.type === 'ExternalName' && !settings.allowExternalName,
+  );
+  const notices = errors.map(({ message }): Notice => ({ message, isProblem: true }));
   if (configMap && ignored.length > 0)
-    remarks.push({
-      message: `ConfigMap ${keyFor(configMap)}: no effect: ${ignored.join(', ')}`,
-      isProblem: false,
-    });
+    notices.push({ message: `ConfigMap ${keyFor(configMap)}: no effect: ${ignored.join(', ')}` });
   if (ingressClass && served.length === 0)
-    remarks.push({
+    notices.push({
       message: `no IngressClass ${ingressClass} has an NGINX controller name`,
       isProblem: true,
     });
-  const findings = await findingsIn(ingresses, settings, globals, new Set(barred.map(keyOf)));
-  return { checked: ingresses.length, findings, remarks };
+  const findings = findingsIn(ingresses, settings, globals, new Set(externalNames.map(keyOf)));
+  return { checked: ingresses.length, findings, notices };
 }
 
-async function findingsIn(
+function findingsIn(
   ingresses: readonly Ingress[],
   { minionNamespaces }: Settings,
   globals: Globals,
-  barredServices: ReadonlySet<string>,
-): Promise<Finding[]> {
+  externalNames: ReadonlySet<string>,
+): Finding[] {
   const findings = new Map<string, Finding>();
-  const note = (ingress: Ingress, verdict: Finding['verdict'], message: string): void =>
+  const addFinding = (ingress: Ingress, verdict: Finding['verdict'], message: string): void =>
     void findings.set(`${keyOf(ingress)} ${message}`, { ingress: keyOf(ingress), verdict, message });
   const hosts = new Map<string, Ingress[]>();
   for (const ingress of ingresses)
-    for (const host of hostsOf(ingress)) if (!hosts.get(host)?.push(ingress)) hosts.set(host, [ingress]);
+    for (const host of hostsOf(ingress)) hosts.getOrInsert(host, []).push(ingress);
 
-  const readingOf = cachedReader();
+  const parse = cachedParser();
   const described = new Set<Ingress>();
   for (const [host, members] of hosts) {
-    const claims = await claimsOn(host, members, readingOf);
-    const seating = seat(host, claims, minionNamespaces);
-    for (const claim of claims) {
-      const { ingress, good, reading } = claim;
-      const refusal = claim.refusal ?? seating.unserved.get(claim)?.message;
-      if (refusal) note(ingress, 'refused', refusal);
-      else if (good && !described.has(ingress)) {
+    const entries = hostEntriesOf(host, members, parse);
+    const ownership = resolveHostOwner(host, entries, minionNamespaces);
+    for (const entry of entries) {
+      const { ingress, active, parsed, error = ownership.unserved.get(entry) } = entry;
+      if (error) addFinding(ingress, 'refused', error.message);
+      else if (active && !described.has(ingress)) {
         described.add(ingress);
-        for (const message of differencesIn(ingress, good.built, reading.ignored))
-          note(ingress, 'differs', message);
+        for (const message of differencesIn(ingress, active.config, parsed.ignored))
+          addFinding(ingress, 'differs', message);
       }
     }
-    const { routes, warnings } = routesOf(host, seating, globals);
-    for (const [{ ingress }, message] of warnings) note(ingress, 'refused', message);
-    for (const { claim, target } of routes) {
-      if (target && barredServices.has(target.service))
-        note(
-          claim.ingress,
-          'refused',
-          `Service ${target.service} is an ExternalName, which needs allowExternalName`,
-        );
+    const { routes, warnings } = routesOf(host, ownership, globals);
+    for (const [{ ingress }, { message }] of warnings) addFinding(ingress, 'refused', message);
+    for (const { entry, target } of routes) {
+      if (target && externalNames.has(target.service))
+        addFinding(entry.ingress, 'refused', `Service ${target.service} ${NEEDS_EXTERNAL_NAME}`);
     }
   }
   return [...findings.values()];

@@ -1,39 +1,44 @@
 import { combineLatest, map, type Observable } from 'rxjs';
 import {
+  defineIndex,
   distinctMap,
   Ingress,
   IngressClass,
   watchScoped,
   withoutStatus,
   type Cluster,
+  type Collection,
   type Index,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
-import { groupIngresses, type IngressGroups } from '../groups/index.ts';
-import { hostsOf } from './plan/reading.ts';
+import { hostsOf } from './plan/parse-ingress.ts';
 import type { Settings } from './settings.ts';
 
 const CONTROLLERS = ['nginx.org/ingress-controller', 'kube-weir.dev/nginx'];
 
-export function isServed({ metadata, spec }: IngressClass, only: string | undefined): boolean {
+/** Whether Weir's NGINX serves this class. `only` is the `ingressClass` setting. */
+export function isNginxClass({ metadata, spec }: IngressClass, only: string | undefined): boolean {
   return CONTROLLERS.includes(spec?.controller ?? '') && (only ?? metadata.name) === metadata.name;
 }
 
 function byHostIn(classes: readonly string[]): Index<Ingress> {
-  return (ingress) => (classes.includes(classNameOf(ingress) ?? '') ? hostsOf(ingress) : []);
+  return defineIndex(`host in class ${classes.join()}`, (ingress) =>
+    classes.includes(classNameOf(ingress) ?? '') ? hostsOf(ingress) : [],
+  );
 }
 
 export function watchClasses(cluster: Cluster): Observable<IngressClass[]> {
-  return cluster
-    .watch(IngressClass)
-    .current$.pipe(map((view) => Array.from(view.entries(), ([, each]) => each)));
+  return cluster.watch(IngressClass).current$.pipe(map((view) => [...view.values()]));
 }
 
-/** The Ingresses in scope whose class is ours, grouped by host. */
-export function watchHosts(cluster: Cluster, settings$: Observable<Settings>): IngressGroups {
-  const grouping$ = combineLatest([watchClasses(cluster), settings$]).pipe(
+/** The Ingresses in scope, and an index by host of those that have an NGINX class. */
+export function watchIngresses(
+  cluster: Cluster,
+  settings$: Observable<Settings>,
+): { ingresses: Collection<Ingress>; byHost$: Observable<Index<Ingress>> } {
+  const byHost$ = combineLatest([watchClasses(cluster), settings$]).pipe(
     distinctMap(([classes, { ingressClass }]) =>
-      classes.filter((each) => isServed(each, ingressClass)).map(({ metadata }) => metadata.name),
+      classes.filter((each) => isNginxClass(each, ingressClass)).map(({ metadata }) => metadata.name),
     ),
     map(byHostIn),
   );
@@ -41,5 +46,5 @@ export function watchHosts(cluster: Cluster, settings$: Observable<Settings>): I
     project: withoutStatus<Ingress>,
     serverSide: ['namespaces'],
   });
-  return groupIngresses(ingresses, grouping$);
+  return { ingresses, byHost$ };
 }

@@ -6,9 +6,10 @@ import {
   referenceSchema,
   scopeFields,
   switchFlag,
+  textValue,
 } from '../../../streams/index.ts';
 import { debounceFields } from '../groups/index.ts';
-import { commaList, nginxFlags, referenceFlag, settingsFromNginxFlags, unlessEmpty } from '../nginx-flags.ts';
+import { nginxFlags, referenceFlag, settingsFromNginxFlags, unlessEmpty } from '../nginx-flags.ts';
 
 export const namespacesOrAll = z.array(
   z
@@ -42,7 +43,7 @@ export const settingsSchema = z.object({
   minionNamespaces: namespacesOrAll
     .default([])
     .describe('Namespaces whose minions may attach to any master. `*` stands for all.'),
-  // Planning a host is cheap. It is reloads that must be few, and the supervisor sees to that.
+  // The debounce is short because planning a host is cheap, and the supervisor batches reloads.
   ...debounceFields('2ms', '500ms'),
   ...scopeFields,
 });
@@ -52,7 +53,7 @@ export type Settings = z.output<typeof settingsSchema>;
 /** The flags that decide how Ingresses are routed, which `weir check` takes too. */
 export const routingFlags = nginxFlags.extend({
   allowExternalName: switchFlag('let ExternalName Services be NGINX backends'),
-  minionNamespaces: unlessEmpty(namespacesOrAll, commaList).meta({
+  minionNamespaces: unlessEmpty(textValue.list(namespacesOrAll)).meta({
     value: 'names',
     description: 'namespaces whose minions may attach to any master, or *',
   }),

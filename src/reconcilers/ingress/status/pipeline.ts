@@ -1,7 +1,8 @@
-import { filter, map, merge, NEVER, switchMap, type Observable } from 'rxjs';
+import { filter, map, merge, mergeWith, NEVER, switchMap, tap, type Observable } from 'rxjs';
 import {
   eachObject,
   Ingress,
+  localCollection,
   reportingFailures,
   wake,
   watchScoped,
@@ -9,50 +10,50 @@ import {
   type Runtime,
   type Trigger,
 } from '../../../streams/index.ts';
-import type { Settings as NginxSettings } from '../nginx/settings.ts';
-import { publishStatus } from './effects.ts';
-import { classAndStatus, statusFor, type Target } from './plan.ts';
+import { newlyAccepted } from '../nginx/acceptance.ts';
+import { publishStatus, TARGET_KEY } from './effects.ts';
+import { classAndStatus, statusFor, type StatusTarget } from './plan.ts';
 import type { Settings } from './settings.ts';
 import { watchTarget } from './target.ts';
 
 export function ingressStatusPipeline(runtime: Runtime<Settings>): Observable<unknown> {
-  const { cluster, settings$, reconcile, report, settingsOf } = runtime;
+  const { cluster, settings$, reconcile, report } = runtime;
   // Labels are matched locally, so a selector edit needs no new list.
   const ingresses = watchScoped(cluster, Ingress, settings$, {
     project: classAndStatus,
     serverSide: ['namespaces'],
   });
-  const nginx$ = settingsOf('nginx') as Observable<NginxSettings | undefined>;
-  const target$ = watchTarget(cluster, settings$, nginx$);
-  const publish = eachObject(ingresses, reportingFailures(Ingress, publishStatus(target$)));
+  const targets = localCollection<StatusTarget>('status target');
+  const publish = eachObject(ingresses, reportingFailures(Ingress, publishStatus(targets)));
 
   return merge(
-    target$.pipe(
-      switchMap((target) => (target ? offTarget(ingresses, target) : NEVER)),
-      reconcile(publish, { inputs: [ingresses] }),
-    ),
     report(
-      target$.pipe(
+      watchTarget(runtime).pipe(
+        tap((target) => targets.edit([[TARGET_KEY, target]])),
         filter((target) => target !== undefined),
-        map(({ problem }) => (problem ? [{ message: problem, isProblem: true }] : [])),
+        map(({ error }) => (error ? [{ message: error.message, isProblem: true }] : [])),
       ),
+    ),
+    targets.object$(TARGET_KEY).pipe(
+      switchMap((target) => (target ? offTarget(ingresses, target) : NEVER)),
+      reconcile(publish, { inputs: [ingresses, targets] }),
     ),
   );
 }
 
-/** An Ingress wakes when its status is not the target's: because it changed, the target did, or NGINX accepted it. */
-function offTarget(ingresses: Collection<Ingress>, target: Target): Observable<Trigger> {
-  const { origin = '', acceptance } = target;
-  return merge(
-    ingresses.changes$.pipe(
-      filter(({ after }) => !!statusFor(after, target)),
-      wake(),
-      map(({ key, causes, backlog }) => ({
-        key,
-        causes: backlog ? [origin, ...causes] : causes,
-        backlog,
-      })),
+/** Wakes only the Ingresses whose status is wrong: at once as backlog, and then as they change or are accepted. */
+function offTarget(ingresses: Collection<Ingress>, target: StatusTarget): Observable<Trigger> {
+  const { origin, hosts } = target;
+  const isWrong = (ingress?: Ingress): boolean => !!statusFor(ingress, target);
+  const accepted$ = ingresses.view$.pipe(
+    switchMap((view) =>
+      hosts ? newlyAccepted(hosts).pipe(filter(({ key }) => isWrong(view.get(key)))) : NEVER,
     ),
-    acceptance?.gained$ ?? NEVER,
+  );
+  return ingresses.changes$.pipe(
+    filter(({ after }) => isWrong(after)),
+    wake(),
+    map((each) => (each.backlog && origin ? { ...each, causes: [origin, ...each.causes] } : each)),
+    mergeWith(accepted$),
   );
 }

@@ -1,14 +1,17 @@
 import { isIP } from 'node:net';
 import {
+  InputError,
   keyFor,
   objectNameSchema,
   sameData,
+  type Cause,
   type ConfigMap,
   type Ingress,
   type Service,
+  type View,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
-import type { Acceptance } from '../nginx/acceptance.ts';
+import { isAcceptedOnAnyHost, type AcceptedHost } from '../nginx/acceptance.ts';
 import type { Settings } from './settings.ts';
 
 const ADDRESS_KEY = 'external-status-address';
@@ -16,40 +19,42 @@ const ADDRESS_KEY = 'external-status-address';
 export type Address = { readonly ip: string } | { readonly hostname: string };
 
 /** What to publish. With no `addresses`, status is left alone; an empty list clears it. */
-export interface Target {
+export interface StatusTarget {
   readonly ingressClass: string;
   readonly addresses?: readonly Address[];
   /** Where the addresses come from, as the cause of a run. */
-  readonly origin?: string;
-  readonly problem?: string;
+  readonly origin?: Cause;
+  readonly error?: InputError;
   /** Present while Weir's own NGINX serves the class. */
-  readonly acceptance?: Acceptance;
+  readonly hosts?: View<AcceptedHost>;
 }
 
 export function targetFor(
   { ingressClass, configMap: configMapName, externalService: serviceName }: Omit<Settings, 'selector'>,
   configMap: ConfigMap | undefined,
   service: Service | undefined,
-): Target {
-  const leaveAlone = (why: string): Target => ({
+): StatusTarget {
+  const leaveAlone = (why: string): StatusTarget => ({
     ingressClass,
-    problem: `${why}, so Ingress status is left alone`,
+    error: new InputError(`${why}, so Ingress status is left alone`),
   });
-  const publish = (texts: string[], source: string): Target => {
+  const publish = (texts: string[], kind: string, key: string): StatusTarget => {
+    const gives = `${kind === 'ConfigMap' ? `${ADDRESS_KEY} in ` : ''}${kind} ${key} gives`;
+    const description = `${gives} ${texts.join(', ') || 'no address'}`;
     const addresses = texts.map(addressOf);
     if (addresses.every((address) => address !== undefined))
-      return { ingressClass, addresses, origin: `${source} gives ${texts.join(', ') || 'no address'}` };
+      return { ingressClass, addresses, origin: { type: 'changed', kind, key, description } };
     const bad = JSON.stringify(texts[addresses.indexOf(undefined)]?.slice(0, 300));
-    return leaveAlone(`${source} gives ${bad}, which is not one IP address or host name`);
+    return leaveAlone(`${gives} ${bad}, which is not one IP address or host name`);
   };
 
   if (configMapName && !configMap) return leaveAlone(`ConfigMap ${keyFor(configMapName)} does not exist`);
   const override = configMap?.data?.[ADDRESS_KEY]?.trim();
   if (configMapName && (override || !serviceName))
-    return publish(override ? [override] : [], `${ADDRESS_KEY} in ConfigMap ${keyFor(configMapName)}`);
+    return publish(override ? [override] : [], 'ConfigMap', keyFor(configMapName));
   if (!serviceName) return leaveAlone('neither configMap nor externalService is set');
   if (!service) return leaveAlone(`Service ${keyFor(serviceName)} does not exist`);
-  return publish(addressesOf(service), `Service ${keyFor(serviceName)}`);
+  return publish(addressesOf(service), 'Service', keyFor(serviceName));
 }
 
 function addressesOf({ spec, status }: Service): string[] {
@@ -67,16 +72,16 @@ function addressOf(text: string): Address | undefined {
     : undefined;
 }
 
-/** The status that an Ingress should get, or undefined if it is right or is not ours to write. */
+/** The status that an Ingress should get, or undefined if it is right or is another controller's. */
 export function statusFor(
   ingress: Ingress | undefined,
-  { ingressClass, addresses, acceptance }: Target,
+  { ingressClass, addresses, hosts }: StatusTarget,
 ): Ingress['status'] {
   if (!ingress || !addresses || classNameOf(ingress) !== ingressClass) return undefined;
   const published = ingress.status?.loadBalancer?.ingress ?? [];
   if (sameData(published, addresses)) return undefined;
-  // One that has an address goes on following it, so a bad edit does not take away its DNS records.
-  if (published.length === 0 && acceptance?.has(ingress) === false) return undefined;
+  // Only the first address needs NGINX's acceptance, so that a bad edit does not remove DNS records.
+  if (published.length === 0 && hosts && !isAcceptedOnAnyHost(hosts, ingress)) return undefined;
   return { loadBalancer: { ingress: addresses.length > 0 ? [...addresses] : undefined } };
 }
 

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { nginx } from '../../../../src/reconcilers/ingress/nginx/index.ts';
 import { annotationsSchema } from '../../../../src/reconcilers/ingress/nginx/plan/annotations.ts';
-import { hostsOf } from '../../../../src/reconcilers/ingress/nginx/plan/reading.ts';
+import { hostsOf } from '../../../../src/reconcilers/ingress/nginx/plan/parse-ingress.ts';
 import { EndpointSlice, Ingress, IngressClass, Secret, Service } from '../../../../src/streams/index.ts';
 import { memoryCluster, memoryRuntime } from '../../../../src/testing/index.ts';
 import { eventually } from '../../../support/eventually.ts';
@@ -190,18 +190,18 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
         const honest = `/honest-${++round}`;
         written.push(put(minion('honest', 'shared.test', [['Exact', honest, 'web']]), 2000));
 
-        const claimOf = async (ingress, host) =>
-          (await supervisor.served(host))?.claims.find(
-            (claim) => claim.ingress.metadata.resourceVersion === ingress.metadata.resourceVersion,
+        const entryOf = async (ingress, host) =>
+          (await supervisor.served(host))?.entries.find(
+            (entry) => entry.ingress.metadata.resourceVersion === ingress.metadata.resourceVersion,
           );
-        const claims = await eventually(async () => {
+        const entries = await eventually(async () => {
           const found = await Promise.all(
-            written.flatMap((ingress) => hostsOf(ingress).map((host) => claimOf(ingress, host))),
+            written.flatMap((ingress) => hostsOf(ingress).map((host) => entryOf(ingress, host))),
           );
           return found.every(Boolean) && found;
         });
-        for (const { refusal } of claims)
-          seen[!refusal ? 'served' : refusal.startsWith('NGINX') ? 'rejected' : 'refused']++;
+        for (const { error } of entries)
+          seen[!error ? 'served' : error.message.startsWith('NGINX') ? 'rejected' : 'refused']++;
 
         const { found, open } = structureOf(await loadedConfig());
         expect([open, [...found].filter((each) => !atFirst.has(each) && !allowedInHosts.test(each))]).toEqual(

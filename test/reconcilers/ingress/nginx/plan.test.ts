@@ -1,33 +1,33 @@
 import { describe, expect, test } from '@jest/globals';
-import { claimsOn } from '../../../../src/reconcilers/ingress/nginx/plan/claims.ts';
+import { hostEntriesOf } from '../../../../src/reconcilers/ingress/nginx/plan/host-entries.ts';
 import { differencesIn } from '../../../../src/reconcilers/ingress/nginx/plan/differences.ts';
-import { DEFAULT_GLOBALS, readConfigMap } from '../../../../src/reconcilers/ingress/nginx/plan/globals.ts';
-import { readIngress } from '../../../../src/reconcilers/ingress/nginx/plan/reading.ts';
+import { DEFAULT_GLOBALS, parseConfigMap } from '../../../../src/reconcilers/ingress/nginx/plan/globals.ts';
+import { parseIngress } from '../../../../src/reconcilers/ingress/nginx/plan/parse-ingress.ts';
 import { routesOf } from '../../../../src/reconcilers/ingress/nginx/plan/routes.ts';
-import { seat } from '../../../../src/reconcilers/ingress/nginx/plan/seating.ts';
+import { resolveHostOwner } from '../../../../src/reconcilers/ingress/nginx/plan/ownership.ts';
 import { backend, master, minion, route } from '../../../support/nginx.ts';
 
 const HOST = 'cafe.test';
 const root = [['Prefix', '/', 'web']];
-const annotated = (annotations, paths = root) => readIngress(route('a', HOST, paths, { annotations }));
+const annotated = (annotations, paths = root) => parseIngress(route('a', HOST, paths, { annotations }));
 
 /** Earlier Ingresses are older. */
-async function plan(ingresses, { served = undefined, minionNamespaces = [] } = {}) {
+function plan(ingresses, { previous = undefined, minionNamespaces = [] } = {}) {
   const stamped = ingresses.map((each, age) => ({
     ...each,
     metadata: { uid: each.metadata.name, creationTimestamp: `200${age}`, ...each.metadata },
   }));
-  const claims = await claimsOn(HOST, stamped, readIngress, { served });
-  const seating = seat(HOST, claims, minionNamespaces);
-  const { routes, warnings } = routesOf(HOST, seating, DEFAULT_GLOBALS);
+  const entries = hostEntriesOf(HOST, stamped, parseIngress, { previous });
+  const ownership = resolveHostOwner(HOST, entries, minionNamespaces);
+  const { routes, warnings } = routesOf(HOST, ownership, DEFAULT_GLOBALS);
   return {
-    claims,
+    entries,
     targets: routes.map(({ target }) => target),
     table: Object.fromEntries(
       routes.map(({ match, target }) => [`${match.type} ${match.path}`.trim(), target?.service ?? 503]),
     ),
-    unserved: Array.from(seating.unserved.keys(), ({ ingress }) => ingress.metadata.name),
-    warnings: warnings.map(([, message]) => message),
+    unserved: Array.from(ownership.unserved.keys(), ({ ingress }) => ingress.metadata.name),
+    warnings: warnings.map(([, { message }]) => message),
   };
 }
 
@@ -42,7 +42,7 @@ describe('annotations', () => {
     ['rewrites', ['serviceName=a rewrite=/X', ' servicename=a  rewrite=/X;\n'], new Map([['a', '/X']])],
   ])('%s is the same however it is typed: %j', (name, texts, expected) => {
     for (const text of texts)
-      expect(annotated({ [name]: text }).verdict.annotations).toEqual({ [name]: expected });
+      expect(annotated({ [name]: text }).routing.annotations).toEqual({ [name]: expected });
   });
 
   test.each([
@@ -58,7 +58,7 @@ describe('annotations', () => {
     ['basic-auth-secret', 'other/users', 'lower-case'],
     ['rewrites', 'a=/b', 'must look like'],
   ])('%s: %j is refused', (name, text, why) => {
-    expect(annotated({ [name]: text }).verdict.refusal).toMatch(new RegExp(`^nginx.org/${name}: .*${why}`));
+    expect(annotated({ [name]: text }).routing.message).toMatch(new RegExp(`^nginx.org/${name}: .*${why}`));
   });
 
   test.each([
@@ -95,19 +95,26 @@ describe('annotations', () => {
     'ingress.kubernetes.io/auth-type',
   ])('%s refuses its Ingress by name, in any letter case', (name) => {
     for (const written of [name, name.toUpperCase()])
-      expect(annotated({ [written]: 'true' }).verdict.refusal).toContain(name);
+      expect(annotated({ [written]: 'true' }).routing.message).toContain(name);
   });
 
   test('what only tunes, or is switched off, is named and ignored', () => {
     const names = { 'nginx.org/keepalive': '8', 'nginx.ingress.kubernetes.io/ssl-redirect': 'false' };
-    const { verdict, ignored } = annotated({ ...names, 'cert-manager.io/issuer': 'a' });
-    expect([verdict.refusal, ignored]).toEqual([undefined, Object.keys(names)]);
+    const { routing, ignored } = annotated({ ...names, 'cert-manager.io/issuer': 'a' });
+    expect([routing.message, ignored]).toEqual([undefined, Object.keys(names)]);
   });
+
+  test.each(['nginx.org/hsts', 'ingress.kubernetes.io/ssl-redirect', 'nginx.ingress.kubernetes.io/canary'])(
+    '%s cannot be turned off by a second spelling',
+    (name) => {
+      expect(annotated({ [name.toUpperCase()]: 'false', [name]: 'true' }).routing.message).toContain(name);
+    },
+  );
 
   test('ssl-redirect beats its older spelling', () => {
     const old = { 'ingress.kubernetes.io/ssl-redirect': 'false' };
-    expect(annotated(old).verdict.annotations).toEqual({ 'ssl-redirect': false });
-    expect(annotated({ 'ssl-redirect': 'true', ...old }).verdict.annotations).toEqual({
+    expect(annotated(old).routing.annotations).toEqual({ 'ssl-redirect': false });
+    expect(annotated({ 'ssl-redirect': 'true', ...old }).routing.annotations).toEqual({
       'ssl-redirect': true,
     });
   });
@@ -136,68 +143,68 @@ test.each([
   [minion('a', HOST, []), 'must have a path'],
   [minion('a', HOST, root, { secret: 'tls' }), 'spec.tls'],
 ])('malformed Ingress %# is refused', (ingress, why) => {
-  expect(readIngress(ingress).verdict.refusal).toContain(why);
+  expect(parseIngress(ingress).routing.message).toContain(why);
 });
 
 describe('a host', () => {
   const plain = (name, options = {}) => route(name, HOST, [['Prefix', '/', name]], options);
   const at = (name, path, options = {}) => minion(name, HOST, [['Prefix', path, name]], options);
 
-  test('goes to the oldest, and on a tie to the greater uid', async () => {
-    expect(await plan([plain('a'), plain('b')])).toMatchObject({
+  test('goes to the oldest, and on a tie to the greater uid', () => {
+    expect(plan([plain('a'), plain('b')])).toMatchObject({
       table: { elements: 'default/a' },
       unserved: ['b'],
     });
-    const twins = [plain('a'), plain('b')].map((each) => ({
+    const sameAge = [plain('a'), plain('b')].map((each) => ({
       ...each,
       metadata: { ...each.metadata, creationTimestamp: '2000' },
     }));
-    expect((await plan(twins)).unserved).toEqual(['a']);
+    expect(plan(sameAge).unserved).toEqual(['a']);
   });
 
-  test('stays closed while its owner is refused, minions and all', async () => {
+  test('answers 503 while its owner is refused, minions and all', () => {
     const annotations = { policies: 'waf' };
-    expect((await plan([plain('a', { annotations }), plain('b')])).table).toEqual({ elements: 503 });
-    expect(await plan([master('m', HOST, { annotations }), at('tea', '/tea')])).toMatchObject({
+    expect(plan([plain('a', { annotations }), plain('b')]).table).toEqual({ elements: 503 });
+    expect(plan([master('m', HOST, { annotations }), at('tea', '/tea')])).toMatchObject({
       table: { elements: 503 },
       unserved: ['tea'],
     });
   });
 
-  test('is not taken by a minion with a mistyped role', async () => {
+  test('is not taken by a minion with a mistyped role', () => {
     const typo = at('tea', '/tea', { annotations: { 'mergeable-ingress-type': 'minon' } });
-    expect((await plan([typo, master('m', HOST), at('all', '/')])).table).toEqual({
+    expect(plan([typo, master('m', HOST), at('all', '/')]).table).toEqual({
       'elements /tea': 503,
       elements: 'default/all',
     });
   });
 
-  test('gives a contested path to the older minion, and the younger keeps the rest', async () => {
+  test('gives a contested path to the older minion, and the younger keeps the rest', () => {
     const younger = minion('b', HOST, [
       ['Prefix', '/tea/', 'b'],
       ['Exact', '/tea', 'b'],
       ['Prefix', '/cake', 'b'],
     ]);
-    const { table, warnings } = await plan([master('m', HOST), at('z', '/tea'), younger]);
+    const { table, warnings } = plan([master('m', HOST), at('z', '/tea'), younger]);
     expect(table).toEqual({ 'elements /tea': 'default/z', 'elements /cake': 'default/b' });
     expect(warnings).toEqual(['Path /tea/ belongs to default/z', 'Path /tea belongs to default/z']);
   });
 
-  test("lets another namespace's minion neither serve nor close a path, unless the config allows it", async () => {
+  test("lets another namespace's minion neither serve nor block a path, unless the config allows it", () => {
     const ingresses = [
       master('m', HOST),
       at('a', '/a', { namespace: 'guest' }),
       at('b', '/b', { namespace: 'guest', annotations: { hsts: '?' } }),
     ];
-    expect((await plan(ingresses)).table).toEqual({});
+    expect(plan(ingresses).table).toEqual({});
     for (const name of ['guest', '*'])
-      expect((await plan(ingresses, { minionNamespaces: [name] })).table).toEqual({
+      expect(plan(ingresses, { minionNamespaces: [name] }).table).toEqual({
         'elements /a': 'guest/a',
         'elements /b': 503,
       });
   });
 
-  test('has minions inherit tuning and protection, and override only the tuning', async () => {
+  test('has minions inherit tuning and protection, and override only the tuning', () => {
     const inherited = {
       'proxy-read-timeout': '5s',
       'client-max-body-size': '2m',
@@ -211,7 +218,7 @@ describe('a host', () => {
       'ssl-redirect': 'false',
       'redirect-to-https': 'true',
     };
-    const { targets } = await plan([
+    const { targets } = plan([
       master('m', HOST, { annotations: inherited }),
       at('tea', '/tea', { annotations: own }),
     ]);
@@ -241,16 +248,16 @@ describe('a host', () => {
     ],
     [{ annotations: { 'ssl-redirect': 'false' } }, {}, 503],
     [{}, { secret: 'tls' }, 503],
-  ])('that was served with %j, and has a bad edit with %j, answers %s', async (before, now, expected) => {
-    const { claims } = await plan([plain('a', before)]);
+  ])('that was served with %j, and has a bad edit with %j, answers %s', (before, now, expected) => {
+    const { entries } = plan([plain('a', before)]);
     const edited = plain('a', { ...now, annotations: { ...now.annotations, 'lb-method': '?' } });
-    expect((await plan([edited], { served: claims })).table).toEqual({ elements: expected });
+    expect(plan([edited], { previous: entries }).table).toEqual({ elements: expected });
   });
 });
 
 describe('the ConfigMap', () => {
   const name = { namespace: 'edge', name: 'config' };
-  const read = (data, last = undefined) => readConfigMap(name, data && { metadata: name, data }, last);
+  const read = (data, last = undefined) => parseConfigMap(name, data && { metadata: name, data }, last);
 
   test('a malformed value stays as it was, and holds new replicas only if it guards', () => {
     const { globals } = read({ hsts: 'True\n', 'proxy-read-timeout': '5s' });
@@ -263,7 +270,7 @@ describe('the ConfigMap', () => {
       isUnsafe: true,
     });
     expect(read(undefined, globals)).toMatchObject({ globals, isUnsafe: true });
-    expect(read({}, globals)).toMatchObject({ globals: DEFAULT_GLOBALS, problems: [] });
+    expect(read({}, globals)).toMatchObject({ globals: DEFAULT_GLOBALS, errors: [] });
   });
 
   test.each([
@@ -275,7 +282,10 @@ describe('the ConfigMap', () => {
     'whitelist-source-range',
     'global-auth-url',
   ])('%s holds new replicas', (key) => {
-    expect(read({ [key]: 'x' })).toMatchObject({ isUnsafe: true, problems: [expect.stringContaining(key)] });
+    expect(read({ [key]: 'x' })).toMatchObject({
+      isUnsafe: true,
+      errors: [{ message: expect.stringContaining(key) }],
+    });
   });
 
   test.each([
@@ -299,5 +309,5 @@ test.each([
     [expect.stringContaining('one slash')],
   ],
 ])('Ingress %# differs from upstream where it should', (ingress, expected) => {
-  expect(differencesIn(ingress, readIngress(ingress).verdict, [])).toEqual(expected);
+  expect(differencesIn(ingress, parseIngress(ingress).routing, [])).toEqual(expected);
 });

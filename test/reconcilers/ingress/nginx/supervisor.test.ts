@@ -1,36 +1,36 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
 import { pino } from 'pino';
-import { Subject } from 'rxjs';
+import { firstValueFrom, Subject } from 'rxjs';
 import { DEFAULT_GLOBALS } from '../../../../src/reconcilers/ingress/nginx/plan/globals.ts';
 import { Supervisor } from '../../../../src/reconcilers/ingress/nginx/server/supervisor.ts';
 
 const LOAD_MS = 100;
-const site = (text) => ({ lines: [{ text, blame: text }], upstreams: [], files: [] });
+const site = (text) => ({ lines: [{ text, sourceId: text }], upstreams: [], files: [] });
 const pass = (ms) => jest.advanceTimersByTimeAsync(ms);
-let proxy, supervisor, loads;
+let server, supervisor, loads;
 
 beforeEach(() => {
   jest.useFakeTimers();
   loads = [];
-  // It objects to the line "bad", and fails without blaming anything on "broken".
-  proxy = {
+  // It rejects the line "bad", and fails without naming a line on "broken".
+  server = {
     isRunning: false,
     died$: new Subject(),
     async load({ sites }) {
       const texts = Array.from(sites.values(), ({ lines }) => lines[0].text);
       await new Promise((resolve) => setTimeout(resolve, LOAD_MS));
-      if (texts.includes('bad')) return { blame: 'bad', reason: 'it is bad' };
+      if (texts.includes('bad')) return { sourceId: 'bad', message: 'it is bad' };
       if (texts.includes('broken')) throw new Error('out of memory');
-      proxy.isRunning = true;
+      server.isRunning = true;
       loads.push(texts.join());
     },
-    tidy: async () => true,
+    removeUnusedFiles: async () => true,
     stop: async () => undefined,
   };
-  supervisor = new Supervisor(proxy, 0, pino({ level: 'silent' }));
-  supervisor.want(true);
+  supervisor = new Supervisor(server, 0, pino({ level: 'silent' }));
+  supervisor.setEnabled(true);
   supervisor.configure(DEFAULT_GLOBALS, false);
-  supervisor.expect(['a', 'b']);
+  supervisor.waitForHosts(['a', 'b']);
   supervisor.put('a', site('a1'));
 });
 afterEach(() => jest.useRealTimers());
@@ -50,7 +50,7 @@ test('it starts once every expected host has a site', async () => {
 });
 
 test('a section that goes before NGINX has started does not leave the replica unready', () => {
-  supervisor.want(false);
+  supervisor.setEnabled(false);
   expect(supervisor.isReady()).toBe(true);
 });
 
@@ -80,20 +80,18 @@ test('a site that is being loaded counts as served once it has loaded', async ()
 test('a rejected site stays as it was, is planned again once, and holds up no other', async () => {
   await started();
   const rejected = [];
-  supervisor.rejected$.subscribe((host) => {
+  const rejections = await firstValueFrom(supervisor.rejections.view$);
+  supervisor.rejections.changes$.subscribe(({ key: host, after }) => {
+    if (!after) return;
     rejected.push(host);
     supervisor.put(host, site('bad'), ['bad']);
   });
   supervisor.put('a', site('bad'));
   supervisor.put('b', site('b2'));
   await pass(1000);
-  expect([loads, rejected, supervisor.objections('a')]).toEqual([
-    ['a1,b2'],
-    ['a'],
-    new Map([['bad', 'it is bad']]),
-  ]);
+  expect([loads, rejected, rejections.get('a')]).toEqual([['a1,b2'], ['a'], new Map([['bad', 'it is bad']])]);
   supervisor.put('a', site('a2'), ['a2']);
-  expect(supervisor.objections('a')).toBeUndefined();
+  expect(rejections.get('a')).toBeUndefined();
 });
 
 test('a first start waits for a rejected host to be planned again', async () => {
@@ -105,14 +103,14 @@ test('a first start waits for a rejected host to be planned again', async () => 
   expect(loads).toEqual(['a1,closed']);
 });
 
-test('after a death it comes back on what it served, even if what is wanted cannot load', async () => {
+test('after a death it comes back on what it served, even if the desired site cannot load', async () => {
   await started();
   const problems = [];
   supervisor.problem$.subscribe((problem) => problems.push(problem));
   supervisor.put('a', site('broken'));
   await pass(1000);
-  proxy.isRunning = false;
-  proxy.died$.next('killed');
+  server.isRunning = false;
+  server.died$.next('killed');
   expect(supervisor.isReady()).toBe(false);
   await pass(1000);
   expect([loads, supervisor.isReady(), problems]).toEqual([['a1,b1'], true, [undefined, 'out of memory']]);

@@ -24,7 +24,9 @@ test.each([
   expect(targetFor(sources, addressConfigMap(text), service)).toEqual({
     ingressClass: 'nginx',
     addresses,
-    origin: expect.stringContaining(text ? 'ConfigMap n/c' : 'Service n/s'),
+    origin: expect.objectContaining(
+      text ? { kind: 'ConfigMap', key: 'n/c' } : { kind: 'Service', key: 'n/s' },
+    ),
   });
 });
 
@@ -33,7 +35,7 @@ test.each(['192.0.2.1,192.0.2.2', 'https://edge.example.com', '192.0.2.300', '19
   (text) => {
     expect(targetFor(sources, addressConfigMap(text), service)).toEqual({
       ingressClass: 'nginx',
-      problem: expect.stringContaining(text),
+      error: expect.objectContaining({ message: expect.stringContaining(text) }),
     });
   },
 );

@@ -1,13 +1,13 @@
 import { directives } from './syntax.ts';
 
-interface Forwarding {
+interface HeaderOptions {
   readonly module: 'proxy' | 'grpc';
   /** Something in front of NGINX ends TLS, and says so in X-Forwarded-Proto. */
   readonly isBehindTls: boolean;
   readonly passesWebSockets: boolean;
 }
 
-/** The variables that headers use. Only WebSockets may upgrade: an h2c tunnel would skip every guard. */
+/** The variables that headers use. Only WebSockets may upgrade: an h2c tunnel would bypass authentication and routing. */
 export const HEADER_VARIABLES = [
   'map $http_upgrade $weir_upgrade { default ""; websocket websocket; }',
   'map $http_upgrade $weir_connection { default close; websocket upgrade; }',
@@ -16,7 +16,7 @@ export const HEADER_VARIABLES = [
 ];
 
 /** A location that sets one header inherits none, so these always come together. */
-export function forwardedHeaders({ module, isBehindTls, passesWebSockets }: Forwarding): string {
+export function forwardedHeaders({ module, isBehindTls, passesWebSockets }: HeaderOptions): string {
   const set = (name: string, value: string): string => `${module}_set_header ${name} ${value};`;
   return directives(
     set('Host', '$host'),

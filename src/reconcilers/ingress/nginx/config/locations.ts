@@ -1,19 +1,19 @@
-import { DEFAULT_OPTIONS, type Options } from '../plan/annotations.ts';
+import { DEFAULT_OPTIONS, type RouteOptions } from '../plan/annotations.ts';
 import type { Globals } from '../plan/globals.ts';
 import type { Match } from '../plan/match.ts';
-import type { Target } from '../plan/routes.ts';
+import type { ProxyTarget } from '../plan/routes.ts';
 import { forwardedHeaders } from './headers.ts';
-import type { File, Line, ResolvedHost } from './site.ts';
+import type { ConfigFile, Line, ResolvedHost } from './site.ts';
 import { directives, escapeRegex, nameFor, quote } from './syntax.ts';
 
 export interface ResolvedRoute {
   readonly match: Match;
-  readonly blame: string;
-  readonly target?: Target;
+  readonly sourceId: string;
+  readonly target?: ProxyTarget;
   /** `address:port`. With none, the route answers 503. */
   readonly endpoints: readonly string[];
   /** Present if the target asks for authentication. */
-  readonly users?: File;
+  readonly users?: ConfigFile;
 }
 
 interface Location {
@@ -35,26 +35,26 @@ export function renderLocations(
   const upstreams = new Set<string>();
 
   for (const route of routes.toSorted((a, b) => rank(a) - rank(b))) {
-    const { target, endpoints, blame } = route;
+    const { target, endpoints, sourceId } = route;
     const upstream = target && endpoints.length > 0 ? upstreamFor(target, endpoints) : undefined;
     for (const location of locationsFor(route.match)) {
       const id = `${location.modifier} ${location.pattern}`;
       if (lines.has(id)) continue;
       if (upstream) upstreams.add(upstream.text);
-      // ^~ keeps expressions from taking the requests of a closed path.
+      // ^~ stops regular expressions from matching the requests of a blocked path.
       const modifier = location.modifier || (!target && location.pattern !== '/' && '^~');
       const body = directives(
-        target && transport(target.options, hasTls),
+        target && redirectsAndHsts(target.options, hasTls),
         target && upstream ? proxy(route, target, location, upstream.name, globals) : 'return 503;',
       );
       lines.set(id, {
         text: directives('location', modifier, quote(location.pattern), `{ ${body} }`),
-        blame,
+        sourceId,
       });
     }
   }
   if (!lines.has(' /'))
-    lines.set(' /', { text: directives('location / {', transport(options, hasTls), 'return 404; }') });
+    lines.set(' /', { text: directives('location / {', redirectsAndHsts(options, hasTls), 'return 404; }') });
   return { lines: [...lines.values()], upstreams: [...upstreams] };
 }
 
@@ -63,7 +63,7 @@ function locationsFor({ type, path }: Match): Location[] {
   const under: Location = { modifier: '', pattern: `${path}/`, isExact: false };
   switch (type) {
     case 'exact':
-      // For `= /a/`, NGINX would redirect /a, which is another route's to answer.
+      // For `= /a/`, NGINX would redirect /a, which another route may serve.
       return path.endsWith('/') && path !== '/'
         ? [{ modifier: '~', pattern: `^${escapeRegex(path)}\\z`, isExact: true }]
         : [exact];
@@ -79,7 +79,7 @@ function locationsFor({ type, path }: Match): Location[] {
   }
 }
 
-function upstreamFor({ options }: Target, endpoints: readonly string[]): { name: string; text: string } {
+function upstreamFor({ options }: ProxyTarget, endpoints: readonly string[]): { name: string; text: string } {
   const method = options['lb-method'];
   const body = directives(
     method !== 'round_robin' && `${method};`,
@@ -89,15 +89,15 @@ function upstreamFor({ options }: Target, endpoints: readonly string[]): { name:
   return { name, text: `upstream ${name} { ${body} }` };
 }
 
-function transport(options: Options, hasTls: boolean): string {
+function redirectsAndHsts(options: RouteOptions, hasTls: boolean): string {
   const redirect = `{ return ${options['http-redirect-code']} https://$host$request_uri; }`;
-  const policy = `max-age=${options['hsts-max-age']}${options['hsts-include-subdomains'] ? '; includeSubDomains' : ''}`;
+  const hsts = `max-age=${options['hsts-max-age']}${options['hsts-include-subdomains'] ? '; includeSubDomains' : ''}`;
   return directives(
     hasTls && options['ssl-redirect'] && `if ($scheme = http) ${redirect}`,
     options['redirect-to-https'] && `if ($http_x_forwarded_proto = http) ${redirect}`,
     options.hsts &&
       directives(
-        `set $weir_hsts "${policy}";`,
+        `set $weir_hsts "${hsts}";`,
         'proxy_hide_header Strict-Transport-Security; add_header Strict-Transport-Security $weir_hsts_if_secure always;',
       ),
   );
@@ -105,7 +105,7 @@ function transport(options: Options, hasTls: boolean): string {
 
 function proxy(
   { users }: ResolvedRoute,
-  target: Target,
+  target: ProxyTarget,
   location: Location,
   upstream: string,
   globals: Globals,
@@ -114,13 +114,13 @@ function proxy(
   const module = target.isGrpc && globals.http2 ? 'grpc' : 'proxy';
   const scheme = `${module === 'grpc' ? 'grpc' : 'http'}${isTls ? 's' : ''}`;
   // The defaults are NGINX's own, and each directive left out makes a reload faster.
-  const isSet = (name: keyof Options): boolean => options[name] !== DEFAULT_OPTIONS[name];
+  const isSet = (name: keyof RouteOptions): boolean => options[name] !== DEFAULT_OPTIONS[name];
   const timeouts = (['connect', 'read', 'send'] as const).map(
     (stage) =>
       isSet(`proxy-${stage}-timeout`) && `${module}_${stage}_timeout ${options[`proxy-${stage}-timeout`]}ms;`,
   );
   const isBehindTls = options['redirect-to-https'];
-  const { before, uri = '' } = rewriting(target.rewrite, location);
+  const { before, uri = '' } = rewriteFor(target.rewrite, location);
   return directives(
     auth && `auth_basic ${quote(auth.realm)}; auth_basic_user_file ${users?.name};`,
     ...timeouts,
@@ -134,7 +134,7 @@ function proxy(
 }
 
 /** `to` replaces the part of the path that matched. */
-function rewriting(
+function rewriteFor(
   to: string | undefined,
   { pattern, isExact }: Location,
 ): { before?: string; uri?: string } {

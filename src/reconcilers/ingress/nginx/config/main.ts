@@ -1,5 +1,5 @@
 import type { Globals } from '../plan/globals.ts';
-import { ANY_HOST } from '../plan/reading.ts';
+import { ANY_HOST } from '../plan/parse-ingress.ts';
 import { forwardedHeaders, HEADER_VARIABLES } from './headers.ts';
 import type { Listeners, Site } from './site.ts';
 import { directives } from './syntax.ts';
@@ -27,7 +27,7 @@ export function renderConfig(
   const header = globals['real-ip-header'];
 
   const lines = [
-    // Workers read password files, which nobody else may.
+    // Workers must read the password files, which only Weir's own user can.
     isRoot && 'user root;',
     'daemon off; pid nginx.pid; error_log stderr error; worker_processes auto; pcre_jit on;',
     'events { worker_connections 4096; }',
@@ -46,7 +46,7 @@ export function renderConfig(
     ...HEADER_VARIABLES,
     'proxy_http_version 1.1; proxy_redirect off;',
     forwardedHeaders({ module: 'proxy', isBehindTls: false, passesWebSockets: true }),
-    // A variable must be set somewhere, and no host may ask for HSTS.
+    // NGINX rejects a variable that is never set, as $weir_hsts would be if no host used HSTS.
     `server { listen unix:${SERIAL_SOCKET}; set $weir_hsts ""; return 200 ${serial}; }`,
     'server {',
     ...listeners.http.map((address) => listen(address)),

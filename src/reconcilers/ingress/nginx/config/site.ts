@@ -1,19 +1,19 @@
 import type { Globals } from '../plan/globals.ts';
-import { ANY_HOST } from '../plan/reading.ts';
+import { ANY_HOST } from '../plan/parse-ingress.ts';
 import { renderLocations, type ResolvedRoute } from './locations.ts';
 import { directives, escapeRegex, quote } from './syntax.ts';
-import type { Options } from '../plan/annotations.ts';
+import type { RouteOptions } from '../plan/annotations.ts';
 
 /** A file that the configuration names. */
-export interface File {
+export interface ConfigFile {
   readonly name: string;
   readonly content: string;
 }
 
 export interface Line {
   readonly text: string;
-  /** What is at fault if NGINX rejects the line: an Ingress's fingerprint, or a file's name. */
-  readonly blame?: string;
+  /** What the line was made from, in case NGINX rejects it: an Ingress's fingerprint, or a file's name. */
+  readonly sourceId?: string;
 }
 
 /** One host's part of the configuration. */
@@ -21,7 +21,7 @@ export interface Site {
   readonly lines: readonly Line[];
   /** Hosts that share a backend have the same line for it. */
   readonly upstreams: readonly string[];
-  readonly files: readonly File[];
+  readonly files: readonly ConfigFile[];
 }
 
 /** The arguments of `listen`. */
@@ -34,8 +34,8 @@ export interface ResolvedHost {
   readonly host: string;
   /** Whether its Ingress asks for TLS. With no certificate, the handshake is then refused. */
   readonly hasTls: boolean;
-  readonly certificate?: File;
-  readonly options: Options;
+  readonly certificate?: ConfigFile;
+  readonly options: RouteOptions;
   readonly routes: readonly ResolvedRoute[];
 }
 
@@ -45,7 +45,7 @@ export function renderSite(resolved: ResolvedHost, listeners: Listeners, globals
   const tls: Line = certificate
     ? {
         text: `ssl_certificate ${certificate.name}; ssl_certificate_key ${certificate.name};`,
-        blame: certificate.name,
+        sourceId: certificate.name,
       }
     : { text: 'ssl_reject_handshake on;' };
   const listen = [...listeners.http, ...(hasTls ? listeners.https : [])].map(

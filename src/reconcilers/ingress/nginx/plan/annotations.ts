@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { parse, TerminalError, type Labels } from '../../../../streams/index.ts';
+import { Annotations, InputError, textValue, type Ingress } from '../../../../streams/index.ts';
 import { namespacesOrAll } from '../settings.ts';
 import * as value from './values.ts';
 
-const OURS = 'nginx.org/';
+const PREFIX = 'nginx.org/';
 const MINION_NAMESPACES = 'kube-weir.dev/minion-namespaces';
 const OLD_SSL_REDIRECT = 'ingress.kubernetes.io/ssl-redirect';
 
@@ -13,19 +13,19 @@ export const optionsSchema = z.object({
   'proxy-read-timeout': value.time,
   'proxy-send-timeout': value.time,
   'client-max-body-size': value.size,
-  'proxy-buffering': value.bool,
+  'proxy-buffering': textValue.boolean,
   'lb-method': value.lbMethod,
-  'ssl-redirect': value.bool,
-  'redirect-to-https': value.bool,
-  'http-redirect-code': value.redirectCode,
-  hsts: value.bool,
+  'ssl-redirect': textValue.boolean,
+  'redirect-to-https': textValue.boolean,
+  'http-redirect-code': textValue.choice(['301', '302', '307', '308']),
+  hsts: textValue.boolean,
   'hsts-max-age': value.seconds,
-  'hsts-include-subdomains': value.bool,
+  'hsts-include-subdomains': textValue.boolean,
 });
 
-export type Options = z.output<typeof optionsSchema>;
+export type RouteOptions = z.output<typeof optionsSchema>;
 
-export const DEFAULT_OPTIONS: Options = {
+export const DEFAULT_OPTIONS: RouteOptions = {
   'proxy-connect-timeout': 60_000,
   'proxy-read-timeout': 60_000,
   'proxy-send-timeout': 60_000,
@@ -42,24 +42,24 @@ export const DEFAULT_OPTIONS: Options = {
 
 export const annotationsSchema = optionsSchema
   .extend({
-    'mergeable-ingress-type': value.word.pipe(z.enum(['master', 'minion'])),
-    'websocket-services': value.list.pipe(z.array(value.name)),
-    'ssl-services': value.list.pipe(z.array(value.name)),
-    'grpc-services': value.list.pipe(z.array(value.name)),
+    'mergeable-ingress-type': textValue.choice(['master', 'minion']),
+    'websocket-services': value.list(z.array(value.name)),
+    'ssl-services': value.list(z.array(value.name)),
+    'grpc-services': value.list(z.array(value.name)),
     rewrites: value.rewrites,
-    'path-regex': value.word.pipe(z.enum(['case_sensitive', 'case_insensitive', 'exact'])),
+    'path-regex': textValue.choice(['case_sensitive', 'case_insensitive', 'exact']),
     'basic-auth-secret': value.name,
     'basic-auth-realm': value.realm,
-    [MINION_NAMESPACES]: value.list.pipe(namespacesOrAll),
+    [MINION_NAMESPACES]: value.list(namespacesOrAll),
   })
   .partial();
 
-export type Annotations = z.output<typeof annotationsSchema>;
+export type IngressAnnotations = z.output<typeof annotationsSchema>;
 
-const NGINX_PREFIX =
+const ANY_NGINX_PREFIX =
   /^(nginx\.org|nginx\.com|(nginx\.)?ingress\.kubernetes\.io|appprotect(dos)?\.f5\.com|custom\.nginx\.org)\//;
 
-/** These only tune. Any other that we do not implement may guard something, so it refuses its Ingress. */
+/** These only affect performance. Any other unimplemented annotation may restrict access, so it is refused. */
 const TUNING = new RegExp(
   `/(${[
     'proxy-(buffers|buffers-number|buffer-size|busy-buffers-size|max-temp-file-size|request-buffering|buffering)',
@@ -70,76 +70,82 @@ const TUNING = new RegExp(
     'enable-(access-log|rewrite-log|opentracing|opentelemetry)|http2-push-preload',
   ].join('|')})$`,
 );
+/** Ignored when set to false. */
 const SWITCH = /\/((force-)?ssl-redirect|ssl-passthrough|use-regex|canary|enable-.*|hsts-behind-proxy)$/;
+/** Refused, but they protect nothing, so the last valid config may stay. */
 const ROUTING_ONLY = /\/(rewrite-target|use-regex|app-root|canary.*|server-alias|default-backend)$/;
 
-/** Leaving one of these out may ask for more protection than setting it. */
+/** These count as guards even when absent, because removing one can ask for more protection. */
 const GUARDS_BY_DEFAULT = ['ssl-redirect', 'redirect-to-https', 'hsts', MINION_NAMESPACES];
 const GUARDS_WHEN_SET = ['basic-auth-secret', 'ssl-services', 'hsts-max-age', 'hsts-include-subdomains'];
 
 export function isRelevant(annotation: string): boolean {
   const name = annotation.toLowerCase();
-  return NGINX_PREFIX.test(name) || name === MINION_NAMESPACES;
+  return ANY_NGINX_PREFIX.test(name) || name === MINION_NAMESPACES;
 }
 
-/** An Ingress's annotations by what becomes of them. Their values are not parsed yet. */
-export interface Sorted {
-  /** By short name. */
-  readonly implemented: Readonly<Record<string, string>>;
+/** An Ingress's NGINX annotations by how they are treated, under their full names. Values are not parsed yet. */
+export interface ClassifiedAnnotations {
+  readonly implemented: Annotations;
   readonly ignored: readonly string[];
   readonly unsupported: ReadonlyMap<string, string>;
-  readonly repeated: readonly string[];
 }
 
-export function sortAnnotations(annotations: Labels = {}): Sorted {
-  const implemented: Record<string, string> = {};
+const fullName = (name: string): string => (name.includes('/') ? name : PREFIX + name);
+const shortName = (name: string): string => (name.startsWith(PREFIX) ? name.slice(PREFIX.length) : name);
+
+export function classifyAnnotations(ingress: Ingress): ClassifiedAnnotations {
+  const { values, repeated } = Annotations.of(ingress, '');
+  const implemented = new Map<string, string>();
   const unsupported = new Map<string, string>();
   const ignored: string[] = [];
-  const repeated: string[] = [];
-  let oldSslRedirect: string | undefined;
-  for (const [written, text] of Object.entries(annotations)) {
-    if (!isRelevant(written)) continue;
-    const name = written.toLowerCase();
-    const short = name.startsWith(OURS) ? name.slice(OURS.length) : name;
-    if (Object.hasOwn(annotationsSchema.shape, short)) {
-      if ((implemented[short] ?? text) !== text) repeated.push(name);
-      implemented[short] = text;
-    } else if (name === OLD_SSL_REDIRECT) oldSslRedirect = text;
-    else if (TUNING.test(name) || isOff(name, text)) ignored.push(name);
+  for (const [name, text] of values) {
+    if (!isRelevant(name)) continue;
+    if (Object.hasOwn(annotationsSchema.shape, shortName(name))) implemented.set(name, text);
+    else if (name === OLD_SSL_REDIRECT) implemented.getOrInsert(fullName('ssl-redirect'), text);
+    else if (TUNING.test(name) || (isOff(name, text) && !repeated.has(name))) ignored.push(name);
     else unsupported.set(name, text);
   }
-  if (oldSslRedirect !== undefined) implemented['ssl-redirect'] ??= oldSslRedirect;
-  return { implemented, ignored, unsupported, repeated };
+  const conflicts = repeated.values().filter((name) => implemented.has(name) || name === OLD_SSL_REDIRECT);
+  return { implemented: new Annotations('', implemented, conflicts), ignored, unsupported };
 }
 
 function isOff(name: string, text: string): boolean {
-  if (name.endsWith('/backend-protocol')) return text.trim().toUpperCase() === 'HTTP';
-  return SWITCH.test(name) && value.bool.safeParse(text).data === false;
+  if (name.endsWith('/backend-protocol')) return text.toUpperCase() === 'HTTP';
+  return SWITCH.test(name) && textValue.boolean.safeParse(text).data === false;
 }
 
-export function parseAnnotations({ implemented, unsupported, repeated }: Sorted): Annotations {
-  if (unsupported.size > 0) {
-    const names = [...unsupported.keys()].join(', ');
-    throw new TerminalError(`Not supported, and not safe to ignore: ${names}`);
-  }
-  if (repeated.length > 0)
-    throw new TerminalError(`Set twice, in different letter case: ${repeated.join(', ')}`);
-  const named = Object.entries(implemented).map(([short, text]) => {
-    const name = short.includes('/') ? short : OURS + short;
-    try {
-      return [short, parse(annotationsSchema.shape[short as keyof Annotations], text)];
-    } catch (error) {
-      throw new TerminalError(`${name}: ${(error as Error).message}`);
-    }
+export function parseAnnotations({ implemented, unsupported }: ClassifiedAnnotations): IngressAnnotations {
+  if (unsupported.size > 0)
+    throw new InputError(`Not supported, and not safe to ignore: ${[...unsupported.keys()].join(', ')}`);
+  if (implemented.repeated.size > 0)
+    throw new InputError(`Set twice, in different letter case: ${[...implemented.repeated].join(', ')}`);
+  const entries = implemented.values.keys().map((name) => {
+    const short = shortName(name) as keyof IngressAnnotations;
+    return [short, implemented.getStrict<unknown>(name, annotationsSchema.shape[short].unwrap())];
   });
-  return Object.fromEntries(named) as Annotations;
+  return Object.fromEntries(entries) as IngressAnnotations;
 }
 
-export function guardsIn({ implemented, unsupported }: Sorted): string[] {
-  const guard = (name: string): string => `${name}=${implemented[name]?.trim().toLowerCase() ?? ''}`;
+/** Parses one annotation of an Ingress whose others may be invalid. */
+export function tryAnnotation<Name extends keyof IngressAnnotations>(
+  { implemented }: ClassifiedAnnotations,
+  name: Name,
+): z.ZodSafeParseResult<IngressAnnotations[Name]> {
+  const schema = annotationsSchema.shape[name] as z.ZodType<IngressAnnotations[Name]>;
+  return schema.safeParse(implemented.values.get(fullName(name)));
+}
+
+export function guardsIn({
+  implemented: { values, repeated },
+  unsupported,
+}: ClassifiedAnnotations): string[] {
+  const guard = (name: string): string => `${name}=${values.get(fullName(name))?.toLowerCase() ?? ''}`;
   return [
     ...GUARDS_BY_DEFAULT.map(guard),
-    ...GUARDS_WHEN_SET.filter((name) => name in implemented).map(guard),
+    ...GUARDS_WHEN_SET.filter((name) => values.has(fullName(name))).map(guard),
     ...[...unsupported].filter(([name]) => !ROUTING_ONLY.test(name)).map((entry) => entry.join('=')),
+    // Only one of the two values is known here, and the other may ask for more protection.
+    ...repeated,
   ];
 }

@@ -1,9 +1,9 @@
 import type { Ingress } from '../../../../streams/index.ts';
-import { ANY_HOST, hostsOf, type Routing } from './reading.ts';
+import { ANY_HOST, hostsOf, type Routing } from './parse-ingress.ts';
 
 const HOST_WIDE = ['ssl-redirect', 'redirect-to-https', 'hsts'] as const;
 
-/** The requests that an Ingress in good order is given here and not by upstream, or the other way round. */
+/** How Weir routes a valid Ingress differently from the NGINX Ingress Controller, which messages call upstream. */
 export function differencesIn(ingress: Ingress, routing: Routing, ignored: readonly string[]): string[] {
   const { role, annotations } = routing;
   const hosts = hostsOf(ingress);

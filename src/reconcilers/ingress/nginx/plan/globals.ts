@@ -1,19 +1,21 @@
 import * as z from 'zod';
-import { keyFor, type ConfigMap, type ObjectName } from '../../../../streams/index.ts';
+import { InputError, keyFor, textValue, type ConfigMap, type ObjectName } from '../../../../streams/index.ts';
 import { DEFAULT_OPTIONS, optionsSchema } from './annotations.ts';
 import * as value from './values.ts';
 
 const network = z.union([z.ipv4(), z.cidrv4(), z.ipv6(), z.cidrv6()]);
 
 const globalsSchema = optionsSchema.extend({
-  http2: value.bool,
-  'proxy-protocol': value.bool,
+  http2: textValue.boolean,
+  'proxy-protocol': textValue.boolean,
   'real-ip-header': value.word.regex(/^[\w-]{1,100}$/, 'must be a header name or proxy_protocol'),
-  'real-ip-recursive': value.bool,
-  'set-real-ip-from': value.list.refine(
-    (entries) => entries.every((entry) => network.safeParse(entry).success),
-    'must be IP addresses or CIDR ranges, with commas between',
-  ),
+  'real-ip-recursive': textValue.boolean,
+  'set-real-ip-from': value
+    .list(z.array(z.string()))
+    .refine(
+      (entries) => entries.every((entry) => network.safeParse(entry).success),
+      'must be IP addresses or CIDR ranges, with commas between',
+    ),
 });
 
 /** What the ConfigMap decides. */
@@ -28,36 +30,33 @@ export const DEFAULT_GLOBALS: Globals = {
   'set-real-ip-from': [],
 };
 
-/** The keys, of either NGINX controller, that restrict access or can hold something that does. */
-const GUARDING =
+/** The keys, of either NGINX controller, that restrict access or can contain directives that do. */
+const SECURITY_KEY =
   /snippet|template|^ssl-|^hsts|^limit-|^block-|^global-|^app-protect|(white|black|allow|deny)list|modsecurity|owasp|oidc|max-conns|(hide|set|add)-headers|force-ssl|redirect|real-ip|proxy-protocol|body-size|^bind-address/;
 
-export interface ConfigReading {
+export interface ParsedConfigMap {
   readonly globals: Globals;
   /** Keys that change nothing. */
   readonly ignored: readonly string[];
-  readonly problems: readonly string[];
-  /** To start on these globals would be to serve without a protection that was asked for. */
+  readonly errors: readonly InputError[];
+  /** A protection that the ConfigMap asks for may be missing from these globals, so NGINX must not start. */
   readonly isUnsafe: boolean;
 }
 
-/** What is missing or malformed stays as it was in `last`. */
-export function readConfigMap(
+/** A malformed value keeps its value from `last`, as do all of them if the ConfigMap is missing. */
+export function parseConfigMap(
   name: ObjectName | undefined,
   configMap: ConfigMap | undefined,
   last: Globals = DEFAULT_GLOBALS,
-): ConfigReading {
-  if (name && !configMap)
-    return {
-      globals: last,
-      ignored: [],
-      problems: [`ConfigMap ${keyFor(name)} does not exist`],
-      isUnsafe: true,
-    };
+): ParsedConfigMap {
+  if (name && !configMap) {
+    const errors = [new InputError(`ConfigMap ${keyFor(name)} does not exist`)];
+    return { globals: last, ignored: [], errors, isUnsafe: true };
+  }
 
   const globals: Record<string, unknown> = { ...DEFAULT_GLOBALS };
   const ignored: string[] = [];
-  const problems: string[] = [];
+  const errors: InputError[] = [];
   let isUnsafe = false;
   for (const [written, text] of Object.entries(configMap?.data ?? {})) {
     const key = written.toLowerCase();
@@ -66,11 +65,11 @@ export function readConfigMap(
       const { data, error } = globalsSchema.shape[key as keyof Globals].safeParse(text);
       globals[key] = data ?? last[key as keyof Globals];
       if (!error) continue;
-      problems.push(`ConfigMap key ${written}: ${error.issues[0]?.message}`);
-    } else if (GUARDING.test(key)) {
-      problems.push(`ConfigMap key ${written} is not supported, and not safe to ignore`);
+      errors.push(new InputError(`ConfigMap key ${written}: ${error.issues[0]?.message}`));
+    } else if (SECURITY_KEY.test(key)) {
+      errors.push(new InputError(`ConfigMap key ${written} is not supported, and not safe to ignore`));
     } else ignored.push(written);
-    isUnsafe ||= GUARDING.test(key);
+    isUnsafe ||= SECURITY_KEY.test(key);
   }
-  return { globals: globals as Globals, ignored, problems, isUnsafe };
+  return { globals: globals as Globals, ignored, errors, isUnsafe };
 }

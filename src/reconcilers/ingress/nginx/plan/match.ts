@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
-import { TerminalError } from '../../../../streams/index.ts';
-import type { Annotations } from './annotations.ts';
+import { InputError } from '../../../../streams/index.ts';
+import type { IngressAnnotations } from './annotations.ts';
 
 /**
  * Which request paths a route takes. `elements` is the Prefix of Ingress v1, and its path has no trailing slash.
- * `string` is NGINX's own prefix. Paths are decoded and normalised, as are the requests that NGINX holds to them.
+ * `string` is NGINX's own prefix. Paths are decoded and normalised, as NGINX does to a request's path before matching.
  */
 export interface Match {
   readonly type: 'exact' | 'elements' | 'string' | 'regex' | 'regex-any-case';
@@ -21,14 +21,17 @@ export const idOf = ({ type, path }: Match): string => `${type} ${path}`;
 
 export const isRegex = ({ type }: Match): boolean => type.startsWith('regex');
 
-interface Written {
+interface WrittenPath {
   readonly path: string;
   readonly pathType: string;
 }
 
-export function matchFor({ path: written, pathType }: Written, mode: Annotations['path-regex']): Match {
+export function matchFor(
+  { path: written, pathType }: WrittenPath,
+  mode: IngressAnnotations['path-regex'],
+): Match {
   const refuse = (why: string): never => {
-    throw new TerminalError(`The path ${JSON.stringify(written.slice(0, 100))} ${why}`);
+    throw new InputError(`The path ${JSON.stringify(written.slice(0, 100))} ${why}`);
   };
   const check = (path: string, limit: number): string => {
     if (Buffer.byteLength(path) > limit) refuse(`is longer than ${limit} bytes`);
@@ -52,8 +55,8 @@ export function matchFor({ path: written, pathType }: Written, mode: Annotations
   return { type: 'string', path: plain };
 }
 
-/** What to close for a path of a refused Ingress: the path itself, or else a prefix that covers it. */
-export function coverFor(written: Written, mode: Annotations['path-regex']): Match {
+/** What to block for a path of a refused Ingress: the path itself or, if it is invalid, a prefix that covers it. */
+export function blockingMatchFor(written: WrittenPath, mode: IngressAnnotations['path-regex']): Match {
   try {
     return matchFor(written, mode);
   } catch {

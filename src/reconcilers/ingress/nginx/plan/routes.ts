@@ -1,22 +1,22 @@
-import { keyFor, keyOf } from '../../../../streams/index.ts';
-import type { Annotations, Options } from './annotations.ts';
-import type { Claim } from './claims.ts';
+import { InputError, keyFor, keyOf } from '../../../../streams/index.ts';
+import type { IngressAnnotations, RouteOptions } from './annotations.ts';
+import type { HostEntry } from './host-entries.ts';
 import { EVERYTHING, idOf, type Match } from './match.ts';
-import type { Routing, ServicePort } from './reading.ts';
-import type { Seating } from './seating.ts';
+import type { Routing, ServicePort } from './parse-ingress.ts';
+import type { HostOwnership } from './ownership.ts';
 
 export interface Route {
   readonly match: Match;
-  readonly claim: Claim;
-  /** Absent: the route is closed, and answers 503. */
-  readonly target?: Target;
+  readonly entry: HostEntry;
+  /** Absent: the route is blocked, and answers 503. */
+  readonly target?: ProxyTarget;
 }
 
-export interface Target {
+export interface ProxyTarget {
   /** `namespace/name`. */
   readonly service: string;
   readonly port: ServicePort['port'];
-  readonly options: Options;
+  readonly options: RouteOptions;
   readonly auth?: { readonly secret: string; readonly realm: string };
   readonly isTls: boolean;
   readonly isGrpc: boolean;
@@ -24,68 +24,75 @@ export interface Target {
   readonly rewrite?: string;
 }
 
-export interface Routes {
+export interface HostRoutes {
   readonly routes: readonly Route[];
   /** For requests that no route takes. */
-  readonly options: Options;
-  readonly warnings: readonly Warning[];
+  readonly options: RouteOptions;
+  readonly warnings: readonly RouteWarning[];
 }
 
-export type Warning = readonly [claim: Claim, message: string];
+export type RouteWarning = readonly [entry: HostEntry, error: InputError];
 
 /** What a host answers, path by path. */
-export function routesOf(host: string, { owner, minions, fallback }: Seating, defaults: Options): Routes {
+export function routesOf(
+  host: string,
+  { owner, minions, fallback }: HostOwnership,
+  defaults: RouteOptions,
+): HostRoutes {
   const master = owner?.role === 'master' ? owner : undefined;
-  const options = { ...defaults, ...owner?.good?.built.annotations };
-  if (owner && !owner.good) return { routes: [{ match: EVERYTHING, claim: owner }], options, warnings: [] };
+  const options = { ...defaults, ...owner?.active?.config.annotations };
+  if (owner && !owner.active) return { routes: [{ match: EVERYTHING, entry: owner }], options, warnings: [] };
 
-  const warnings: Warning[] = [];
-  const holders = new Map<string, Claim>();
+  const warnings: RouteWarning[] = [];
+  const pathOwners = new Map<string, HostEntry>();
   const routes = new Map<string, Route>();
-  const offer = (route: Route, written: string): void => {
+  const addRoute = (route: Route, written: string): void => {
     const names = [idOf(route.match), written];
-    const holder = names.map((name) => holders.get(name)).find((other) => other && other !== route.claim);
-    if (holder)
-      return void warnings.push([route.claim, `Path ${written} belongs to ${keyOf(holder.ingress)}`]);
-    for (const name of names) holders.set(name, route.claim);
+    const other = names.map((name) => pathOwners.get(name)).find((each) => each && each !== route.entry);
+    if (other)
+      return void warnings.push([
+        route.entry,
+        new InputError(`Path ${written} belongs to ${keyOf(other.ingress)}`),
+      ]);
+    for (const name of names) pathOwners.set(name, route.entry);
     if (!routes.has(idOf(route.match))) routes.set(idOf(route.match), route);
   };
 
-  for (const claim of owner ? [owner, ...minions] : minions) {
-    const routing = claim.good?.built;
+  for (const entry of owner ? [owner, ...minions] : minions) {
+    const routing = entry.active?.config;
     for (const { match, written, backend } of routing?.paths.get(host) ?? []) {
-      const target = owner && routing && targetOf(backend, claim, routing, defaults, master);
-      offer({ match, claim, target }, written);
+      const target = owner && routing && targetOf(backend, entry, routing, defaults, master);
+      addRoute({ match, entry, target }, written);
     }
-    for (const { match, written } of claim.closed) offer({ match, claim }, written);
+    for (const { match, written } of entry.blockedPaths) addRoute({ match, entry }, written);
   }
 
-  for (const claim of [owner, fallback]) {
-    if (!claim || routes.has(idOf(EVERYTHING))) continue;
-    const routing = claim.good?.built;
-    const target = routing?.defaultBackend && targetOf(routing.defaultBackend, claim, routing, defaults);
-    if (target || (claim.refusal && claim.role === 'plain' && claim.ingress.spec?.defaultBackend))
-      routes.set(idOf(EVERYTHING), { match: EVERYTHING, claim, target });
+  for (const entry of [owner, fallback]) {
+    if (!entry || routes.has(idOf(EVERYTHING))) continue;
+    const routing = entry.active?.config;
+    const target = routing?.defaultBackend && targetOf(routing.defaultBackend, entry, routing, defaults);
+    if (target || (entry.error && entry.role === 'plain' && entry.ingress.spec?.defaultBackend))
+      routes.set(idOf(EVERYTHING), { match: EVERYTHING, entry, target });
   }
-  // The first expression that matches wins, and upstream orders minions by name.
-  const byName = (a: Route, b: Route): number => compare(keyOf(a.claim.ingress), keyOf(b.claim.ingress));
+  // The first expression that matches wins, and the NGINX Ingress Controller orders minions by name.
+  const byName = (a: Route, b: Route): number => compare(keyOf(a.entry.ingress), keyOf(b.entry.ingress));
   return { routes: [...routes.values()].sort(byName), options, warnings };
 }
 
 function targetOf(
   { service, port }: ServicePort,
-  claim: Claim,
+  entry: HostEntry,
   { annotations }: Routing,
-  defaults: Options,
-  master?: Claim,
-): Target {
+  defaults: RouteOptions,
+  master?: HostEntry,
+): ProxyTarget {
   return {
-    service: keyFor({ namespace: claim.ingress.metadata.namespace, name: service }),
+    service: keyFor({ namespace: entry.ingress.metadata.namespace, name: service }),
     port,
     options: master
-      ? minionOptions({ ...defaults, ...master.good?.built.annotations }, annotations)
+      ? minionOptions({ ...defaults, ...master.active?.config.annotations }, annotations)
       : { ...defaults, ...annotations },
-    auth: authOf(claim) ?? (master && authOf(master)),
+    auth: authOf(entry) ?? (master && authOf(master)),
     isTls: annotations['ssl-services']?.includes(service) ?? false,
     isGrpc: annotations['grpc-services']?.includes(service) ?? false,
     passesWebSockets: annotations['websocket-services']?.includes(service) ?? true,
@@ -93,26 +100,16 @@ function targetOf(
   };
 }
 
-/** A minion may tune what it inherits, and add to its host's transport protection, but take none of that away. */
-function minionOptions(host: Options, own: Annotations): Options {
-  const either = (
-    name: 'ssl-redirect' | 'redirect-to-https' | 'hsts' | 'hsts-include-subdomains',
-  ): object => ({
-    [name]: host[name] || own[name] === true,
-  });
-  return {
-    ...host,
-    ...own,
-    ...either('ssl-redirect'),
-    ...either('redirect-to-https'),
-    ...either('hsts'),
-    ...either('hsts-include-subdomains'),
-    'hsts-max-age': Math.max(host['hsts-max-age'], own['hsts-max-age'] ?? 0),
-  };
+/** A minion may override what it inherits, but cannot turn off redirects to HTTPS or weaken HSTS. */
+function minionOptions(host: RouteOptions, own: IngressAnnotations): RouteOptions {
+  const options = { ...host, ...own };
+  for (const name of ['ssl-redirect', 'redirect-to-https', 'hsts', 'hsts-include-subdomains'] as const)
+    options[name] ||= host[name];
+  return { ...options, 'hsts-max-age': Math.max(host['hsts-max-age'], own['hsts-max-age'] ?? 0) };
 }
 
-function authOf({ ingress, good }: Claim): Target['auth'] {
-  const { 'basic-auth-secret': name, 'basic-auth-realm': realm } = good?.built.annotations ?? {};
+function authOf({ ingress, active }: HostEntry): ProxyTarget['auth'] {
+  const { 'basic-auth-secret': name, 'basic-auth-realm': realm } = active?.config.annotations ?? {};
   if (name === undefined) return undefined;
   return { secret: keyFor({ namespace: ingress.metadata.namespace, name }), realm: realm || 'Restricted' };
 }

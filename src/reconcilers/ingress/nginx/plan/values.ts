@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import { durationSchema, objectNameSchema } from '../../../../streams/index.ts';
-import { commaList } from '../../nginx-flags.ts';
+import { durationSchema, objectNameSchema, textValue } from '../../../../streams/index.ts';
 
 // Each value is parsed into a number, a choice, or text from a fixed alphabet, so none can carry NGINX syntax.
 
@@ -11,13 +10,9 @@ const LB_METHOD = new RegExp(
   `^(?:round_robin|least_conn|ip_hash|random(?: two(?: least_conn)?)?|hash (?:${HASH_VARIABLE.source}){1,8}(?: consistent)?)$`,
 );
 
-export const word = z.string().trim().toLowerCase();
+export const word = textValue.string.toLowerCase();
 
-export const bool = word.pipe(
-  z.stringbool({ truthy: ['true', 't', '1'], falsy: ['false', 'f', '0'], error: 'must be true or false' }),
-);
-
-/** In milliseconds. A bare number is seconds. To NGINX a capital M is a month, which nobody means. */
+/** In milliseconds. A bare number is seconds. A capital M is refused, because NGINX reads it as months. */
 export const time = z
   .string()
   .refine((text) => !/M(?!S)/.test(text), 'is ambiguous: write minutes as m')
@@ -38,11 +33,8 @@ export const size = word
 
 export const seconds = word.regex(/^\d{1,10}$/, 'must be a number of seconds').transform(Number);
 
-export const redirectCode = word.pipe(z.enum(['301', '302', '307', '308']));
-
-export const lbMethod = z
-  .string()
-  .transform((text) => text.trim().toLowerCase().split(/\s+/).join(' '))
+export const lbMethod = word
+  .transform((text) => text.split(/\s+/).join(' '))
   .refine(
     (text) => LB_METHOD.test(text),
     'must be round_robin, least_conn, ip_hash, random [two [least_conn]] or hash $VARIABLE [consistent]',
@@ -50,12 +42,11 @@ export const lbMethod = z
 
 export const name = word.pipe(objectNameSchema);
 
-export const list = word.transform(commaList);
+export const list = <T>(items: z.ZodType<T, string[]>): z.ZodType<T, string> =>
+  word.pipe(textValue.list(items));
 
 /** NGINX expands variables in a realm, and takes `off` to mean no authentication. */
-export const realm = z
-  .string()
-  .trim()
+export const realm = textValue.string
   .max(200)
   .regex(/^[^\p{Cc}"$\\]*$/u, 'must not contain ", $, \\ or control characters')
   .refine((text) => text !== 'off', 'must not be "off"');

@@ -1,43 +1,46 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { catchError, defer, firstValueFrom, map, of, timeout } from 'rxjs';
-import type { Reader, Service } from '../../../../streams/index.ts';
+import { InputError, type Reader, type Service } from '../../../../streams/index.ts';
 import { endpointsOf, findServicePort, type Backends } from '../../groups/index.ts';
 import { endpoint } from '../config/syntax.ts';
-import type { Target } from '../plan/routes.ts';
+import type { ProxyTarget } from '../plan/routes.ts';
 
 const LOOKUP_TIMEOUT_MS = 3000;
+export const NEEDS_EXTERNAL_NAME = 'is an ExternalName, which needs allowExternalName';
 
 /** The addresses that ExternalNames last resolved to. */
-export type Resolved = ReadonlyMap<string, readonly string[]>;
+export type DnsResults = ReadonlyMap<string, readonly string[]>;
 
-export interface Endpoints {
+export interface RouteEndpoints {
   readonly endpoints: readonly string[];
-  readonly problem?: string;
+  readonly error?: InputError;
   readonly resolved?: readonly [name: string, addresses: readonly string[]];
 }
 
-function essentials({
-  spec: { type, externalName, ports, ipFamilies } = {},
-}: Service): Pick<Service, 'spec'> {
+function routingFields({ spec = {} }: Service): Pick<Service, 'spec'> {
+  const { type, externalName, ports, ipFamilies } = spec;
   return { spec: { type, externalName, ports, ipFamilies } };
 }
 
-/** Where a route's requests go. Having no ready endpoint is a part of life, and no problem of the Ingress. */
+/** Where a route's requests go. A Service with no ready endpoint is normal, and is not an error. */
 export async function readEndpoints(
   read: Reader,
   backends: Backends,
-  { service: key, port: wanted }: Target,
-  external: { readonly isAllowed: boolean; readonly last?: Resolved },
-): Promise<Endpoints> {
-  const none = (why: string): Endpoints => ({ endpoints: [], problem: `Service ${key} ${why}` });
-  const service = await read.get(backends.services, key, essentials);
+  { service: key, port: wanted }: ProxyTarget,
+  external: { readonly isAllowed: boolean; readonly last?: DnsResults },
+): Promise<RouteEndpoints> {
+  const none = (why: string): RouteEndpoints => ({
+    endpoints: [],
+    error: new InputError(`Service ${key} ${why}`),
+  });
+  const service = await read.get(backends.services, key, routingFields);
   if (!service) return none('does not exist');
   const { type, externalName = '', ipFamilies } = service.spec ?? {};
   const port = findServicePort(service, wanted);
 
   if (type === 'ExternalName') {
-    if (!external.isAllowed) return none('is an ExternalName, which needs allowExternalName');
+    if (!external.isAllowed) return none(NEEDS_EXTERNAL_NAME);
     const number = port?.port ?? wanted;
     if (typeof number === 'string') return none(`has no port ${wanted}`);
     const addresses = await resolve(externalName, external.last);
@@ -58,8 +61,8 @@ export async function readEndpoints(
   };
 }
 
-/** Done here, since NGINX would hold up every host while it waited, and reject them all if it failed. */
-function resolve(name: string, last: Resolved | undefined): Promise<readonly string[]> {
+/** Weir resolves names itself: in NGINX, a slow lookup delays the reload and a failed one rejects every host. */
+function resolve(name: string, last: DnsResults | undefined): Promise<readonly string[]> {
   return firstValueFrom(
     defer(() => lookup(name, { all: true })).pipe(
       timeout(LOOKUP_TIMEOUT_MS),

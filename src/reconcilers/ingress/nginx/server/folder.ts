@@ -1,9 +1,9 @@
 import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { File } from '../config/site.ts';
+import type { ConfigFile } from '../config/site.ts';
 
-/** The workers of the configuration before take requests a little longer, and open password files for each. */
+/** After a reload, old workers take requests for a moment longer, and open password files for each. */
 const GRACE_MS = 1500;
 
 /** The one place where NGINX keeps files. Only our own user can enter it. */
@@ -15,7 +15,7 @@ export class Folder {
     this.path = path;
   }
 
-  /** Also removes what a killed predecessor on the same port left behind, keys included. */
+  /** Also removes the folder, with its keys, of a killed Weir process that used the same port. */
   static async create(port: number): Promise<Folder> {
     const prefix = `weir-nginx-${port}-`;
     for (const name of await readdir(tmpdir())) {
@@ -27,20 +27,20 @@ export class Folder {
     return new Folder(await mkdtemp(join(tmpdir(), `${prefix}${process.pid}-`)));
   }
 
-  write({ name, content }: File): Promise<void> {
+  write({ name, content }: ConfigFile): Promise<void> {
     return writeFile(join(this.path, name), content, { mode: 0o600 });
   }
 
   /** For files that are named after their content. */
-  async add(files: Iterable<File>): Promise<void> {
+  async add(files: Iterable<ConfigFile>): Promise<void> {
     for (const file of files) {
       if (!this.#unusedSince.has(file.name)) await this.write(file);
       this.#unusedSince.set(file.name, undefined);
     }
   }
 
-  /** Returns false if some other files are still within their grace. */
-  async keepOnly(files: Iterable<File>): Promise<boolean> {
+  /** Removes all other files. Returns false if some must stay until `GRACE_MS` has passed. */
+  async keepOnly(files: Iterable<ConfigFile>): Promise<boolean> {
     const used = new Set(Array.from(files, ({ name }) => name));
     const now = performance.now();
     for (const [name, since = now] of this.#unusedSince) {

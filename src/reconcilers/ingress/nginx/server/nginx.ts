@@ -1,38 +1,42 @@
 import { networkInterfaces } from 'node:os';
 import type { Logger } from 'pino';
 import { Subject, type Observable } from 'rxjs';
-import type { Address } from '../../../../streams/index.ts';
+import { InputError, type Address } from '../../../../streams/index.ts';
 import { renderConfig } from '../config/main.ts';
-import type { File, Listeners, Site } from '../config/site.ts';
+import type { ConfigFile, Listeners, Site } from '../config/site.ts';
 import { endpoint } from '../config/syntax.ts';
 import type { Globals } from '../plan/globals.ts';
 import type { Flags } from '../settings.ts';
 import { Folder } from './folder.ts';
-import { CONFIG_FILE, Master, Rejection, versionOf } from './master.ts';
+import { CONFIG_FILE, MasterProcess, ConfigError, versionOf } from './master-process.ts';
 
-/** With the default delay before it, this fits a pod's default 30 s of grace. */
+/** With the default shutdown delay, this fits in a Pod's default termination grace period of 30 s. */
 const DRAIN_MS = 20_000;
 
-export interface Config<S extends Site = Site> {
+export interface ServerConfig<S extends Site = Site> {
   readonly sites: ReadonlyMap<string, S>;
   readonly globals: Globals;
 }
 
-/** NGINX would not load a line of a site. */
-export interface Objection {
-  readonly blame: string;
-  readonly reason: string;
+/** NGINX rejected a line that was made from this Ingress or certificate. */
+export class RejectedLine extends InputError {
+  readonly sourceId: string;
+
+  constructor(message: string, sourceId: string) {
+    super(message);
+    this.sourceId = sourceId;
+  }
 }
 
 /** What the supervisor needs of NGINX. It makes one call at a time. */
-export interface Proxy {
+export interface NginxServer {
   readonly isRunning: boolean;
-  /** Says how, each time that it dies. */
+  /** Emits a message each time that NGINX exits unexpectedly. */
   readonly died$: Observable<string>;
-  /** Starts or reloads. Whether it objects or throws, what was being served stays. */
-  load(config: Config): Promise<Objection | undefined>;
-  /** Removes the files that this configuration does not name. False if some must wait. */
-  tidy(config: Config): Promise<boolean>;
+  /** Starts or reloads. After a rejection or a throw, NGINX keeps serving the previous configuration. */
+  load(config: ServerConfig): Promise<RejectedLine | undefined>;
+  /** Removes the files that this configuration does not name. False if some cannot go yet. */
+  removeUnusedFiles(config: ServerConfig): Promise<boolean>;
   stop(): Promise<void>;
 }
 
@@ -46,14 +50,14 @@ export function listenersOf(flags: Pick<Flags, 'nginxHttpAddress' | 'nginxHttpsA
 }
 
 /** The real NGINX, and its files. */
-export class Nginx implements Proxy {
+export class Nginx implements NginxServer {
   readonly #flags: Flags;
   readonly #log: Logger;
   readonly #listeners: Listeners;
   readonly #died = new Subject<string>();
   #version: number | undefined;
   #folder: Folder | undefined;
-  #master: Master | undefined;
+  #master: MasterProcess | undefined;
   #serial = 0;
 
   readonly died$: Observable<string> = this.#died.asObservable();
@@ -68,7 +72,7 @@ export class Nginx implements Proxy {
     return this.#master !== undefined;
   }
 
-  async load(config: Config): Promise<Objection | undefined> {
+  async load(config: ServerConfig): Promise<RejectedLine | undefined> {
     const version = (this.#version ??= await versionOf(this.#flags.nginxBinary));
     const folder = (this.#folder ??= await Folder.create(this.#flags.nginxHttpAddress.port));
     const platform = { listeners: this.#listeners, version, isRoot: process.getuid?.() === 0 };
@@ -83,14 +87,14 @@ export class Nginx implements Proxy {
       this.#log.info({ serial, hosts: config.sites.size - 1, durationMs }, 'NGINX loaded a configuration');
       return undefined;
     } catch (error) {
-      const objection =
-        error instanceof Rejection && objectionIn(error.message, config, content, folder.path);
-      if (objection) return objection;
+      const rejection =
+        error instanceof ConfigError && rejectedLineIn(error.message, config, content, folder.path);
+      if (rejection) return rejection;
       throw error;
     }
   }
 
-  async tidy(config: Config): Promise<boolean> {
+  async removeUnusedFiles(config: ServerConfig): Promise<boolean> {
     return (await this.#folder?.keepOnly(filesOf(config))) ?? true;
   }
 
@@ -105,7 +109,7 @@ export class Nginx implements Proxy {
   }
 
   async #start(folder: Folder, serial: number): Promise<void> {
-    const master = new Master(this.#flags.nginxBinary, folder.path, this.#log);
+    const master = new MasterProcess(this.#flags.nginxBinary, folder.path, this.#log);
     try {
       await master.serving(serial);
     } catch (error) {
@@ -122,23 +126,23 @@ export class Nginx implements Proxy {
   }
 }
 
-function* filesOf({ sites }: Config): Iterable<File> {
+function* filesOf({ sites }: ServerConfig): Iterable<ConfigFile> {
   for (const { files } of sites.values()) yield* files;
 }
 
-/** NGINX names the line at fault, or else the certificate's file. */
-function objectionIn(
+/** NGINX's error message gives a line number, or else the file name of a certificate. */
+function rejectedLineIn(
   message: string,
-  { sites }: Config,
+  { sites }: ServerConfig,
   content: string,
   folder: string,
-): Objection | undefined {
-  const [said = '', lineNumber] = message.split(` in ${folder}/${CONFIG_FILE}:`);
+): RejectedLine | undefined {
+  const [detail = '', lineNumber] = message.split(` in ${folder}/${CONFIG_FILE}:`);
   const rejected = lineNumber && content.split('\n')[Number(lineNumber) - 1];
   for (const { lines } of sites.values()) {
-    for (const { text, blame } of lines) {
-      if (blame && (text === rejected || said.includes(`${folder}/${blame}`)))
-        return { blame, reason: said.replaceAll(`${folder}/`, '') };
+    for (const { text, sourceId } of lines) {
+      if (sourceId && (text === rejected || detail.includes(`${folder}/${sourceId}`)))
+        return new RejectedLine(detail.replaceAll(`${folder}/`, ''), sourceId);
     }
   }
   return undefined;

@@ -14,52 +14,54 @@ import {
   type Subscription,
 } from 'rxjs';
 import {
+  localCollection,
   requeueAfter,
   sameData,
   workQueue,
+  type Collection,
   type Outcome,
   type BackgroundService,
 } from '../../../../streams/index.ts';
 import type { Site } from '../config/site.ts';
 import type { Globals } from '../plan/globals.ts';
-import type { Config, Objection, Proxy } from './nginx.ts';
+import type { ServerConfig, RejectedLine, NginxServer } from './nginx.ts';
 
-/** Lets the hosts of one burst into one reload. Those that come during a reload share the next. */
-const GATHER_MS = 1;
+/** Hosts that change within this time share one reload. Those that change during a reload share the next. */
+const BATCH_MS = 1;
 const RESTART_MS = 200;
-const TIDY_MS = 1000;
+const CLEANUP_RETRY_MS = 1000;
 
 /**
- * Keeps NGINX running on the sites that are wanted. It outlives the section, the Lease and the API server.
- * NGINX first starts when every host that was expected has a site, so it never serves a part of the whole.
+ * Keeps NGINX running on the desired sites. It outlives the section, the Lease and the API server.
+ * NGINX first starts when every host of `waitForHosts` has a site, so that it never serves only some of them.
  */
 export class Supervisor<S extends Site> implements BackgroundService {
-  readonly #proxy: Proxy;
+  readonly #server: NginxServer;
   readonly #shutdownDelayMs: number;
-  readonly #wanted = new Map<string, S>();
-  readonly #objections = new Map<string, Map<string, string>>();
+  readonly #desired = new Map<string, S>();
+  readonly #rejections = new Map<string, ReadonlyMap<string, string>>();
   readonly #changed = new Subject<void>();
-  readonly #rejected = new Subject<string>();
+  readonly #published = localCollection<ReadonlyMap<string, string>>('NGINX rejection of host');
   readonly #problem = new BehaviorSubject<string | undefined>(undefined);
   readonly #loop: Subscription;
   #globals: Globals | undefined;
-  #awaited: Set<string> | undefined;
-  #served: Config<S> | undefined;
-  #loading: Config<S> | undefined;
+  #pendingHosts: Set<string> | undefined;
+  #served: ServerConfig<S> | undefined;
+  #loading: ServerConfig<S> | undefined;
   #isUnsafe = false;
-  #isWanted = false;
+  #isEnabled = false;
   #syncing: Promise<unknown> | undefined;
 
-  /** Hosts to plan again, because NGINX objected to something in them. */
-  readonly rejected$: Observable<string> = this.#rejected.asObservable();
-  /** Why NGINX is not serving what is wanted, where no one host is the cause. */
+  /** By host: NGINX's error message for each `sourceId` that it rejected. */
+  readonly rejections: Collection<ReadonlyMap<string, string>> = this.#published;
+  /** Why NGINX is not serving the desired sites, when no single host is the cause. */
   readonly problem$: Observable<string | undefined> = this.#problem.pipe(distinctUntilChanged());
 
-  constructor(proxy: Proxy, shutdownDelayMs: number, log: Logger) {
-    this.#proxy = proxy;
+  constructor(server: NginxServer, shutdownDelayMs: number, log: Logger) {
+    this.#server = server;
     this.#shutdownDelayMs = shutdownDelayMs;
-    const died$ = proxy.died$.pipe(tap((how) => log.error(how)));
-    this.#loop = merge(this.#changed.pipe(auditTime(GATHER_MS)), died$.pipe(delay(RESTART_MS)))
+    const died$ = server.died$.pipe(tap((how) => log.error(how)));
+    this.#loop = merge(this.#changed.pipe(auditTime(BATCH_MS)), died$.pipe(delay(RESTART_MS)))
       .pipe(
         map(() => ({ key: 'nginx', causes: [] })),
         workQueue(() => (this.#syncing = this.#sync()), { backoff: { initialMs: 500, maxMs: 10_000 } }),
@@ -76,108 +78,107 @@ export class Supervisor<S extends Site> implements BackgroundService {
   }
 
   hosts(): string[] {
-    return [...this.#wanted.keys()];
+    return [...this.#desired.keys()];
   }
 
-  /** The site that NGINX has loaded for a host. One that is loading may be answering already, so it waits for that. */
+  /** The site that NGINX has loaded for a host. It waits for a reload of that host, which may be answering already. */
   async served(host: string): Promise<S | undefined> {
     if (this.#loading && this.#loading.sites.get(host) !== this.#served?.sites.get(host))
       await this.#syncing?.catch(() => undefined);
     return this.#served?.sites.get(host);
   }
 
-  /** What NGINX said, by what was to blame. */
-  objections(host: string): ReadonlyMap<string, string> | undefined {
-    return this.#objections.get(host);
-  }
-
   /** Whether the section is on. Once NGINX has started, it serves either way. */
-  want(isWanted: boolean): void {
-    this.#isWanted = isWanted;
-    this.#awaited = undefined;
+  setEnabled(isEnabled: boolean): void {
+    this.#isEnabled = isEnabled;
+    this.#pendingHosts = undefined;
   }
 
-  /** Names the hosts that must have been put before NGINX first starts. */
-  expect(hosts: readonly string[]): void {
-    this.#awaited = new Set(hosts);
+  /** NGINX's first start waits until `put` has been called for each of these. */
+  waitForHosts(hosts: readonly string[]): void {
+    this.#pendingHosts = new Set(hosts);
   }
 
-  /** Unsafe globals keep NGINX from starting, but do not freeze one that runs. */
+  /** Unsafe globals keep NGINX from starting, but one that runs still reloads. */
   configure(globals: Globals, isUnsafe: boolean): void {
     this.#globals = globals;
     this.#isUnsafe = isUnsafe;
     this.#changed.next();
   }
 
-  /** With no site, the host goes. Objections are forgotten unless they blame one of `suspects`. */
-  put(host: string, site: S | undefined, suspects: readonly string[] = []): void {
-    if (site) this.#wanted.set(host, site);
-    else this.#wanted.delete(host);
-    const kept = [...(this.#objections.get(host) ?? [])].filter(([blame]) => suspects.includes(blame));
-    if (kept.length > 0) this.#objections.set(host, new Map(kept));
-    else this.#objections.delete(host);
-    this.#awaited?.delete(host);
+  /** With no site, the host is removed. Only the rejections of its current `sourceIds` are kept. */
+  put(host: string, site: S | undefined, sourceIds: readonly string[] = []): void {
+    if (site) this.#desired.set(host, site);
+    else this.#desired.delete(host);
+    const kept = [...(this.#rejections.get(host) ?? [])].filter(([sourceId]) => sourceIds.includes(sourceId));
+    this.#setRejections(host, kept);
+    this.#pendingHosts?.delete(host);
     this.#changed.next();
   }
 
   isReady(): boolean {
-    return this.#served ? this.#proxy.isRunning : !this.#isWanted;
+    return this.#served ? this.#server.isRunning : !this.#isEnabled;
   }
 
   async stop(): Promise<void> {
     // Load balancers go on sending until they have seen readiness fail.
-    if (this.#proxy.isRunning) await firstValueFrom(timer(this.#shutdownDelayMs));
+    if (this.#server.isRunning) await firstValueFrom(timer(this.#shutdownDelayMs));
     this.#loop.unsubscribe();
     await this.#syncing?.catch(() => undefined);
-    await this.#proxy.stop();
+    await this.#server.stop();
   }
 
   async #sync(): Promise<Outcome | void> {
-    // What worked comes back first, whatever may be wrong with what is wanted.
-    if (this.#served && !this.#proxy.isRunning) await this.#proxy.load(this.#served);
-    const mayStart = !this.#isUnsafe && this.#awaited?.size === 0;
+    // After a crash, start with the last configuration that worked, because the desired one may not load.
+    if (this.#served && !this.#server.isRunning) await this.#server.load(this.#served);
+    const mayStart = !this.#isUnsafe && this.#pendingHosts?.size === 0;
     if (!this.#globals || !(this.#served ?? mayStart)) return;
 
-    const wanted = { sites: new Map(this.#wanted), globals: this.#globals };
-    const isLoaded = this.#served && this.#proxy.isRunning && isSame(wanted, this.#served);
-    const objection = isLoaded ? undefined : await this.#load(wanted);
-    if (objection) {
-      this.#setAside(objection);
+    const desired = { sites: new Map(this.#desired), globals: this.#globals };
+    const isLoaded = this.#served && this.#server.isRunning && isSame(desired, this.#served);
+    const rejection = isLoaded ? undefined : await this.#load(desired);
+    if (rejection) {
+      this.#revertRejectedHosts(rejection);
       return requeueAfter(0);
     }
-    if (isLoaded) this.#served = wanted;
-    if (!(await this.#proxy.tidy(wanted))) return requeueAfter(TIDY_MS);
+    if (isLoaded) this.#served = desired;
+    if (!(await this.#server.removeUnusedFiles(desired))) return requeueAfter(CLEANUP_RETRY_MS);
   }
 
-  async #load(config: Config<S>): Promise<Objection | undefined> {
+  async #load(config: ServerConfig<S>): Promise<RejectedLine | undefined> {
     this.#loading = config;
     try {
-      const objection = await this.#proxy.load(config);
-      if (!objection) this.#served = config;
-      return objection;
+      const rejection = await this.#server.load(config);
+      if (!rejection) this.#served = config;
+      return rejection;
     } finally {
       this.#loading = undefined;
     }
   }
 
-  /** The hosts at fault stay as they are served until they have been planned again, and the rest go ahead. */
-  #setAside({ blame, reason }: Objection): void {
-    for (const [host, { lines }] of this.#wanted) {
-      if (!lines.some((line) => line.blame === blame)) continue;
+  /** Returns the rejected hosts to their served sites until they are planned again, so that the others can load. */
+  #revertRejectedHosts({ sourceId, message }: RejectedLine): void {
+    for (const [host, { lines }] of this.#desired) {
+      if (!lines.some((line) => line.sourceId === sourceId)) continue;
       const served = this.#served?.sites.get(host);
-      if (served) this.#wanted.set(host, served);
-      else this.#wanted.delete(host);
-      // Planning again did not help, and the host must not hold up the others.
-      if (this.#objections.get(host)?.has(blame)) continue;
-      this.#objections.set(host, new Map(this.#objections.get(host)).set(blame, reason));
-      this.#awaited?.add(host);
-      this.#rejected.next(host);
+      if (served) this.#desired.set(host, served);
+      else this.#desired.delete(host);
+      // It was rejected before and planning again did not help, so it must not delay the first start.
+      if (this.#rejections.get(host)?.has(sourceId)) continue;
+      this.#pendingHosts?.add(host);
+      this.#setRejections(host, [...(this.#rejections.get(host) ?? []), [sourceId, message]]);
     }
+  }
+
+  #setRejections(host: string, rejections: readonly (readonly [string, string])[]): void {
+    if (rejections.length > 0) this.#rejections.set(host, new Map(rejections));
+    else if (!this.#rejections.delete(host)) return;
+    this.#published.edit([[host, this.#rejections.get(host)]]);
   }
 }
 
-/** Upstreams and files are named after their content, so the lines tell all. */
-function isSame(a: Config, b: Config): boolean {
+/** Upstreams and files are named after their content, so comparing the lines is enough. */
+function isSame(a: ServerConfig, b: ServerConfig): boolean {
   const textOf = (site?: Site): unknown => site?.lines.map(({ text }) => text);
   return (
     a.sites.size === b.sites.size &&

@@ -13,14 +13,14 @@ import { SERIAL_SOCKET } from '../config/main.ts';
 
 export const CONFIG_FILE = 'nginx.conf';
 
-/** Delays no reload: the master rests for 100 ms after each. */
+/** Polling faster gains nothing, because the master process sleeps for 100 ms after each reload. */
 const POLL_MS = 50;
 const LOAD_TIMEOUT_MS = 120_000;
-/** Becomes NGINX, and leaves a shell that ends it when our end of descriptor 3 closes, as it does if we are killed. */
-const TIED_TO_US = '(read _ <&3; kill -s TERM 0) 2>&- & exec "$@" 3<&-';
+/** Runs NGINX beside a shell that stops it when descriptor 3 closes, which happens even if Weir is killed. */
+const EXIT_WITH_PARENT = '(read _ <&3; kill -s TERM 0) 2>&- & exec "$@" 3<&-';
 
-/** NGINX would not load a configuration, and goes on with the one that it had. */
-export class Rejection extends Error {}
+/** NGINX rejected a configuration, and keeps serving the previous one. */
+export class ConfigError extends Error {}
 
 /** 1.22.1 is 1_022_001. */
 export async function versionOf(binary: string): Promise<number> {
@@ -34,20 +34,20 @@ export async function versionOf(binary: string): Promise<number> {
 }
 
 /** One NGINX master process and its workers. */
-export class Master {
+export class MasterProcess {
   readonly #child: ChildProcess;
   readonly #socket: string;
-  #complaint: string | undefined;
-  #end: string | undefined;
+  #configError: string | undefined;
+  #exitMessage: string | undefined;
 
-  /** Says how it ended, once it and its workers have. */
+  /** Resolves with the exit code or signal, once the master and its workers have ended. */
   readonly ended: Promise<string>;
 
   constructor(binary: string, folder: string, log: Logger) {
     this.#socket = join(folder, SERIAL_SOCKET);
     rmSync(this.#socket, { force: true });
     const command = [binary, '-p', folder, '-c', join(folder, CONFIG_FILE), '-e', 'stderr'];
-    const child = spawn('/bin/sh', ['-c', TIED_TO_US, 'sh', ...command], {
+    const child = spawn('/bin/sh', ['-c', EXIT_WITH_PARENT, 'sh', ...command], {
       cwd: folder,
       // No cloud credentials, and a process group of its own.
       env: { PATH: process.env.PATH },
@@ -58,22 +58,22 @@ export class Master {
 
     const emergency = new RegExp(`^(?:nginx: \\[emerg\\]|\\S+ \\S+ \\[emerg\\] ${child.pid}#\\d+:) (.*)`);
     createInterface({ input: child.stderr as Readable }).on('line', (line) => {
-      this.#complaint ??= emergency.exec(line)?.[1];
+      this.#configError ??= emergency.exec(line)?.[1];
       log.warn({ nginx: line }, 'NGINX says');
     });
     // Workers that outlive their master would keep the ports.
     child.once('exit', () => this.kill());
     this.ended = once(child, 'close')
       .then(([code, signal]) => String(signal ?? `exit code ${code}`), String)
-      .then((how) => (this.#end = `NGINX ended with ${how}`));
+      .then((how) => (this.#exitMessage = `NGINX ended with ${how}`));
   }
 
   /** Resolves once a worker answers from the configuration with this serial number. */
   async serving(serial: number): Promise<void> {
     const deadline = performance.now() + LOAD_TIMEOUT_MS;
     while ((await this.#serial()) !== String(serial)) {
-      if (this.#complaint !== undefined) throw new Rejection(this.#complaint);
-      if (this.#end !== undefined) throw new Error(this.#end);
+      if (this.#configError !== undefined) throw new ConfigError(this.#configError);
+      if (this.#exitMessage !== undefined) throw new Error(this.#exitMessage);
       if (performance.now() > deadline) throw new Error('NGINX did not load its configuration in time');
       await sleep(POLL_MS);
     }
@@ -81,7 +81,7 @@ export class Master {
 
   /** The master checks the file itself as it loads it, so `nginx -t` would only parse it twice. */
   reload(serial: number): Promise<void> {
-    this.#complaint = undefined;
+    this.#configError = undefined;
     this.#child.kill('SIGHUP');
     return this.serving(serial);
   }
@@ -93,7 +93,7 @@ export class Master {
 
   kill(): void {
     try {
-      if (this.#child.pid && this.#end === undefined) process.kill(-this.#child.pid, 'SIGKILL');
+      if (this.#child.pid && this.#exitMessage === undefined) process.kill(-this.#child.pid, 'SIGKILL');
     } catch {
       // Nothing of the group is left.
     }
