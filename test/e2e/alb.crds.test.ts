@@ -96,7 +96,7 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
 
   test('a dry run logs the steps and writes nothing', async () => {
     await box.apply(albIngress('cart', shop));
-    await until(() => weir.output().includes('would effect CreateRule for cart.example.com:443/*'));
+    await until(() => weir.output().includes('would CreateRule for cart.example.com:443/*'));
     await weir.settled(150);
     expect(aws.writes()).toEqual([]);
     expect((await box.writes()).filter(({ resource }) => resource !== 'weirconfigs')).toEqual([]);

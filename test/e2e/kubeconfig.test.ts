@@ -99,6 +99,7 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","s
       ['a second document', { a: `${config()}---${b}` }, as('a')],
       ['a byte order mark and CRLF', { a: `\uFEFF${config().replaceAll('\n', '\r\n')}` }, as('a')],
       ['null lists', { a: 'clusters: null\nusers: null\ncontexts: null\npreferences: {}', b }, as('b')],
+      ['brackets that are not indented', { a: config({ user: '\ntoken: a\n' }) }, as('a')],
       ['a merge key', { a: config({ user: '<<: { token: merged }' }) }, as('merged')],
       ['yes for true', { a: config({ cluster: 'insecure-skip-tls-verify: yes' }) }, as('a')],
       [

@@ -1,6 +1,6 @@
 import { apiVersionOf, type Kind } from '../objects/kind.ts';
 import { stringifyJson } from '../objects/large-integers.ts';
-import { TerminalError } from '../errors.ts';
+import { InputError } from '../errors.ts';
 import type { ApiRequest } from './api.ts';
 
 export interface HttpRequest {
@@ -64,6 +64,6 @@ function queryOf({ verb, query }: ApiRequest): string {
 
 /** Names come from users, and must not be able to reach another path. */
 function segment(name = ''): string {
-  if (/^\.{0,2}$|[/%]/.test(name)) throw new TerminalError(`"${name}" is not a valid name`);
+  if (/^\.{0,2}$|[/%]/.test(name)) throw new InputError(`"${name}" is not a valid name`);
   return encodeURIComponent(name);
 }

@@ -19,7 +19,7 @@ import { Store, type Edit } from './store.ts';
 
 /**
  * A collection computed from another. It has a key for each value that `index` gives, and `compute` gets the
- * members under that value in key order. A change recomputes only the keys that it touches, and a result that is
+ * members under that value in key order, the key, and its last result. A change recomputes only the keys that it touches, and a result that is
  * structurally equal to the last emits nothing. A result of undefined leaves the key out. If `compute` throws, that
  * is reported and the key keeps its last value.
  *
@@ -38,7 +38,7 @@ import { Store, type Edit } from './store.ts';
 export function derive<T, R>(
   source: Collection<T>,
   index: Index<NoInfer<T>> | Observable<Index<NoInfer<T>>>,
-  compute: (members: readonly T[], key: string) => R | undefined,
+  compute: (members: readonly T[], key: string, last: R | undefined) => R | undefined,
   kind = `${source.kind} group`,
 ): Collection<R> {
   const index$ = isObservable(index) ? index : of(index);
@@ -49,7 +49,7 @@ export function derive<T, R>(
     function recompute([key, causes]: [string, readonly Cause[]]): Edit<R> {
       const members = groups.membersOf(key);
       try {
-        return [key, members.length > 0 ? compute(members, key) : undefined, causes];
+        return [key, members.length > 0 ? compute(members, key, store.get(key)) : undefined, causes];
       } catch (error) {
         reportCallbackError('derive', { kind, key }, error);
         return [key, store.get(key)];

@@ -73,9 +73,9 @@ export function logActivity(log: Logger): Observe {
         return void failingKeys.delete(activity.queue);
       case 'write': {
         const { queue, key, write } = activity;
-        if (write.result === 'dry-run')
-          log.info({ queue, key }, 'dry run: would %s %s', write.verb, write.target);
-        else if (write.result === 'sent') log.debug({ queue, key }, '%s %s', write.verb, write.target);
+        const what = write.verb === 'effect' ? write.target : `${write.verb} ${write.target}`;
+        if (write.result === 'dry-run') log.info({ queue, key }, 'dry run: would %s', what);
+        else if (write.result === 'sent') log.debug({ queue, key }, '%s', what);
         return;
       }
       case 'finished':

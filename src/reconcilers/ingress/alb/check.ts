@@ -9,7 +9,6 @@ import {
   Namespace,
   Secret,
   Service,
-  TerminalError,
   type Cluster,
   type Kind,
   type KubeObject,
@@ -86,13 +85,8 @@ async function directLookups(cluster: Cluster): Promise<KubeLookups> {
     project: (object: T) => P,
   ): Promise<P | undefined> => {
     const fetch = async (): Promise<P | undefined> => {
-      try {
-        const found = await firstValueFrom(cluster.get(kind, nameFromKey(key)));
-        return found && project(found);
-      } catch (error) {
-        // The client refuses a name that cannot be put in a URL. That name came from an annotation.
-        throw error instanceof TerminalError ? new InputError(error.message) : error;
-      }
+      const found = await firstValueFrom(cluster.get(kind, nameFromKey(key)));
+      return found && project(found);
     };
     return cache.getOrInsertComputed(`${kind.kind} ${key}`, fetch) as Promise<P | undefined>;
   };

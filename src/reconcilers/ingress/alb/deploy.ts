@@ -12,7 +12,7 @@ import {
   type Collection,
   type Service,
 } from '../../../streams/index.ts';
-import { tellVerdict, type Provider } from '../groups/index.ts';
+import { emitAdmissionEvent, type Provider } from '../groups/index.ts';
 import { accessFor } from './aws/account.ts';
 import { converge, type ConvergeResult, type GroupRun, type Rejections } from './converge.ts';
 import { parseIngress, membershipOf, type Membership } from './manifests/ingress.ts';
@@ -60,7 +60,7 @@ export function deployGroups(dependencies: Dependencies): Provider['deploy'] {
     );
     for (const each of memberships)
       if (each.type === 'excluded')
-        await tellVerdict(events, { ingress: each.ingress, refusal: each.error.message }, REASONS);
+        await emitAdmissionEvent(events, { ingress: each.ingress, refusal: each.error.message }, REASONS);
     const involved = memberships.filter(
       ({ type, ingress }) => type === 'member' || hasFinalizer(ingress, finalizerOf(group)),
     );
@@ -78,7 +78,7 @@ export function deployGroups(dependencies: Dependencies): Provider['deploy'] {
 
     const emitEvents = async (refusal?: string): Promise<void> => {
       const reasons = { ...REASONS, refused: 'FailedDeployModel', topic: 'alb/deploy' };
-      for (const { ingress } of involved) await tellVerdict(events, { ingress, refusal }, reasons);
+      for (const { ingress } of involved) await emitAdmissionEvent(events, { ingress, refusal }, reasons);
     };
     try {
       const nextRunMs = await deployGroup(involved, run);

@@ -1,5 +1,5 @@
 import { Ingress, keyOf, sameData, type Context, type View } from '../../../streams/index.ts';
-import { tellVerdict } from '../groups/index.ts';
+import { emitAdmissionEvent } from '../groups/index.ts';
 import type { ConvergeResult } from './converge.ts';
 
 export const REASONS = { refused: 'FailedBuildModel', accepted: 'SuccessfullyReconciled' };
@@ -19,7 +19,7 @@ export async function publish(
     // Write against the latest version to avoid a conflict, unless the Ingress has since changed groups.
     const current = now && sameData(now.metadata.finalizers, ingress.metadata.finalizers) ? now : ingress;
     if (hostname && (!error || wasServed)) await publishAddress(current, hostname, ports, context);
-    await tellVerdict(events, { ingress, refusal: error?.message }, REASONS);
+    await emitAdmissionEvent(events, { ingress, refusal: error?.message }, REASONS);
     const message = `Not implemented, so without effect: ${ignored.join(', ')}`;
     if (ignored.length > 0)
       await events.failing(Ingress, ingress, { topic: 'alb/ignored', reason: 'IgnoredSettings', message });

@@ -1,6 +1,5 @@
 export { admit, emitAdmissionEvent, isNoLessProtected } from './admission.ts';
 export type { Admission, Guards, ValidConfig } from './admission.ts';
-export { emitAdmissionEvent as tellVerdict } from './admission.ts';
 export { endpointsOf, findServicePort, watchBackends, type Backends, type Endpoint } from './backends.ts';
 export { groupIngresses, sameRouting, type IngressGroups } from './groups.ts';
 export { pathsOf, type IngressPath } from './paths.ts';

@@ -1,4 +1,4 @@
-import { map, mergeAll, mergeMap, of, switchMap, tap, type Observable } from 'rxjs';
+import { map, mergeAll, mergeMap, of, switchMap, type Observable } from 'rxjs';
 import {
   defineIndex,
   derive,
@@ -64,9 +64,7 @@ export function watchAcceptedHosts(
 function deriveAcceptedHosts(cluster: Cluster, settings: Settings): Observable<View<AcceptedHost>> {
   const { ingresses, byHost$ } = watchIngresses(cluster, of(settings));
   const parse = cachedParser();
-  let view: View<AcceptedHost> | undefined;
-  const hosts = derive(ingresses, byHost$, (members, host): AcceptedHost | undefined => {
-    const last = view?.get(host);
+  const hosts = derive<Ingress, AcceptedHost>(ingresses, byHost$, (members, host, last) => {
     const lastMembers = last?.entries.map(({ ingress }) => ingress);
     if (sameRouting(lastMembers, members, isRelevant)) return last;
     const entries = hostEntriesOf(host, members, parse, { previous: last?.entries });
@@ -74,5 +72,5 @@ function deriveAcceptedHosts(cluster: Cluster, settings: Settings): Observable<V
     const accepted = entries.filter((entry) => !entry.error && !unserved.has(entry));
     return { entries, accepted: accepted.map(({ ingress }) => ingress) };
   });
-  return hosts.view$.pipe(tap((synced) => (view = synced)));
+  return hosts.view$;
 }
