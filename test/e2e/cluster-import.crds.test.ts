@@ -8,7 +8,7 @@ import {
   FleetCluster,
 } from '../../src/reconcilers/cluster-import/kinds.ts';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
-import { crdOf, Namespace } from '../../src/streams/index.ts';
+import { crdOf, Event, Namespace } from '../../src/streams/index.ts';
 import {
   addonConfig,
   capiCluster,
@@ -245,6 +245,16 @@ describeWith([], 'Cluster import', () => {
       await sees(async () => (await metadataOf(ClusterGroup, key)).labels, CLASS_LABELS);
   });
 
+  test('a class that was seen while clusterClass was off gets its group once it is on', async () => {
+    await box.patch(FleetAddonConfig, 'fleet-addon-config', { spec: { clusterClass: null } });
+    await weir.settled();
+    await box.apply(clusterClass('classes/late'));
+    await weir.settled();
+    expect(await box.get(ClusterGroup, 'classes/late')).toBeUndefined();
+    await box.apply(addonConfig(union));
+    await eventually(() => metadataOf(ClusterGroup, 'classes/late'));
+  });
+
   test('what someone deletes comes back', async () => {
     const objects = [
       [FleetCluster, 'team/a'],
@@ -295,6 +305,45 @@ describeWith([], 'Cluster import', () => {
     expect(await restart(takeOver)).toEqual([]);
     await relabel('old/one', { taken: 'over' });
     await sees(async () => (await valuesOf('old/one')).Cluster.metadata.labels.taken, 'over');
+  });
+
+  test("a group with someone else's label costs one apply at a restart, which changes nothing", async () => {
+    const shared = ['classes/quick', 'team/quick.classes'];
+    const state = async () => ({
+      versions: (await box.list(ClusterGroup)).map(({ metadata }) => metadata.resourceVersion),
+      events: await box.list(Event),
+    });
+    for (const key of shared) await box.patch(ClusterGroup, key, { metadata: { labels: { theirs: 'x' } } });
+    await weir.settled();
+    const before = await state();
+    const writes = await restart();
+    expect(writes.map(({ resource, namespace, name }) => `${resource} ${namespace}/${name}`).sort()).toEqual(
+      shared.map((key) => `clustergroups ${key}`),
+    );
+    expect(await state()).toEqual(before);
+
+    // Once settled, neither status nor a change that is not copied causes a write.
+    const count = (await box.writes()).length;
+    for (const key of shared) await box.patchStatus(ClusterGroup, key, { clusterCount: 2 });
+    await box.patch(ClusterClass, 'classes/quick', { metadata: { annotations: { note: 'x' } } });
+    await box.patchStatus(FleetCluster, 'team/a', { namespace: 'registered' });
+    await box.patch(Namespace, 'team', { metadata: { annotations: { note: 'x' } } });
+    await weir.settled();
+    expect((await box.writes()).slice(count)).toEqual([]);
+    await box.patch(Namespace, 'team', { metadata: { annotations: { note: null } } });
+    for (const key of shared) await box.patch(ClusterGroup, key, { metadata: { labels: { theirs: null } } });
+  });
+
+  test('a dry run over objects that are right names only what differs', async () => {
+    await restart(async () => {
+      await box.configure({ clusterImport: { dryRun: true } });
+      await relabel('team/b', { dry: 'yes' });
+    });
+    expect(new Set(weir.output().match(/would \w+ \w+ [^\s"]+/g))).toEqual(
+      new Set(['would apply Cluster team/b']),
+    );
+    await box.configure({ clusterImport: {} });
+    await sees(async () => (await metadataOf(FleetCluster, 'team/b')).labels.dry, 'yes');
   });
 
   test('a cluster that stops matching or is deleted while Weir is down loses the finalizer', async () => {

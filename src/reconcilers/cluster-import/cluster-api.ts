@@ -1,14 +1,14 @@
 import {
   defineKind,
+  InputError,
   splitApiVersion,
-  TerminalError,
   type Kind,
   type KindQuery,
   type KubeObject,
   type ObjectName,
 } from '../../streams/index.ts';
 
-/** Best first. This file alone knows how they differ. */
+/** In order of preference. Only this file knows how they differ. */
 export const CAPI_VERSIONS = ['v1beta2', 'v1beta1'];
 
 export interface Reference {
@@ -32,19 +32,19 @@ export interface CapiCluster extends KubeObject {
   };
 }
 
-/** What the cache keeps: all but the status, of which only one fact matters. */
-export type SourceCluster = Omit<CapiCluster, 'status'> & { readonly ready: boolean };
+/** A cluster as the cache keeps it: its status is reduced to whether the control plane is initialized. */
+export type CachedCluster = Omit<CapiCluster, 'status'> & { readonly ready: boolean };
 
 const CAPI = 'cluster.x-k8s.io/v1beta2';
 export const CapiCluster: Kind<CapiCluster> = defineKind(CAPI, 'Cluster', 'clusters', 'Namespaced');
 export const ClusterClass: Kind = defineKind(CAPI, 'ClusterClass', 'clusterclasses', 'Namespaced');
 
 /** The kind at the version that an object was read in. */
-export function asRead(kind: Kind, { apiVersion = CAPI }: KubeObject): Kind {
+export function kindAsRead(kind: Kind, { apiVersion = CAPI }: KubeObject): Kind {
   return { ...kind, ...splitApiVersion(apiVersion) };
 }
 
-export function withReadiness({ status, ...cluster }: CapiCluster): SourceCluster {
+export function withReadiness({ status, ...cluster }: CapiCluster): CachedCluster {
   const ready = cluster.apiVersion?.endsWith('/v1beta1')
     ? status?.controlPlaneReady ||
       status?.conditions?.some(({ type, status }) => type === 'ControlPlaneInitialized' && status === 'True')
@@ -53,7 +53,7 @@ export function withReadiness({ status, ...cluster }: CapiCluster): SourceCluste
 }
 
 /** The namespace is there only if the cluster writes it out. */
-export function classOf({ spec }: SourceCluster): ObjectName | undefined {
+export function classOf({ spec }: CachedCluster): ObjectName | undefined {
   const { classRef, class: name, classNamespace } = spec?.topology ?? {};
   return classRef ?? (name ? { name, namespace: classNamespace } : undefined);
 }
@@ -73,8 +73,8 @@ export function queryFor(reference: Reference, namespace?: string): KindQuery {
     group.endsWith('.k8s.io') ||
     !/^[-a-z0-9]*$/.test(version)
   )
-    throw new TerminalError('it is not in the API group of a provider');
+    throw new InputError('it is not in the API group of a provider');
   if (reference.namespace && reference.namespace !== namespace)
-    throw new TerminalError("it is not in the cluster's namespace");
+    throw new InputError("it is not in the cluster's namespace");
   return { group, kind: reference.kind ?? '', versions: version ? [version] : undefined };
 }

@@ -1,74 +1,72 @@
-import { combineLatest, filter, ignoreElements, map, merge, switchMap, type Observable } from 'rxjs';
+import { filter, ignoreElements, map, merge, switchMap, take, type Observable } from 'rxjs';
 import {
   changed,
   distinctMap,
   eachObject,
+  hasFinalizer,
   wake,
   type KubeObject,
   type Runtime,
   type Trigger,
 } from '../../streams/index.ts';
+import { usesFleet } from './effective-settings.ts';
 import { syncClass, syncGroup } from './effects/classes.ts';
 import { syncCluster } from './effects/cluster.ts';
 import { syncConfig } from './effects/config.ts';
+import { watchInputs, type Inputs } from './inputs.ts';
 import { ADDON_CONFIG_NAME } from './kinds.ts';
-import { asValue, isHeld } from './plan.ts';
-import { usesFleet } from './policy.ts';
+import { FINALIZER, withoutVersion } from './plan.ts';
 import type { Settings } from './settings.ts';
-import { watchSources, type Sources } from './sources.ts';
 
-/** Nothing tells a key that a write which failed would now succeed, so it must not sleep long. */
+/** No watch shows that a failed write would now succeed, so retries must stay frequent. */
 const backoff = { initialMs: 50, maxMs: 30_000 };
 
 export function clusterImportPipeline(runtime: Runtime<Settings>): Observable<unknown> {
   const { reconcile, report, namespace } = runtime;
-  const sources = watchSources(runtime);
-  const { policy$, config$, selected, classes, groups } = sources;
-  const options$ = policy$.pipe(distinctMap(({ options }) => options));
+  const inputs = watchInputs(runtime);
+  const { effective$, selected, classes, groups } = inputs;
 
   return merge(
-    clusterTriggers(sources).pipe(reconcile(syncCluster(sources), { inputs: [selected], backoff })),
-    options$.pipe(
-      switchMap(() => classes.changes$.pipe(changed(asValue), wake())),
-      reconcile(eachObject(classes, syncClass(sources)), { name: 'classes', inputs: [classes], backoff }),
+    clusterTriggers(inputs).pipe(reconcile(syncCluster(inputs), { inputs: [selected], backoff })),
+    classes.changes$.pipe(
+      changed(withoutVersion),
+      wake(),
+      reconcile(eachObject(classes, syncClass(inputs)), { name: 'classes', inputs: [classes], backoff }),
     ),
-    options$.pipe(
-      distinctMap(usesFleet),
+    // Groups are watched only while Fleet is a target, because its CRDs may be missing otherwise.
+    effective$.pipe(
+      distinctMap(({ options }) => usesFleet(options)),
       switchMap((on) => (on ? groups.changes$.pipe(changed(labelsAndFinalizers), wake()) : [])),
-      reconcile(eachObject(groups, syncGroup(sources)), { name: 'groups', backoff }),
+      reconcile(syncGroup(inputs), { name: 'groups', backoff }),
     ),
-    combineLatest([policy$, config$]).pipe(
-      map((): Trigger => ({ key: ADDON_CONFIG_NAME, causes: ['settings changed'] })),
-      reconcile(syncConfig(sources, namespace), { name: 'config', backoff }),
+    effective$.pipe(
+      take(1),
+      map((): Trigger => ({ key: ADDON_CONFIG_NAME, causes: ['the section started'] })),
+      reconcile(syncConfig(inputs, namespace), { name: 'config', backoff }),
     ),
-    keepTargetsWarm(sources),
-    report(policy$.pipe(map(({ notices }) => notices))),
+    keepTargetsWatched(inputs),
+    report(effective$.pipe(map(({ notices }) => notices))),
   );
 }
 
-/**
- * A cluster wakes when it joins or leaves the selection, or changes while in it. Outside the selection it wakes only
- * if it carries our finalizer. New options replay both streams; new selectors replay nothing.
- */
+/** A cluster wakes when it joins or leaves the selection, or changes while it is selected or has our finalizer. */
 export function clusterTriggers({
-  policy$,
   selected,
   clusters,
-}: Pick<Sources, 'policy$' | 'selected' | 'clusters'>): Observable<Trigger> {
-  const held$ = selected.view$.pipe(
-    switchMap((view) => clusters.changes$.pipe(filter(({ key, after }) => isHeld(after) && !view.get(key)))),
+}: Pick<Inputs, 'selected' | 'clusters'>): Observable<Trigger> {
+  const unselected$ = selected.view$.pipe(
+    switchMap((view) =>
+      clusters.changes$.pipe(
+        filter(({ key, after }) => !!after && hasFinalizer(after, FINALIZER) && !view.get(key)),
+      ),
+    ),
   );
-  return policy$.pipe(
-    distinctMap(({ options }) => options),
-    switchMap(() => merge(selected.changes$, held$)),
-    changed(asValue),
-    wake(),
-  );
+  return merge(selected.changes$, unselected$).pipe(changed(withoutVersion), wake());
 }
 
 /** Standbys then take over with full caches, and status names a missing CRD before any cluster needs it. */
-function keepTargetsWarm({ policy$, fleetClusters, mappings, members }: Sources): Observable<never> {
-  return policy$.pipe(
+function keepTargetsWatched({ effective$, fleetClusters, mappings, members }: Inputs): Observable<never> {
+  return effective$.pipe(
     distinctMap(({ options }) => (options.cluster ? options.targets : [])),
     switchMap((targets) =>
       merge(

@@ -1,5 +1,6 @@
 import {
-  hasFinalizer,
+  defineIndex,
+  InputError,
   isOwnedBy,
   keyFor,
   keyOf,
@@ -7,19 +8,17 @@ import {
   ownerReference,
   ownersOf,
   sameData,
-  TerminalError,
-  type Index,
   type KubeObject,
   type Labels,
   type ObjectName,
 } from '../../streams/index.ts';
 import {
-  asRead,
+  kindAsRead,
   CapiCluster,
   classOf,
   ClusterClass,
   kubeconfigSecretOf,
-  type SourceCluster,
+  type CachedCluster,
 } from './cluster-api.ts';
 import type { BundleNamespaceMapping, ClusterGroup, FleetCluster, TemplateValues } from './kinds.ts';
 import type { ClassOptions, ClusterOptions } from './settings.ts';
@@ -41,23 +40,19 @@ const DEFAULT_TOLERATIONS = [
   },
 ];
 
-export function isHeld(object: KubeObject | undefined): boolean {
-  return object !== undefined && hasFinalizer(object, FINALIZER);
-}
-
-/** An object less what changes on every write. */
-export function asValue<T extends KubeObject>(object: T): T {
+/** An object without its resourceVersion, which changes on every write. */
+export function withoutVersion<T extends KubeObject>(object: T): T {
   const { resourceVersion: _, ...metadata } = object.metadata;
   return { ...object, metadata };
 }
 
-/** Files a Fleet Cluster under the cluster that it was made from, whatever it is called. */
-export const bySource: Index<FleetCluster> = (fleetCluster) => {
+/** Finds a Fleet Cluster by the key of the cluster that it was made from, whatever its name. */
+export const byCapiCluster = defineIndex<FleetCluster>('source cluster', (fleetCluster) => {
   const name = fleetCluster.spec?.templateValues?.Cluster?.metadata?.name;
   return name
     ? [keyFor({ namespace: fleetCluster.metadata.namespace, name })]
     : ownersOf(CapiCluster)(fleetCluster);
-};
+});
 
 export function importedName({ metadata }: KubeObject, { naming }: ClusterOptions): string {
   return `${naming?.prefix ?? ''}${metadata.name}${naming?.suffix ?? ''}`;
@@ -72,8 +67,8 @@ export function isUsableName(name: string): boolean {
  * The Fleet Cluster to keep up to date, if there is one yet. A second would deploy a second agent, so one that was
  * imported under another name stays in use.
  */
-export function existingFor(
-  cluster: SourceCluster,
+export function findFleetCluster(
+  cluster: CachedCluster,
   name: string,
   named: FleetCluster | undefined,
   imported: readonly FleetCluster[],
@@ -81,28 +76,28 @@ export function existingFor(
   const existing = imported.find(({ metadata }) => metadata.name === name) ?? imported[0];
   if (existing) return existing;
   if (!isUsableName(name))
-    throw new TerminalError(
+    throw new InputError(
       `${name} cannot name a Fleet Cluster: it must be a DNS name of at most 63 characters`,
     );
   if (named && named.spec?.kubeConfigSecret !== kubeconfigSecretOf(cluster))
-    throw new TerminalError(
+    throw new InputError(
       `Fleet Cluster ${keyOf(named)} stands for another cluster: delete it, or change naming`,
     );
   return named;
 }
 
-export function labelsFor(cluster: SourceCluster): Labels | undefined {
+export function labelsFor(cluster: CachedCluster): Labels | undefined {
   const { labels, namespace } = cluster.metadata;
-  const used = classOf(cluster);
-  return used
-    ? { ...labels, ...classLabels({ name: used.name, namespace: used.namespace || namespace }) }
+  const classRef = classOf(cluster);
+  return classRef
+    ? { ...labels, ...classLabels({ name: classRef.name, namespace: classRef.namespace || namespace }) }
     : labels;
 }
 
 export function fleetClusterFor(
-  cluster: SourceCluster,
+  cluster: CachedCluster,
   options: ClusterOptions,
-  provided: TemplateValues,
+  providerValues: TemplateValues,
   existing?: FleetCluster,
 ): FleetCluster {
   const { ready: _, ...source } = cluster;
@@ -115,7 +110,7 @@ export function fleetClusterFor(
       labels: labelsFor(cluster),
       annotations: cluster.metadata.annotations,
       ownerReferences: options.setOwnerReferences
-        ? [ownerReference(asRead(CapiCluster, cluster), cluster)]
+        ? [ownerReference(kindAsRead(CapiCluster, cluster), cluster)]
         : undefined,
     },
     spec: {
@@ -125,26 +120,26 @@ export function fleetClusterFor(
       agentEnvVars,
       agentTolerations,
       hostNetwork,
-      templateValues: { Cluster: asValue(source), ...provided },
+      templateValues: { Cluster: withoutVersion(source), ...providerValues },
     },
   };
 }
 
 /** A label or annotation that the source has lost shows as a difference in `templateValues`, which repeats them. */
-export function isUpToDate(existing: FleetCluster, wanted: FleetCluster, cluster: SourceCluster): boolean {
+export function isUpToDate(existing: FleetCluster, wanted: FleetCluster, cluster: CachedCluster): boolean {
   const { templateValues, ...spec } = wanted.spec ?? {};
   return (
-    includes(existing.metadata.labels, wanted.metadata.labels) &&
-    includes(existing.metadata.annotations, wanted.metadata.annotations) &&
+    contains(existing.metadata.labels, wanted.metadata.labels) &&
+    contains(existing.metadata.annotations, wanted.metadata.annotations) &&
     isOwnedBy(existing, cluster) === isOwnedBy(wanted, cluster) &&
-    includes(existing.spec, spec) &&
+    contains(existing.spec, spec) &&
     (['Cluster', 'ControlPlane', 'InfrastructureCluster'] as const).every((key) =>
       sameData(comparable(existing.spec?.templateValues?.[key]), comparable(templateValues?.[key])),
     )
   );
 }
 
-export function includes(object: object | undefined, part: object | undefined): boolean {
+export function contains(object: object | undefined, part: object | undefined): boolean {
   return sameData({ ...object }, { ...object, ...part });
 }
 
@@ -159,7 +154,7 @@ export function classLabels({ name, namespace = '' }: ObjectName): Labels {
 }
 
 /** The class that a group or a Fleet Cluster is labelled with. */
-export function labelledClass({ metadata: { labels } }: KubeObject): Required<ObjectName> | undefined {
+export function classFromLabels({ metadata: { labels } }: KubeObject): Required<ObjectName> | undefined {
   const { [CLASS_NAME]: name, [CLASS_NAMESPACE]: namespace } = labels ?? {};
   return name && namespace ? { name, namespace } : undefined;
 }
@@ -167,7 +162,7 @@ export function labelledClass({ metadata: { labels } }: KubeObject): Required<Ob
 export function classGroupFor(clusterClass: KubeObject, { setOwnerReferences }: ClassOptions): ClusterGroup {
   const { name, namespace, labels } = clusterClass.metadata;
   const matchLabels = classLabels({ name, namespace });
-  const owner = ownerReference(asRead(ClusterClass, clusterClass), clusterClass);
+  const owner = ownerReference(kindAsRead(ClusterClass, clusterClass), clusterClass);
   return {
     metadata: {
       name,
@@ -179,18 +174,24 @@ export function classGroupFor(clusterClass: KubeObject, { setOwnerReferences }: 
   };
 }
 
-/** One cluster's share of the group for all in its namespace that use its class. */
-export function namespaceGroupFor(cluster: SourceCluster, used: ObjectName): ClusterGroup {
-  const labels = classLabels(used);
+/** What one cluster applies to the group of all clusters in its namespace that use its class. */
+export function namespaceGroupFor(cluster: CachedCluster, classRef: ObjectName): ClusterGroup {
+  const labels = classLabels(classRef);
   return {
     metadata: {
-      name: `${used.name}.${used.namespace}`,
+      name: `${classRef.name}.${classRef.namespace}`,
       namespace: cluster.metadata.namespace,
       labels,
-      ownerReferences: [ownerReference(asRead(CapiCluster, cluster), cluster)],
+      ownerReferences: [ownerReference(kindAsRead(CapiCluster, cluster), cluster)],
     },
     spec: { selector: { matchLabels: labels } },
   };
+}
+
+/** Only if it has exactly the wanted labels, because any other may be one that an apply would remove. */
+export function isGroupUpToDate(existing: ClusterGroup, wanted: ClusterGroup): boolean {
+  const { labels, ownerReferences } = existing.metadata;
+  return sameData({ metadata: { ...wanted.metadata, labels, ownerReferences }, spec: existing.spec }, wanted);
 }
 
 /** Lets the bundles in a class's namespace reach the clusters in this cluster's. */

@@ -41,7 +41,7 @@ const agentFields = {
 };
 
 /** An omitted switch is off in a FleetAddonConfig. The section has the defaults that upstream has without one. */
-function switches(
+function switchFields(
   fallback: boolean,
 ): Record<'patchResource' | 'setOwnerReferences', z.ZodDefault<z.ZodBoolean>> {
   return {
@@ -61,13 +61,13 @@ export const addonSpecSchema = z.object({
     .required()
     .extend({
       ...agentFields,
-      ...switches(false),
+      ...switchFields(false),
       applyClassGroup: z.boolean().default(false),
       hostNetwork: z.boolean().optional(),
       agentInitiated: z.boolean().optional(),
     })
     .optional(),
-  clusterClass: z.object(switches(false)).optional(),
+  clusterClass: z.object(switchFields(false)).optional(),
   config: z.looseObject({}).optional(),
   install: z.looseObject({}).optional(),
 });
@@ -81,7 +81,7 @@ export const settingsSchema = z.object({
   cluster: selectorsSchema
     .extend({
       ...agentFields,
-      ...switches(true),
+      ...switchFields(true),
       applyClassGroup: z
         .boolean()
         .default(true)
@@ -97,7 +97,7 @@ export const settingsSchema = z.object({
     .optional()
     .describe('Which clusters to import, and how, while there is no FleetAddonConfig.'),
   clusterClass: z
-    .object(switches(true))
+    .object(switchFields(true))
     .optional()
     .describe('Makes a ClusterGroup for each ClusterClass, while there is no FleetAddonConfig.'),
 });

@@ -1,9 +1,9 @@
 import { describe, test } from '@jest/globals';
 import { map, shareReplay } from 'rxjs';
 import { clusterTriggers } from '../../../src/reconcilers/cluster-import/pipeline.ts';
-import { policyFor } from '../../../src/reconcilers/cluster-import/policy.ts';
+import { resolveSettings } from '../../../src/reconcilers/cluster-import/effective-settings.ts';
 import { settingsSchema } from '../../../src/reconcilers/cluster-import/settings.ts';
-import { selectClusters } from '../../../src/reconcilers/cluster-import/sources.ts';
+import { selectClusters } from '../../../src/reconcilers/cluster-import/inputs.ts';
 import { collectionFrom, marbles } from '../../../src/testing/index.ts';
 
 const cluster = (name, labels = {}, finalizers = undefined) => ({
@@ -32,15 +32,15 @@ function expectWoken({ edits, clusters = 'x', namespaces = 'n', woken, contents 
       n: [namespace('a', { team: 'a' }), namespace('b'), namespace('c')],
       ...contents,
     };
-    const policy$ = cold(edits, SECTIONS).pipe(
-      map((cluster) => policyFor(settingsSchema.parse({ cluster }))),
+    const effective$ = cold(edits, SECTIONS).pipe(
+      map((cluster) => resolveSettings(settingsSchema.parse({ cluster }))),
       shareReplay({ bufferSize: 1, refCount: true }),
     );
     const all = collectionFrom('Cluster', cold(clusters, values));
-    const selected = selectClusters(all, collectionFrom('Namespace', cold(namespaces, values)), policy$);
-    expectObservable(
-      clusterTriggers({ policy$, clusters: all, selected }).pipe(map(({ key }) => key.at(-1))),
-    ).toBe(woken);
+    const selected = selectClusters(all, collectionFrom('Namespace', cold(namespaces, values)), effective$);
+    expectObservable(clusterTriggers({ clusters: all, selected }).pipe(map(({ key }) => key.at(-1)))).toBe(
+      woken,
+    );
   });
 }
 
@@ -95,10 +95,10 @@ describe('what wakes a cluster', () => {
       contents: { m: [namespace('a')], y: [cluster('a')] },
     }));
 
-  test('a new option wakes all that are selected', () =>
+  test('a new option changes no selection: it reaches the runs that read it', () =>
     expectWoken({
       edits: 'A--O',
-      woken: 'a--a',
+      woken: 'a---',
     }));
 
   test('outside the selection, only a cluster with our finalizer wakes', () =>

@@ -1,8 +1,16 @@
 import { describe, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { queryFor, withReadiness } from '../../../src/reconcilers/cluster-import/cluster-api.ts';
-import { memberNames, newMember, relabelled } from '../../../src/reconcilers/cluster-import/member-plan.ts';
-import { existingFor, fleetClusterFor, isUpToDate } from '../../../src/reconcilers/cluster-import/plan.ts';
+import {
+  memberNames,
+  newMember,
+  withClusterLabels,
+} from '../../../src/reconcilers/cluster-import/member-cluster-plan.ts';
+import {
+  findFleetCluster,
+  fleetClusterFor,
+  isUpToDate,
+} from '../../../src/reconcilers/cluster-import/plan.ts';
 import { sameData } from '../../../src/streams/index.ts';
 
 const source = (metadata = {}) => ({
@@ -85,12 +93,16 @@ describe('a Fleet Cluster', () => {
 
   test('that has the name but stands for another cluster is not taken over', () => {
     const named = (spec) => ({ metadata: { namespace: 'team', name: 'one' }, spec });
-    expect(() => existingFor(source(), 'one', named({ clientID: 'abc' }), [])).toThrow('another cluster');
-    expect(existingFor(source(), 'one', named({ kubeConfigSecret: 'one-kubeconfig' }), [])).toBeDefined();
+    expect(() => findFleetCluster(source(), 'one', named({ clientID: 'abc' }), [])).toThrow(
+      'another cluster',
+    );
+    expect(
+      findFleetCluster(source(), 'one', named({ kubeConfigSecret: 'one-kubeconfig' }), []),
+    ).toBeDefined();
   });
 
   test.each(['x'.repeat(64), 'one-'])('cannot be called %s', (name) => {
-    expect(() => existingFor(source(), name, undefined, [])).toThrow('cannot name a Fleet Cluster');
+    expect(() => findFleetCluster(source(), name, undefined, [])).toThrow('cannot name a Fleet Cluster');
   });
 });
 
@@ -100,7 +112,7 @@ describe('a MemberCluster', () => {
       fc.property(labels, labels, (before, after) => {
         const member = newMember(source({ labels: before }), 'one');
         member.metadata.labels.order = '1';
-        expect(relabelled(member, source({ labels: after })).metadata.labels).toEqual({
+        expect(withClusterLabels(member, source({ labels: after })).metadata.labels).toEqual({
           ...after,
           order: '1',
         });

@@ -1,5 +1,6 @@
 import {
   byNamespace,
+  defineIndex,
   firstUnlessAborted,
   isDeleting,
   keyFor,
@@ -8,139 +9,130 @@ import {
   sameData,
   unlessNotFound,
   type Context,
-  type Index,
   type KubeObject,
   type ObjectName,
 } from '../../../streams/index.ts';
-import { asRead, CapiCluster, classOf, type SourceCluster } from '../cluster-api.ts';
+import { kindAsRead, CapiCluster, classOf, type CachedCluster } from '../cluster-api.ts';
 import { BundleNamespaceMapping, ClusterGroup, FleetCluster } from '../kinds.ts';
 import {
   ALLOW_WORKSPACE,
-  asValue,
-  bySource,
-  existingFor,
+  withoutVersion,
+  byCapiCluster,
+  findFleetCluster,
   fleetClusterFor,
   importedName,
-  includes,
+  contains,
   isUpToDate,
-  labelledClass,
+  classFromLabels,
   mappingFor,
   namespaceGroupFor,
 } from '../plan.ts';
 import type { ClusterOptions } from '../settings.ts';
-import type { Sources } from '../sources.ts';
+import type { Inputs } from '../inputs.ts';
 import { apply, MANAGER, managerFor, NAMESPACE_MANAGER } from './apply.ts';
-import { readProvided } from './values.ts';
+import { readProviderValues } from './template-values.ts';
 
-const byOwnerUid: Index<KubeObject> = ({ metadata }) => metadata.ownerReferences?.map(({ uid }) => uid) ?? [];
+const byOwnerUid = defineIndex<KubeObject>(
+  'owner uid',
+  ({ metadata }) => metadata.ownerReferences?.map(({ uid }) => uid) ?? [],
+);
 
 export async function importToFleet(
-  sources: Sources,
-  cluster: SourceCluster,
+  inputs: Inputs,
+  cluster: CachedCluster,
   options: ClusterOptions,
   context: Context,
 ): Promise<void> {
   const { read, write, events } = context;
-  const kind = asRead(CapiCluster, cluster);
+  const kind = kindAsRead(CapiCluster, cluster);
   const { namespace = '' } = cluster.metadata;
   const name = importedName(cluster, options);
-  const existing = existingFor(
+  const existing = findFleetCluster(
     cluster,
     name,
-    await read.get(sources.fleetClusters, keyFor({ namespace, name }), asValue),
-    await read.list(sources.fleetClusters, bySource, keyOf(cluster), asValue),
+    await read.get(inputs.fleetClusters, keyFor({ namespace, name }), withoutVersion),
+    await read.list(inputs.fleetClusters, byCapiCluster, keyOf(cluster), withoutVersion),
   );
   const nameInUse = existing?.metadata.name ?? name;
 
   if (!existing || options.patchResource) {
-    const wanted = fleetClusterFor(
-      cluster,
-      options,
-      await readProvided(sources, cluster, existing, context),
-      existing,
-    );
+    const providerValues = await readProviderValues(inputs, cluster, existing, context);
+    const wanted = fleetClusterFor(cluster, options, providerValues, existing);
     // Its labels are the only record of the class that a cluster had before, so this comes first.
-    const before = existing && labelledClass(existing)?.namespace;
-    if (before && before !== labelledClass(wanted)?.namespace)
-      await releaseMapping(sources, cluster, before, context);
+    const before = existing && classFromLabels(existing)?.namespace;
+    if (before && before !== classFromLabels(wanted)?.namespace)
+      await releaseMapping(inputs, cluster, before, context);
     if (!existing || !isUpToDate(existing, wanted, cluster)) await apply(write, FleetCluster, wanted);
     if (!existing)
       await events.happened(kind, cluster, { reason: 'Imported', message: `Created Fleet Cluster ${name}` });
   }
 
-  const used = classOf(cluster);
-  if (used?.namespace && options.applyClassGroup && options.patchResource)
-    await joinClass(
-      sources,
-      cluster,
-      { name: used.name, namespace: used.namespace },
-      managerFor(nameInUse),
-      context,
-    );
+  const { name: className = '', namespace: classNamespace } = classOf(cluster) ?? {};
+  if (classNamespace && options.applyClassGroup && options.patchResource) {
+    const classRef = { name: className, namespace: classNamespace };
+    await applyClassObjects(inputs, cluster, classRef, managerFor(nameInUse), context);
+  }
 
-  if ((await read.get(sources.namespaces, namespace, allowsWorkspace)) === false) {
+  if ((await read.get(inputs.namespaces, namespace, allowsWorkspace)) === false) {
     const metadata = { name: namespace, annotations: { [ALLOW_WORKSPACE]: 'true' } };
     await apply(write, Namespace, { metadata }, NAMESPACE_MANAGER);
   }
 
   const topic = 'name';
-  if (nameInUse === name)
-    return events.recovered(kind, cluster, {
-      topic,
-      reason: 'Named',
-      message: `The Fleet Cluster is ${name}`,
-    });
+  const named = { topic, reason: 'Named', message: `The Fleet Cluster is ${name}` };
+  if (nameInUse === name) return events.recovered(kind, cluster, named);
   const message = `Fleet Cluster ${nameInUse} keeps its name: delete it to have the cluster imported as ${name}`;
   return events.failing(kind, cluster, { topic, reason: 'NameKept', message });
 }
 
-/** Takes down what a deleted cluster was the last to need. Owner references see to the rest. */
-export async function leaveFleet(sources: Sources, cluster: SourceCluster, context: Context): Promise<void> {
+/** Removes what only the deleted cluster still needed. Garbage collection removes the objects that it owns. */
+export async function cleanUpFleet(inputs: Inputs, cluster: CachedCluster, context: Context): Promise<void> {
   const { namespace = '' } = cluster.metadata;
   const classNamespace = classOf(cluster)?.namespace;
-  if (classNamespace) await releaseMapping(sources, cluster, classNamespace, context);
-  // An empty apply takes the annotation away only if it is ours.
-  if ((await neighbours(sources, cluster, context)).length === 0)
+  if (classNamespace) await releaseMapping(inputs, cluster, classNamespace, context);
+  // An empty apply removes the annotation only if it is ours.
+  const isAnnotated = await context.read.get(inputs.namespaces, namespace, allowsWorkspace);
+  if (isAnnotated && (await otherClusters(inputs, cluster, context)).length === 0)
     await apply(context.write, Namespace, { metadata: { name: namespace } }, NAMESPACE_MANAGER);
 }
 
-async function joinClass(
-  { mappings, groups }: Sources,
-  cluster: SourceCluster,
-  used: Required<ObjectName>,
+async function applyClassObjects(
+  { mappings, groups }: Inputs,
+  cluster: CachedCluster,
+  classRef: Required<ObjectName>,
   manager: string,
   { read, write }: Context,
 ): Promise<void> {
-  const mapping = mappingFor(cluster, used.namespace);
+  const mapping = mappingFor(cluster, classRef.namespace);
   if (!sameData(await read.get(mappings, keyOf(mapping), selectorsOf), selectorsOf(mapping)))
     await apply(write, BundleNamespaceMapping, mapping, manager);
 
-  const group = namespaceGroupFor(cluster, used);
+  const group = namespaceGroupFor(cluster, classRef);
   // The projection leaves out the other owners, so that one cluster's arrival wakes no other.
-  const joined = await read.list(
+  const memberships = await read.list(
     groups,
     byOwnerUid,
     cluster.metadata.uid ?? '',
     ({ metadata: { name, labels }, spec }) => ({
       name,
-      isRight: includes(labels, group.metadata.labels) && sameData(spec, group.spec),
+      isCurrent: contains(labels, group.metadata.labels) && sameData(spec, group.spec),
     }),
   );
-  if (!joined.some(({ name, isRight }) => isRight && name === group.metadata.name))
+  if (!memberships.some(({ name, isCurrent }) => isCurrent && name === group.metadata.name))
     await apply(write, ClusterGroup, group, manager);
 }
 
 async function releaseMapping(
-  sources: Sources,
-  cluster: SourceCluster,
+  inputs: Inputs,
+  cluster: CachedCluster,
   classNamespace: string,
   context: Context,
 ): Promise<void> {
-  const others = await neighbours(sources, cluster, context);
+  const others = await otherClusters(inputs, cluster, context);
   if (others.some((other) => classOf(other)?.namespace === classNamespace)) return;
   // A mapping has no labels or owners. Only its field managers, which no cache keeps, tell whether it is ours.
   const { name, namespace } = mappingFor(cluster, classNamespace).metadata;
-  const live$ = sources.api.request<KubeObject & { metadata: { managedFields?: { manager?: string }[] } }>({
+  const live$ = inputs.api.request<KubeObject & { metadata: { managedFields?: { manager?: string }[] } }>({
     verb: 'get',
     kind: BundleNamespaceMapping,
     name,
@@ -151,15 +143,14 @@ async function releaseMapping(
     await context.write.delete(BundleNamespaceMapping, mapping);
 }
 
-/** Unselected ones count, as they keep their Fleet Clusters. */
-async function neighbours(
-  { clusters }: Sources,
+/** The rest of its namespace. Unselected clusters count, because they keep their Fleet Clusters. */
+async function otherClusters(
+  { clusters }: Inputs,
   { metadata }: KubeObject,
   { read }: Context,
-): Promise<SourceCluster[]> {
-  return (await read.untracked(clusters))
-    .lookup(byNamespace, metadata.namespace ?? '')
-    .filter((other) => other.metadata.uid !== metadata.uid && !isDeleting(other));
+): Promise<CachedCluster[]> {
+  const all = await read.list(clusters, byNamespace, metadata.namespace ?? '');
+  return all.filter((other) => other.metadata.uid !== metadata.uid && !isDeleting(other));
 }
 
 function allowsWorkspace({ metadata }: KubeObject): boolean {

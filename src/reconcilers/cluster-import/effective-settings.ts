@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import {
   asError,
+  InputError,
   labelMatcher,
   parse,
   parseStored,
@@ -23,69 +24,66 @@ import {
  * On Weir's own Namespace, while a FleetAddonConfig overrides selectors in the section: both pairs of selectors.
  * It is what stops the config's deletion from widening the selection, also after a restart.
  */
-export const LIMIT = 'kube-weir.dev/import-limit';
+export const IMPORT_LIMIT = 'kube-weir.dev/import-limit';
 const limitSchema = z.object({ section: selectorsSchema, config: selectorsSchema });
 type Limit = z.output<typeof limitSchema>;
 
 /** How to import. An edit of these concerns every selected cluster. */
-export interface Options {
+export interface ImportOptions {
   readonly targets: Settings['targets'];
   readonly cluster?: ClusterOptions;
   readonly clusterClass?: ClassOptions;
-  /** The config is invalid, so what it selects is unknown: nothing is imported and nothing let go. */
+  /** The config is invalid, so what it selects is unknown: nothing is imported, and finalizers stay. */
   readonly suspended?: boolean;
 }
 
-export interface Policy {
-  /** A cluster must pass each. */
+/** What the section, the FleetAddonConfig and the stored limit add up to. */
+export interface EffectiveSettings {
+  /** A cluster must match each pair of selectors. */
   readonly selection: readonly Selectors[];
-  readonly options: Options;
+  readonly options: ImportOptions;
   readonly notices: readonly Notice[];
-  /** What `LIMIT` should hold. */
+  /** What `IMPORT_LIMIT` should hold. */
   readonly limit?: string;
   /** Why the config is invalid. */
-  readonly fault?: string;
+  readonly configError?: InputError;
 }
 
 const CONFIG = `FleetAddonConfig ${ADDON_CONFIG_NAME}`;
 const NOTHING: Selectors = {};
 
-export function policyFor(settings: Settings, config?: FleetAddonConfig, storedLimit?: string): Policy {
+export function resolveSettings(
+  settings: Settings,
+  config?: FleetAddonConfig,
+  storedLimit?: string,
+): EffectiveSettings {
   const section = settings.cluster && selectorsOf(settings.cluster);
   const stored = section && storedLimit !== undefined ? readLimit(storedLimit, section) : undefined;
   const limitTo = (config: Selectors): string | undefined => section && JSON.stringify({ section, config });
 
   if (!config) {
-    const policy = policyFrom(
-      settings,
-      settings.targets,
-      `there is no ${CONFIG}, and the section has no cluster`,
-    );
-    if (!stored || !sameData(stored.section, section)) return policy;
-    const message = `only clusters that the deleted ${CONFIG} also selected are imported: to lift that, edit the section's selectors or remove the annotation ${LIMIT} from Weir's namespace`;
-    return {
-      ...policy,
-      selection: [stored.section, stored.config],
-      notices: [{ message }],
-      limit: storedLimit,
-    };
+    const whyNoCluster = `there is no ${CONFIG}, and the section has no cluster`;
+    const effective = settingsFrom(settings, settings.targets, whyNoCluster);
+    if (!stored || !sameData(stored.section, section)) return effective;
+    const message = `only clusters that the deleted ${CONFIG} also selected are imported: to lift that, edit the section's selectors or remove the annotation ${IMPORT_LIMIT} from Weir's namespace`;
+    const selection = [stored.section, stored.config];
+    return { ...effective, selection, notices: [{ message }], limit: storedLimit };
   }
 
   try {
     const spec = parse(addonSpecSchema, withoutNulls(config.spec));
-    const policy = policyFrom(spec, settings.targets, `${CONFIG} has no spec.cluster`);
-    const notices = [...policy.notices, ...notActedOn(spec, settings)];
-    return { ...policy, notices, limit: limitTo(selectorsOf(spec.cluster)) };
+    const effective = settingsFrom(spec, settings.targets, `${CONFIG} has no spec.cluster`);
+    const notices = [...effective.notices, ...ignoredFields(spec, settings)];
+    return { ...effective, notices, limit: limitTo(selectorsOf(spec.cluster)) };
   } catch (error) {
-    const fault = asError(error).message;
+    const configError = new InputError(asError(error).message);
+    const message = `imports are suspended, because ${CONFIG} is invalid: ${configError.message}`;
     return {
       selection: [NOTHING],
       options: { targets: settings.targets, suspended: true },
-      notices: [
-        { message: `imports are suspended, because ${CONFIG} is invalid: ${fault}`, isProblem: true },
-      ],
+      notices: [{ message, isProblem: true }],
       limit: limitTo(stored?.config ?? NOTHING),
-      fault,
+      configError,
     };
   }
 }
@@ -105,17 +103,17 @@ export function matcherFor(
     );
 }
 
-export function usesFleet({ targets, cluster, clusterClass }: Options): boolean {
+export function usesFleet({ targets, cluster, clusterClass }: ImportOptions): boolean {
   return targets.includes('RancherFleet') && (cluster ?? clusterClass) !== undefined;
 }
 
-function policyFrom(
+function settingsFrom(
   { cluster, clusterClass }: { cluster?: ClusterOptions & Selectors; clusterClass?: ClassOptions },
-  targets: Options['targets'],
-  whyNone: string,
-): Policy {
+  targets: ImportOptions['targets'],
+  whyNoCluster: string,
+): EffectiveSettings {
   if (!cluster) {
-    const notices = [{ message: `no cluster is imported: ${whyNone}` }];
+    const notices = [{ message: `no cluster is imported: ${whyNoCluster}` }];
     return { selection: [NOTHING], options: { targets, clusterClass }, notices };
   }
   const { selector, namespaceSelector, ...options } = cluster;
@@ -126,27 +124,21 @@ function policyFrom(
   };
 }
 
-function notActedOn({ install, config, cluster }: AddonSpec, settings: Settings): Notice[] {
-  const fields = [
-    install && 'install',
-    config && 'config',
-    cluster?.agentInitiated && 'cluster.agentInitiated',
-  ]
-    .filter(Boolean)
-    .map((field) => `spec.${field}`);
-  return [
-    ...(fields.length > 0 ? [{ message: `not acted on in ${CONFIG}: ${fields.join(', ')}` }] : []),
-    ...((settings.cluster ?? settings.clusterClass)
-      ? [{ message: `${CONFIG} overrides the section's cluster and clusterClass` }]
-      : []),
-  ];
+function ignoredFields({ install, config, cluster }: AddonSpec, settings: Settings): Notice[] {
+  const fields = Object.entries({ install, config, 'cluster.agentInitiated': cluster?.agentInitiated })
+    .filter(([, value]) => value)
+    .map(([field]) => `spec.${field}`);
+  const notices = fields.length > 0 ? [{ message: `not acted on in ${CONFIG}: ${fields.join(', ')}` }] : [];
+  if (settings.cluster ?? settings.clusterClass)
+    notices.push({ message: `${CONFIG} overrides the section's cluster and clusterClass` });
+  return notices;
 }
 
 function selectorsOf({ selector, namespaceSelector }: Selectors = NOTHING): Selectors {
   return { selector, namespaceSelector };
 }
 
-/** A damaged limit lets nothing through. */
+/** A damaged limit selects nothing. */
 function readLimit(text: string, section: Selectors): Limit {
   return parseStored(limitSchema, text) ?? { section, config: NOTHING };
 }

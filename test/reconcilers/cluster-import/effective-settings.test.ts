@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { matcherFor, policyFor } from '../../../src/reconcilers/cluster-import/policy.ts';
+import { matcherFor, resolveSettings } from '../../../src/reconcilers/cluster-import/effective-settings.ts';
 import { settingsSchema } from '../../../src/reconcilers/cluster-import/settings.ts';
 
 const section = (cluster = undefined) => settingsSchema.parse({ cluster });
@@ -16,9 +16,11 @@ test.each([
   [{ selector: on }, [false, true, false]],
   [{ namespaceSelector: on }, [false, false, true]],
 ])('%j selects by no label, by cluster and by Namespace: %j', (cluster, expected) => {
-  const policy = policyFor(section(cluster));
+  const effective = resolveSettings(section(cluster));
   const label = on.matchLabels;
-  expect([selects(policy, {}, {}), selects(policy, label, {}), selects(policy, {}, label)]).toEqual(expected);
+  expect([selects(effective, {}, {}), selects(effective, label, {}), selects(effective, {}, label)]).toEqual(
+    expected,
+  );
 });
 
 test('a section must say what it selects', () => {
@@ -27,36 +29,36 @@ test('a section must say what it selects', () => {
 
 test('an omitted or null switch is off in the config, and an omitted one is on in the section', () => {
   const nulls = { ...everything, patchResource: null, agentNamespace: null, naming: { prefix: null } };
-  expect(policyFor(section(), config(nulls)).options.cluster).toEqual({
+  expect(resolveSettings(section(), config(nulls)).options.cluster).toEqual({
     agentNamespace: 'fleet-addon-agent',
     naming: {},
     patchResource: false,
     setOwnerReferences: false,
     applyClassGroup: false,
   });
-  expect(policyFor(section(everything)).options.cluster).toMatchObject({
+  expect(resolveSettings(section(everything)).options.cluster).toMatchObject({
     patchResource: true,
     setOwnerReferences: true,
   });
 });
 
 test('a config with no cluster imports nothing, whatever the section says', () => {
-  const policy = policyFor(section(everything), config(undefined));
-  expect(selects(policy, {}, {})).toBe(false);
-  expect(policy.notices[0].message).toContain('has no spec.cluster');
+  const effective = resolveSettings(section(everything), config(undefined));
+  expect(selects(effective, {}, {})).toBe(false);
+  expect(effective.notices[0].message).toContain('has no spec.cluster');
 });
 
 test('agent-initiated registration is said not to be acted on', () => {
-  expect(policyFor(section(), config({ ...everything, agentInitiated: true })).notices).toEqual([
+  expect(resolveSettings(section(), config({ ...everything, agentInitiated: true })).notices).toEqual([
     { message: expect.stringMatching(/^not acted on .*spec\.cluster\.agentInitiated$/) },
   ]);
 });
 
-test('a limit stored in the first format is read, and a damaged one lets nothing through', () => {
+test('a limit stored in the first format is read, and a damaged one selects nothing', () => {
   const stored = '{"section":{"selector":{}},"config":{"selector":{"matchLabels":{"on":""}}}}';
-  const policy = policyFor(section({ selector: {} }), undefined, stored);
-  expect([selects(policy, on.matchLabels, {}), selects(policy, {}, {})]).toEqual([true, false]);
-  expect(selects(policyFor(section({ selector: {} }), undefined, '{'), on.matchLabels, {})).toBe(false);
+  const effective = resolveSettings(section({ selector: {} }), undefined, stored);
+  expect([selects(effective, on.matchLabels, {}), selects(effective, {}, {})]).toEqual([true, false]);
+  expect(selects(resolveSettings(section({ selector: {} }), undefined, '{'), on.matchLabels, {})).toBe(false);
 });
 
 test('deleting the config never widens the selection', () => {
@@ -65,9 +67,9 @@ test('deleting the config never widens the selection', () => {
   const selectors = fc.option(fc.record({ selector, namespaceSelector: selector }), { nil: undefined });
   fc.assert(
     fc.property(selectors, selectors, labels, labels, (inSection, inConfig, own, inherited) => {
-      const before = policyFor(section(inSection), config(inConfig));
-      const after = policyFor(section(inSection), undefined, before.limit);
-      const bySection = selects(policyFor(section(inSection)), own, inherited);
+      const before = resolveSettings(section(inSection), config(inConfig));
+      const after = resolveSettings(section(inSection), undefined, before.limit);
+      const bySection = selects(resolveSettings(section(inSection)), own, inherited);
       expect(selects(after, own, inherited)).toBe(selects(before, own, inherited) && bySection);
     }),
     { seed: 1, numRuns: 500 },

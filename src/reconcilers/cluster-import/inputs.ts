@@ -13,6 +13,7 @@ import {
   createCluster,
   distinctMap,
   hasCode,
+  named,
   select,
   watchDiscovered,
   watchNamespaces,
@@ -31,7 +32,7 @@ import {
   CapiCluster,
   ClusterClass,
   withReadiness,
-  type SourceCluster,
+  type CachedCluster,
 } from './cluster-api.ts';
 import {
   ADDON_CONFIG_NAME,
@@ -40,74 +41,74 @@ import {
   FleetAddonConfig,
   FleetCluster,
 } from './kinds.ts';
-import { LIMIT, matcherFor, policyFor, type Policy } from './policy.ts';
+import { IMPORT_LIMIT, matcherFor, resolveSettings, type EffectiveSettings } from './effective-settings.ts';
 import type { Settings } from './settings.ts';
 
 /** Everything that the import reads. Each is one watch, however many read it, and open only while one does. */
-export interface Sources {
+export interface Inputs {
   readonly api: Api;
   readonly config$: Observable<FleetAddonConfig | undefined>;
-  readonly policy$: Observable<Policy>;
+  readonly effective$: Observable<EffectiveSettings>;
   readonly namespaces: Collection<KubeObject>;
   /** All of them, because one that is not selected may still carry our finalizer. */
-  readonly clusters: Collection<SourceCluster>;
-  readonly selected: Collection<SourceCluster>;
+  readonly clusters: Collection<CachedCluster>;
+  readonly selected: Collection<CachedCluster>;
   readonly classes: Collection<KubeObject>;
   readonly fleetClusters: Collection<FleetCluster>;
   readonly groups: Collection<ClusterGroup>;
   readonly mappings: Collection<BundleNamespaceMapping>;
   readonly members: Collection<MemberCluster>;
   /** A control-plane or infrastructure kind. */
-  readonly provided: (query: KindQuery) => Collection<KubeObject>;
+  readonly providerKind: (query: KindQuery) => Collection<KubeObject>;
 }
 
-export function watchSources({ cluster, settings$, namespace }: Runtime<Settings>): Sources {
+export function watchInputs({ cluster, settings$, namespace }: Runtime<Settings>): Inputs {
   const capi = ({ group, kind }: Kind): KindQuery => ({ group, kind, versions: CAPI_VERSIONS });
   const namespaces = watchNamespaces(cluster);
   const clusters = watchDiscovered(cluster, capi(CapiCluster), { project: withReadiness });
   const config$ = watchConfig(cluster);
-  const limit$ = namespaces.object$(namespace).pipe(distinctMap((own) => own?.metadata.annotations?.[LIMIT]));
-  const policy$ = combineLatest([settings$, config$, limit$]).pipe(
-    distinctMap((sources) => policyFor(...sources)),
+  const limit$ = namespaces
+    .object$(namespace)
+    .pipe(distinctMap((own) => own?.metadata.annotations?.[IMPORT_LIMIT]));
+  const effective$ = combineLatest([settings$, config$, limit$]).pipe(
+    distinctMap((latest) => resolveSettings(...latest)),
     shareReplay({ bufferSize: 1, refCount: true }),
   );
   return {
     api: cluster.api,
-    config$,
-    policy$,
+    config$: named(FleetAddonConfig.kind, config$),
+    effective$: named('import settings', effective$),
     namespaces,
     clusters,
-    selected: selectClusters(clusters, namespaces, policy$),
-    classes: watchDiscovered(cluster, capi(ClusterClass), { project: withoutContent }),
+    selected: selectClusters(clusters, namespaces, effective$),
+    classes: watchDiscovered(cluster, capi(ClusterClass), { project: metadataOnly }),
     fleetClusters: cluster.watch(FleetCluster, { project: withoutStatus<FleetCluster> }),
     groups: cluster.watch(ClusterGroup, { project: withoutStatus<ClusterGroup> }),
     mappings: cluster.watch(BundleNamespaceMapping),
     members: cluster.watch(MemberCluster, { project: withoutStatus<MemberCluster> }),
-    provided: watchProvided(cluster),
+    providerKind: watchProviderKinds(cluster),
   };
 }
 
-/** Labels are matched here and not on the server, so an edit costs no request and emits only who came or went. */
+/** Labels are matched here and not on the server, so an edit costs no request and emits only the difference. */
 export function selectClusters(
-  clusters: Collection<SourceCluster>,
+  clusters: Collection<CachedCluster>,
   namespaces: Collection<KubeObject>,
-  policy$: Observable<Policy>,
-): Collection<SourceCluster> {
-  return select(
-    'Cluster',
-    policy$.pipe(
-      distinctMap(({ selection }) => selection),
-      map((selection) => ({ sources: [clusters], namespaces, matches: matcherFor(selection) })),
-    ),
+  effective$: Observable<EffectiveSettings>,
+): Collection<CachedCluster> {
+  const selection$ = effective$.pipe(
+    distinctMap(({ selection }) => selection),
+    map((selection) => ({ sources: [clusters], namespaces, matches: matcherFor(selection) })),
   );
+  return select('Cluster', selection$);
 }
 
-/** Silent until it is known whether the config exists. A cluster without its CRD has none, and that is no fault. */
+/** First emits once it is known whether the config exists. A missing CRD counts as no config, not as an error. */
 function watchConfig(cluster: Cluster): Observable<FleetAddonConfig | undefined> {
   const { group, kind, version } = FleetAddonConfig;
   const configs = watchDiscovered<FleetAddonConfig>(cluster, { group, kind, versions: [version] });
   return configs.state$.pipe(
-    // Starting afresh closes the watch on a CRD that has gone.
+    // Resubscribing closes the watch on a CRD that was deleted.
     takeWhile(({ view, problem }) => !view || !hasCode(problem, 404)),
     repeat({ delay: 0 }),
     switchMap(
@@ -118,18 +119,16 @@ function watchConfig(cluster: Cluster): Observable<FleetAddonConfig | undefined>
   );
 }
 
-function watchProvided({ api, clock }: Cluster): Sources['provided'] {
-  // Apart from the runtime's watches: a kind that one cluster misnames must not keep the process unready.
+function watchProviderKinds({ api, clock }: Cluster): Inputs['providerKind'] {
+  // Separate from the runtime's watches, because a kind that one cluster misnames must not keep the process unready.
   const cluster = createCluster(api, { clock });
   const collections = new Map<string, Collection<KubeObject>>();
-  return (query) => {
-    const id = JSON.stringify(query);
-    const collection = collections.get(id) ?? watchDiscovered(cluster, query, { project: withoutStatus });
-    collections.set(id, collection);
-    return collection;
-  };
+  return (query) =>
+    collections.getOrInsertComputed(JSON.stringify(query), () =>
+      watchDiscovered(cluster, query, { project: withoutStatus }),
+    );
 }
 
-function withoutContent({ apiVersion, metadata }: KubeObject): KubeObject {
+function metadataOnly({ apiVersion, metadata }: KubeObject): KubeObject {
   return { apiVersion, metadata };
 }
