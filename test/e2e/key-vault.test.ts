@@ -9,15 +9,16 @@ import { eventually } from '../support/eventually.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 import { polls, secretData } from '../support/vault-outputs.ts';
-import { startVaultServer, TENANT, vaultSecret } from '../support/vault-server.ts';
+import { startConnectProxy } from '../support/vault-proxy.ts';
+import { HOSTS, startVaultServer, TENANT, vaultSecret } from '../support/vault-server.ts';
 
 describeWith([], 'Key Vault identities and quiet', () => {
   const principal = { AZURE_TENANT_ID: TENANT, AZURE_CLIENT_ID: 'app' };
   const scope = 'https://vault.azure.net/.default';
   let box, azure;
 
-  const start = ({ env = {}, args = [] } = {}) =>
-    box.startWeir({ args: [...azure.args, ...args], env: { ...azure.env, ...env } });
+  const start = ({ env = {}, args = [], nodeArgs = [] } = {}) =>
+    box.startWeir({ nodeArgs, args: [...azure.args, ...args], env: { ...azure.env, ...env } });
   async function file(name, content) {
     await writeFile(join(azure.folder, name), content);
     return join(azure.folder, name);
@@ -79,6 +80,26 @@ describeWith([], 'Key Vault identities and quiet', () => {
     expect(Buffer.from(header['x5t#S256'], 'base64url')).toEqual(
       Buffer.from(issued.fingerprint.replaceAll(':', ''), 'hex'),
     );
+  });
+
+  const secret = { ...principal, AZURE_CLIENT_SECRET: 'right' };
+  test.each([
+    ['takes the sign-in and the vault', secret, [HOSTS.login, HOSTS.vault]],
+    ['leaves out the subdomains of a NO_PROXY entry', { ...secret, NO_PROXY: 'vault.test' }, [HOSTS.login]],
+    ['leaves out a login host in no_proxy', { ...secret, no_proxy: 'other, .azure.test' }, [HOSTS.vault]],
+    ["never takes a managed identity's endpoint", {}, [HOSTS.vault]],
+  ])('HTTPS_PROXY %s', async (_, variables, proxied) => {
+    const { port } = new URL(azure.url);
+    const proxy = await startConnectProxy(port);
+    const env = {
+      ...variables,
+      HTTPS_PROXY: proxy.address,
+      AZURE_AUTHORITY_HOST: `https://${HOSTS.login}:${port}`,
+      IDENTITY_ENDPOINT: `https://${HOSTS.identity}:${port}/identity`,
+    };
+    const args = ['--key-vault-url', `https://{vault}.vault.test:${port}/{vault}`];
+    await signIn({ env, args, nodeArgs: azure.nodeArgs }).finally(proxy.stop);
+    expect([...proxy.hosts].sort()).toEqual(proxied);
   });
 
   test("an identity that is set up wrongly shows in the config's status, and a refused one on the resource", async () => {

@@ -8,6 +8,8 @@ import { text } from 'node:stream/consumers';
 import { authority, certificate, pfx } from './certificates.ts';
 
 export const TENANT = '11111111-1111-1111-1111-111111111111';
+/** Other names of the server, for a process started with `azure.nodeArgs`. Unlike loopback, they can be proxied. */
+export const HOSTS = { vault: 'main.vault.test', login: 'login.azure.test', identity: 'identity.azure.test' };
 const PAGE_SIZE = 25;
 const NOUNS = { secrets: 'Secret', certificates: 'Certificate', keys: 'Key' };
 
@@ -134,7 +136,10 @@ class Vault {
  */
 export async function startVaultServer() {
   const root = authority('Loopback vault root');
-  const { cert, key } = certificate('127.0.0.1', { issuer: root });
+  const { cert, key } = certificate('127.0.0.1', {
+    issuer: root,
+    hosts: ['127.0.0.1', ...Object.values(HOSTS)],
+  });
   const folder = await mkdtemp(join(tmpdir(), 'weir-vault-'));
   const caFile = join(folder, 'ca.pem');
   await writeFile(caFile, root.cert);
@@ -151,8 +156,8 @@ export async function startVaultServer() {
     return { body: { token_type: 'Bearer', access_token: token, expires_in: 86_400, expires_on } };
   }
 
-  function discovery() {
-    const base = `${azure.url}/${TENANT}`;
+  function discovery({ origin }) {
+    const base = `${origin}/${TENANT}`;
     return {
       body: {
         issuer: `${base}/v2.0`,
@@ -177,11 +182,11 @@ export async function startVaultServer() {
   }
 
   async function answer(request) {
-    const url = new URL(request.url, azure.url);
+    const url = new URL(request.url, `https://${request.headers.host}`);
     const [, first, collection, name, version] = url.pathname.split('/');
     if (first === 'identity' || url.pathname.endsWith('/oauth2/v2.0/token'))
       return signIn(url, new URLSearchParams(await text(request)));
-    if (url.pathname.endsWith('/openid-configuration')) return discovery();
+    if (url.pathname.endsWith('/openid-configuration')) return discovery(url);
     const vault = vaults.get(first);
     const reply =
       vault?.fault === 'reset'
@@ -220,6 +225,8 @@ export async function startVaultServer() {
     resource: 'https://vault.azure.net',
     /** For `weir run`. */
     args: ['--key-vault-url', `${url}/{vault}`],
+    /** For Node: every host name then leads to loopback. */
+    nodeArgs: ['--import', new URL('loopback-dns.js', import.meta.url).href],
     /** A managed identity. Both ways to a token lead here, whichever credential is added to it. */
     env: {
       NODE_EXTRA_CA_CERTS: caFile,

@@ -2,6 +2,7 @@ import {
   asError,
   gone,
   hasCode,
+  InputError,
   isDeleting,
   isTransient,
   keyFor,
@@ -13,120 +14,111 @@ import {
   type OnDemand,
   type Reconcile,
 } from '../../streams/index.ts';
-import { rememberingRender } from './content/render.ts';
-import { departuresFrom, type Resources } from './departures.ts';
+import { cachingRender } from './content/render.ts';
+import { readFormerSources, type Resources } from './former-sources.ts';
 import { AzureKeyVaultSecret } from './kind.ts';
-import { offerOf, type Offer } from './offer.ts';
-import { KINDS, outputFromKey, outputsOf, type Output, type OutputName, type Slot } from './output.ts';
-import { planOutput, type Verdict } from './plan.ts';
+import { byOutput, KINDS, outputFromKey, type Output, type OutputField, type OutputName } from './output.ts';
+import { planOutput, type SourceResult } from './plan.ts';
 import { recordOf } from './record.ts';
-import type { Vaults } from './vault/vaults.ts';
+import { readSource, type Source } from './source.ts';
+import type { PollResult } from './vault/polled-object.ts';
 
 export interface Inputs extends Resources {
   readonly permitted: Collection<AzureKeyVaultSecret>;
-  readonly outputs: Readonly<Record<Slot, OnDemand<Output>>>;
-  readonly vaults: Vaults;
+  readonly outputs: Readonly<Record<OutputField, OnDemand<Output>>>;
+  readonly vaultObjects: Collection<PollResult>;
 }
 
 /** Brings one output up to date. It never waits for a vault, so a slow one holds up no other output. */
 export function syncOutput(inputs: Inputs): Reconcile {
-  const render = rememberingRender();
+  const render = cachingRender();
   return async (key, context) => {
-    const { read } = context;
+    const { read, write } = context;
     const name = outputFromKey(key);
-    const current = await read.get(inputs.outputs[name.slot], keyFor(name));
-    const [selected, permitted] = await Promise.all([
-      read.untracked(inputs.selected),
-      read.untracked(inputs.permitted),
-    ]);
-    const resources = selected.lookup(outputsOf, key).filter((resource) => !isDeleting(resource));
-    const offers = resources.map((resource) =>
-      offerOf(resource, name.slot, permitted.get(keyOf(resource)) === resource, inputs.vaults, render),
+    const current = await read.get(inputs.outputs[name.field], keyFor(name));
+    const [selected, permitted] = [read.input(inputs.selected), read.input(inputs.permitted)];
+    const resources = selected.lookup(byOutput, key).filter((resource) => !isDeleting(resource));
+    const sources = await Promise.all(
+      resources.map((resource) => {
+        const isPermitted = permitted.get(keyOf(resource)) === resource;
+        return readSource(
+          resource,
+          name.field,
+          isPermitted,
+          (path) => read.get(inputs.vaultObjects, path),
+          render,
+        );
+      }),
     );
-    if (!offers.every((offer) => offer !== undefined)) return;
-    // Which keys are whose cannot be told yet, and a takeover should take one write.
-    if (offers.length > 0 && !offers.some(isHeard) && !recordOf(current)) return;
+    if (!sources.every((source) => source !== undefined)) return;
+    // Until a source has been read, its keys cannot be told from foreign ones, and a takeover would write twice.
+    if (sources.length > 0 && sources.every(isPending) && !recordOf(current)) return;
 
-    const present = new Set(resources.map(({ metadata }) => metadata.name));
-    const departures = await departuresFrom(current, name, present, inputs, context);
-    if (!departures) return;
-    for (const resource of departures.dropped) await showStatus(resource, name, undefined, context);
+    const sourceNames = new Set(resources.map(({ metadata }) => metadata.name));
+    const former = await readFormerSources(current, name, sourceNames, inputs, context);
+    if (!former) return;
+    for (const resource of former.withoutOutput) await writeStatus(resource, name, undefined, context);
 
-    const { next, verdicts } = planOutput({ name, current, sources: offers, ...departures });
-    const verdictOn = ({ resource }: Offer): Verdict => verdicts.get(resource.metadata.name) ?? {};
+    const { next, results } = planOutput({ name, current, sources, ...former });
+    const resultOf = ({ resource }: Source): SourceResult => results.get(resource.metadata.name) ?? {};
     try {
-      await writeOutput(name.slot, current, next, context);
-    } catch (error) {
-      const refusal = { reason: 'ErrOutput', message: asError(error).message };
-      const changing = offers.filter((offer) => verdictOn(offer).change);
-      if (!isTransient(error) && !hasCode(error, 404))
-        for (const offer of changing.length > 0 ? changing : offers)
-          await tell(offer, name, { refusal }, context);
-      throw error;
+      if (current && next) await write.update(KINDS[name.field], current, next);
+      else if (current) await write.delete(KINDS[name.field], current);
+      else if (next) await write.create(KINDS[name.field], next);
+    } catch (thrown) {
+      const error = new InputError(asError(thrown).message, { reason: 'ErrOutput' });
+      const changing = sources.filter((source) => resultOf(source).change);
+      if (!isTransient(thrown) && !hasCode(thrown, 404))
+        for (const source of changing.length > 0 ? changing : sources)
+          await emitEvents(source, name, { error }, context);
+      throw thrown;
     }
-    // Events first: a retry can mend status, but would no longer see the change.
-    for (const offer of offers) await tell(offer, name, verdictOn(offer), context);
-    for (const offer of offers.filter(isHeard))
-      await showStatus(offer.resource, name, verdictOn(offer).hash, context);
-    return offers.length + departures.paused.size === 0 ? gone() : undefined;
+    // Events come first, because a retry can still write the status but no longer sees the change.
+    for (const source of sources) await emitEvents(source, name, resultOf(source), context);
+    for (const source of sources)
+      if (!isPending(source)) await writeStatus(source.resource, name, resultOf(source).hash, context);
+    return sources.length + former.paused.size === 0 ? gone() : undefined;
   };
 }
 
-function isHeard({ content, problem }: Offer): boolean {
-  return content !== undefined || problem !== undefined;
+function isPending({ content, error }: Source): boolean {
+  return !content && !error;
 }
 
-async function writeOutput(
-  slot: Slot,
-  current: Output | undefined,
-  next: Output | undefined,
-  { write }: Context,
-): Promise<void> {
-  if (current && next) await write.update(KINDS[slot], current, next);
-  else if (current) await write.delete(KINDS[slot], current);
-  else if (next) await write.create(KINDS[slot], next);
-}
-
-async function tell(
-  offer: Offer,
-  { slot, name }: OutputName,
-  { change, refusal }: Verdict,
+async function emitEvents(
+  { resource, content, error, isReportedBySecret, path }: Source,
+  { field: topic, name }: OutputName,
+  { change, error: outputError }: SourceResult,
   { events }: Context,
 ): Promise<void> {
-  const { resource, content, problem, isEcho, path } = offer;
-  const output = `${KINDS[slot].kind} ${name}`;
-  if (change && !(change === 'rotated' && isEcho && resource.status?.secretHash)) {
+  const output = `${KINDS[topic].kind} ${name}`;
+  if (change && !(change === 'rotated' && isReportedBySecret && resource.status?.secretHash)) {
     const reason = change === 'created' ? 'Created' : 'Updated';
     const message = `${reason} ${output} from ${path}, version ${content?.version}`;
     await events.happened(AzureKeyVaultSecret, resource, { reason, message });
   }
-  const failure = refusal ?? (isEcho ? undefined : problem);
-  if (failure) await events.failing(AzureKeyVaultSecret, resource, { ...failure, topic: slot });
-  else if (content && !problem)
-    await events.recovered(AzureKeyVaultSecret, resource, {
-      reason: 'Recovered',
-      message: `${output} is in sync`,
-      topic: slot,
-    });
+  const failure = outputError ?? (isReportedBySecret ? undefined : error);
+  if (failure) {
+    const { reason = 'ErrInvalidSpec', message } = failure;
+    await events.failing(AzureKeyVaultSecret, resource, { reason, message, topic });
+  } else if (content && !error) {
+    const message = `${output} is in sync`;
+    await events.recovered(AzureKeyVaultSecret, resource, { reason: 'Recovered', message, topic });
+  }
 }
 
-async function showStatus(
+async function writeStatus(
   resource: AzureKeyVaultSecret,
-  { slot, name }: OutputName,
+  { field, name }: OutputName,
   hash: string | undefined,
   { write, clock }: Context,
 ): Promise<void> {
   const { status = {} } = resource;
-  const shown = { [`${slot}Name`]: hash && name, [`${slot}Hash`]: hash };
-  if (status[`${slot}Name`] === (hash && name) && status[`${slot}Hash`] === hash) return;
+  if (status[`${field}Name`] === (hash && name) && status[`${field}Hash`] === hash) return;
   const lastAzureUpdate = hash ? timestamp(clock.now()) : status.lastAzureUpdate;
+  const next = { ...status, [`${field}Name`]: hash && name, [`${field}Hash`]: hash, lastAzureUpdate };
   // Unconditional, because a resource's two outputs each write their own fields.
   await write
-    .updateStatus(
-      AzureKeyVaultSecret,
-      resource,
-      { ...status, ...shown, lastAzureUpdate },
-      { unconditional: true },
-    )
+    .updateStatus(AzureKeyVaultSecret, resource, next, { unconditional: true })
     .catch(unlessNotFound);
 }

@@ -1,65 +1,66 @@
 import { isUtf8 } from 'node:buffer';
-import { ConfigMap, Secret, type Kind, type KubeObject } from '../../streams/index.ts';
+import { ConfigMap, defineIndex, Secret, type Kind, type KubeObject } from '../../streams/index.ts';
 import type { AzureKeyVaultSecret } from './kind.ts';
 
 /** A Secret or a ConfigMap. */
 export type Output = KubeObject & Pick<Secret, 'type' | 'data'> & Pick<ConfigMap, 'binaryData'>;
 
-/** Values in base64, whatever the kind. */
-export type Data = ReadonlyMap<string, string>;
+/** An output's keys. Values are in base64, for a ConfigMap too. */
+export type OutputData = ReadonlyMap<string, string>;
 
-/** The field of `spec.output` that asks for it. */
-export type Slot = 'secret' | 'configMap';
+/** The field of `spec.output` that names an output. */
+export type OutputField = 'secret' | 'configMap';
 
-export const SLOTS: readonly Slot[] = ['secret', 'configMap'];
-export const KINDS: Readonly<Record<Slot, Kind<Output>>> = { secret: Secret, configMap: ConfigMap };
+export const OUTPUT_FIELDS: readonly OutputField[] = ['secret', 'configMap'];
+export const KINDS: Readonly<Record<OutputField, Kind<Output>>> = { secret: Secret, configMap: ConfigMap };
 
 export interface OutputName {
-  readonly slot: Slot;
+  readonly field: OutputField;
   readonly namespace: string;
   readonly name: string;
 }
 
-/** What work is keyed by, such as `secret/shop/database`. */
-export function outputKey(slot: Slot, namespace: string | undefined, name: string): string {
-  return `${slot}/${namespace}/${name}`;
+/** The queue's key for an output, such as `secret/shop/database`. */
+export function outputKey(field: OutputField, namespace: string | undefined, name: string): string {
+  return `${field}/${namespace}/${name}`;
 }
 
 export function outputFromKey(key: string): OutputName {
-  const [slot, namespace = '', ...name] = key.split('/');
-  return { slot: slot as Slot, namespace, name: name.join('/') };
+  const [field, namespace = '', ...name] = key.split('/');
+  return { field: field as OutputField, namespace, name: name.join('/') };
 }
 
-export function outputsOf({ metadata, spec }: AzureKeyVaultSecret): string[] {
-  return SLOTS.flatMap((slot) => {
-    const name = spec.output?.[slot]?.name;
-    return name ? [outputKey(slot, metadata.namespace, name.trim())] : [];
-  });
-}
+/** Finds resources by the keys of the outputs that they name. */
+export const byOutput = defineIndex<AzureKeyVaultSecret>('output', ({ metadata, spec }) =>
+  OUTPUT_FIELDS.flatMap((field) => {
+    const name = spec.output?.[field]?.name;
+    return name ? [outputKey(field, metadata.namespace, name.trim())] : [];
+  }),
+);
 
-export function dataOf(slot: Slot, output: Output | undefined): Data {
+export function dataOf(field: OutputField, output: Output | undefined): OutputData {
   const entries = Object.entries(output?.data ?? {});
-  if (slot === 'secret') return new Map(entries);
+  if (field === 'secret') return new Map(entries);
   return new Map([
     ...entries.map(([key, text]) => [key, Buffer.from(text).toString('base64')] as const),
     ...Object.entries(output?.binaryData ?? {}),
   ]);
 }
 
-/** The output with this data. A key that does not change stays in the field where it is. */
-export function withData(slot: Slot, output: Output, wanted: Data): Output {
-  const had = dataOf(slot, output);
-  const kept = (field: Record<string, string> = {}): [string, string][] =>
-    Object.entries(field).filter(([key]) => wanted.get(key) === had.get(key));
-  const [data, binaryData] = [kept(output.data), kept(output.binaryData)];
+/** The output with this data. A key that does not change stays where it is, in `data` or `binaryData`. */
+export function withData(field: OutputField, output: Output, wanted: OutputData): Output {
+  const current = dataOf(field, output);
+  const unchanged = (values: Record<string, string> = {}): [string, string][] =>
+    Object.entries(values).filter(([key]) => wanted.get(key) === current.get(key));
+  const [data, binaryData] = [unchanged(output.data), unchanged(output.binaryData)];
   for (const [key, value] of wanted) {
-    if (value === had.get(key)) continue;
+    if (value === current.get(key)) continue;
     const bytes = Buffer.from(value, 'base64');
-    if (slot === 'secret') data.push([key, value]);
+    if (field === 'secret') data.push([key, value]);
     else if (isUtf8(bytes)) data.push([key, bytes.toString()]);
     else binaryData.push([key, value]);
   }
-  const field = (entries: [string, string][]): Record<string, string> | undefined =>
+  const unlessEmpty = (entries: [string, string][]): Record<string, string> | undefined =>
     entries.length > 0 ? Object.fromEntries(entries) : undefined;
-  return { ...output, data: field(data), binaryData: field(binaryData) };
+  return { ...output, data: unlessEmpty(data), binaryData: unlessEmpty(binaryData) };
 }

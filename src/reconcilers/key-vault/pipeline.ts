@@ -1,105 +1,58 @@
+import { filter, map, merge, type Observable } from 'rxjs';
 import {
-  EMPTY,
-  filter,
-  ignoreElements,
-  map,
-  merge,
-  mergeMap,
-  pipe,
-  switchMap,
-  tap,
-  type Observable,
-  type OperatorFunction,
-} from 'rxjs';
-import {
-  distinctMap,
-  perIndex,
+  localCollection,
   wake,
   watchOnDemand,
   watchScoped,
-  type Change,
   type OnDemand,
   type Runtime,
-  type Trigger,
 } from '../../streams/index.ts';
 import { watchPermitted } from './access.ts';
-import { isOrphaning } from './departures.ts';
 import { syncOutput } from './effects.ts';
 import { AzureKeyVaultSecret } from './kind.ts';
-import { KINDS, outputKey, outputsOf, SLOTS, type Output, type Slot } from './output.ts';
-import { RECORD } from './record.ts';
-import { objectsOf } from './request.ts';
+import { trackOrphans } from './orphans.ts';
+import { byOutput, KINDS, OUTPUT_FIELDS, outputKey, type Output, type OutputField } from './output.ts';
+import { RECORD_ANNOTATION } from './record.ts';
 import type { Settings } from './settings.ts';
-import { objectAt, pathOf, type VaultApi } from './vault/api.ts';
-import { createVaults, type Vaults } from './vault/vaults.ts';
+import type { VaultApi } from './vault/api.ts';
+import { pollVaultObjects } from './vault/collection.ts';
 
-const REFRESH = 'kube-weir.dev/refresh';
-
-/** An output wakes when a resource that names it changes, when a vault object does, or when it does itself. */
+/** An output wakes when a resource that names it changes. Its run reads the output and the vault objects. */
 export function keyVaultPipeline(
-  { cluster, settings$, leading$, reconcile }: Runtime<Settings>,
+  runtime: Runtime<Settings>,
   connectTo: (vault: string) => VaultApi,
 ): Observable<unknown> {
+  const { cluster, settings$, reconcile } = runtime;
   const namespaces$ = settings$.pipe(map(({ namespaces }) => ({ namespaces })));
   const all = watchScoped(cluster, AzureKeyVaultSecret, namespaces$);
   const selected = watchScoped(cluster, AzureKeyVaultSecret, settings$, { serverSide: ['namespaces'] });
   const permitted = watchPermitted(cluster, selected, settings$);
-  const onDemand = (slot: Slot): OnDemand<Output> =>
-    watchOnDemand(
-      cluster,
-      KINDS[slot],
-      watchScoped(cluster, KINDS[slot], namespaces$, { metadataOnly: true }),
-    );
-  const outputs = { secret: onDemand('secret'), configMap: onDemand('configMap') };
-  const vaults = createVaults(
-    connectTo,
-    settings$.pipe(distinctMap(({ pollInterval }) => pollInterval)),
-    cluster.clock,
-  );
-  const orphans = new Set<string | undefined>();
+  const vaultObjects = pollVaultObjects(runtime, permitted, connectTo);
+  const watchOutputs = (field: OutputField): OnDemand<Output> => {
+    const metadata = watchScoped(cluster, KINDS[field], namespaces$, { metadataOnly: true });
+    return watchOnDemand(cluster, KINDS[field], metadata);
+  };
+  const outputs = { secret: watchOutputs('secret'), configMap: watchOutputs('configMap') };
+  const outputMetadata = [outputs.secret.metadata, outputs.configMap.metadata];
+  const orphans = localCollection<true>('orphaned resource');
 
-  return merge(
-    all.changes$.pipe(
-      tap(({ after }) => after && isOrphaning(after) && orphans.add(after.metadata.uid)),
-      ignoreElements(),
-    ),
-    selected.changes$.pipe(wake(outputsOf)),
+  const reports$ = merge(
+    selected.changes$.pipe(wake(byOutput)),
     permitted.changes$.pipe(
       filter(({ before, after }) => !before || !after),
-      wake(outputsOf),
+      wake(byOutput),
     ),
-    // Only the leader asks the vaults.
-    leading$.pipe(switchMap((leading) => (leading ? permitted.changes$.pipe(followObjects(vaults)) : EMPTY))),
-    // An output whose resources went while nothing was running is known only by its record.
-    ...SLOTS.map((slot) =>
-      outputs[slot].metadata.changes$.pipe(
-        filter(({ before, after }) => !before && after?.metadata.annotations?.[RECORD] !== undefined),
-        wake(({ metadata }) => [outputKey(slot, metadata.namespace, metadata.name)]),
+    // An output whose resources were deleted while Weir was down can be found only by its record.
+    ...OUTPUT_FIELDS.map((field) =>
+      outputs[field].metadata.changes$.pipe(
+        filter(({ before, after }) => !before && !!after?.metadata.annotations?.[RECORD_ANNOTATION]),
+        wake(({ metadata }) => [outputKey(field, metadata.namespace, metadata.name)]),
       ),
     ),
   ).pipe(
-    reconcile(syncOutput({ all, selected, permitted, orphans, outputs, vaults }), {
-      inputs: [all, selected, permitted, outputs.secret.metadata, outputs.configMap.metadata],
+    reconcile(syncOutput({ all, selected, permitted, orphans, outputs, vaultObjects }), {
+      inputs: [all, selected, permitted, vaultObjects, ...outputMetadata],
     }),
   );
-}
-
-/** Has each vault object polled while a resource names it, and wakes their outputs when it has been read. */
-function followObjects(vaults: Vaults): OperatorFunction<Change<AzureKeyVaultSecret>, Trigger> {
-  const refreshOf = ({ metadata }: AzureKeyVaultSecret): string | undefined =>
-    metadata.annotations?.[REFRESH];
-  return pipe(
-    tap(({ before, after }) => {
-      if (before && after && refreshOf(before) !== refreshOf(after))
-        for (const object of objectsOf(after)) vaults.refresh(object);
-    }),
-    perIndex(
-      (resource) => objectsOf(resource).map(pathOf),
-      ({ value: path, objects: resources }) =>
-        vaults.follow(objectAt(path)).pipe(
-          mergeMap(() => new Set([...resources.values()].flatMap(outputsOf))),
-          map((key) => ({ key, causes: [`${path} was read`] })),
-        ),
-    ),
-  );
+  return merge(trackOrphans(all, outputMetadata, orphans), reports$);
 }

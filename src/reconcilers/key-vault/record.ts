@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { keyOf, parseStored, type KubeObject } from '../../streams/index.ts';
 
-export const RECORD = 'kube-weir.dev/key-vault';
+export const RECORD_ANNOTATION = 'kube-weir.dev/key-vault';
 
 const names = z.array(z.string());
 
-const shareSchema = z.object({
-  /** Of the resource. */
+const managedKeysSchema = z.object({
+  /** The resource's name. */
   name: z.string(),
   uid: z.string(),
   keys: names,
@@ -23,16 +23,16 @@ const recordSchema = z.object({
   origin: z.enum(['weir', 'upstream', 'other']),
   /** Whether it was given owner references. */
   owned: z.boolean(),
-  shares: z.array(shareSchema),
+  shares: z.array(managedKeysSchema),
 });
 
-/** What one resource has written to an output. */
-export type Share = z.infer<typeof shareSchema>;
+/** The data keys, labels and annotations that one resource has written to an output. */
+export type ManagedKeys = z.infer<typeof managedKeysSchema>;
 
-/** Kept on the output, so that pruning needs neither the vault nor the resource. */
+/** Stored as JSON on the output, so that pruning needs neither the vault nor the resource. */
 export type OutputRecord = z.infer<typeof recordSchema>;
 
 export function recordOf(output: KubeObject | undefined): OutputRecord | undefined {
-  const record = parseStored(recordSchema, output?.metadata.annotations?.[RECORD]);
+  const record = parseStored(recordSchema, output?.metadata.annotations?.[RECORD_ANNOTATION]);
   return output && record?.of === keyOf(output) ? record : undefined;
 }

@@ -1,10 +1,12 @@
 import { expect, test } from '@jest/globals';
-import { filter, ignoreElements, map, merge, tap, timer } from 'rxjs';
+import { ignoreElements, map, merge, tap, timer } from 'rxjs';
 import { keyVault } from '../../../src/reconcilers/key-vault/index.ts';
 import { AzureKeyVaultSecret } from '../../../src/reconcilers/key-vault/kind.ts';
+import { trackOrphans } from '../../../src/reconcilers/key-vault/orphans.ts';
 import { keyVaultPipeline } from '../../../src/reconcilers/key-vault/pipeline.ts';
-import { Secret } from '../../../src/streams/index.ts';
-import { marbles, memoryCluster, memoryRuntime } from '../../../src/testing/index.ts';
+import { pollVaultObjects } from '../../../src/reconcilers/key-vault/vault/collection.ts';
+import { localCollection, Secret } from '../../../src/streams/index.ts';
+import { collectionFrom, marbles, memoryCluster, memoryRuntime } from '../../../src/testing/index.ts';
 import { eventually } from '../../support/eventually.ts';
 import { vaultSecret } from '../../support/vault-server.ts';
 
@@ -14,48 +16,70 @@ const vaultWith = (delayMs) => () => ({
 });
 const shared = (name) => vaultSecret(name, { output: { secret: { name: 'out', dataKey: name } } });
 
-/** The outputs that vault reads wake, when the Lease is gained at frame 3 and `edit` is made at frame 8. */
-function expectWoken(resources, edit, diagram, values) {
+/** The vault objects that change, when the Lease is gained at frame 3 and `edit` is made at frame 8. */
+function expectPolled(resources, edit, diagram, leading = 'f--t') {
   const gets = [];
   marbles(({ cold, expectObservable }) => {
     const cluster = memoryCluster();
     for (const resource of resources) cluster.api.put(AzureKeyVaultSecret, resource);
-    const leadership = { leading$: cold('f--t', { f: false, t: true }), isLeading: () => true };
+    const leadership = { leading$: cold(leading, { f: false, t: true }), isLeading: () => true };
     const edit$ = cold('--------x').pipe(
       tap(() => cluster.api.put(AzureKeyVaultSecret, edit)),
       ignoreElements(),
     );
-    const runtime = {
-      ...memoryRuntime(keyVault, { cluster, leadership }),
-      reconcile: () => (triggers$) => triggers$,
-    };
     const get = ({ name }) => {
       const id = String(gets.push(name));
       return timer(2).pipe(map(() => ({ id, value: id, updatedMs: 0 })));
     };
-    const woken$ = keyVaultPipeline(runtime, () => ({ get })).pipe(
-      filter(({ causes }) => String(causes[0]).endsWith('was read')),
-      map(({ key }) => key.replace('secret/default/', '')),
-    );
-    expectObservable(merge(woken$, edit$), '^ 20ms !').toBe(diagram, values);
+    const runtime = memoryRuntime(keyVault, { cluster, leadership });
+    const objects = pollVaultObjects(runtime, cluster.watch(AzureKeyVaultSecret), () => ({ get }));
+    // A capital is a removal.
+    const changed$ = objects.changes$.pipe(map(({ key, after }) => (after ? key : key.toUpperCase()).at(-1)));
+    expectObservable(merge(changed$, edit$), '^ 20ms !').toBe(diagram);
   });
   return gets;
 }
 
 test('only the leader reads the vault, and an edit that keeps the object does not read it again', () => {
-  expect(expectWoken([vaultSecret('a')], shared('a'), '-----a')).toEqual(['a']);
+  expect(expectPolled([vaultSecret('a')], shared('a'), '-----a')).toEqual(['a']);
 });
 
-test('resources share the reads of one object, which wake the outputs that they name by then', () => {
-  const edit = shared('a');
-  edit.metadata.annotations = { 'kube-weir.dev/refresh': 'now' };
+test('a replica that loses the Lease forgets what it read', () => {
+  expect(expectPolled([vaultSecret('a')], vaultSecret('b'), '-----a-A', 'f--t---f')).toEqual(['a']);
+});
+
+test('resources share the reads of one object, and either can refresh it', () => {
+  const edit = vaultSecret('a', { annotations: { 'kube-weir.dev/refresh': 'now' } });
   const resources = [vaultSecret('a'), vaultSecret('b', { object: { name: 'a' } })];
-  expect(expectWoken(resources, edit, '-----(ab)-(ob)', { a: 'a', b: 'b', o: 'out' })).toEqual(['a', 'a']);
+  expect(expectPolled(resources, edit, '-----a----a')).toEqual(['a', 'a']);
 });
 
 test('an edit that names another object reads that one', () => {
-  const edit = vaultSecret('a', { object: { name: 'other' } });
-  expect(expectWoken([vaultSecret('a')], edit, '-----a----a')).toEqual(['a', 'other']);
+  const edit = vaultSecret('a', { object: { name: 'b' } });
+  expect(expectPolled([vaultSecret('a')], edit, '-----a--A-b')).toEqual(['a', 'b']);
+});
+
+test('an orphaned resource is remembered until no output records it', () => {
+  marbles(({ cold, expectObservable }) => {
+    const deleted = (uid, finalizers) => ({
+      metadata: { name: uid, uid, finalizers, deletionTimestamp: 'now' },
+    });
+    const shares = [{ name: 'a', uid: 'a', keys: [], version: '', hash: '' }];
+    const record = JSON.stringify({ of: 'out', origin: 'weir', owned: true, shares });
+    const contents = {
+      d: [deleted('a', ['orphan']), deleted('b', ['orphan']), deleted('c', ['other'])],
+      r: [{ metadata: { name: 'out', annotations: { 'kube-weir.dev/key-vault': record } } }],
+      e: [],
+    };
+    const resources = collectionFrom('AzureKeyVaultSecret', cold('-de', contents));
+    const outputs = collectionFrom('Secret', cold('r 90s e', contents));
+    const orphans = localCollection('orphan');
+    const changed$ = merge(
+      orphans.changes$.pipe(map(({ key, after }) => (after ? key : key.toUpperCase()))),
+      merge(outputs.state$, trackOrphans(resources, [outputs], orphans)).pipe(ignoreElements()),
+    );
+    expectObservable(changed$, '^ 200s !').toBe('-(ab) 59996ms B 59999ms A');
+  });
 });
 
 async function run(settings, until) {

@@ -5,7 +5,7 @@ import { dataOf } from '../../../src/reconcilers/key-vault/output.ts';
 import { planOutput } from '../../../src/reconcilers/key-vault/plan.ts';
 import { ownerReference } from '../../../src/streams/index.ts';
 
-const name = { slot: 'secret', namespace: 'ns', name: 'out' };
+const name = { field: 'secret', namespace: 'ns', name: 'out' };
 const encoded = (data) => Object.entries(data).map(([key, value]) => [key, btoa(value)]);
 const source = (id, data, { type = 'Opaque', ...metadata } = {}) => ({
   resource: { metadata: { name: id, uid: `uid-${id}`, ...metadata } },
@@ -22,15 +22,15 @@ const existing = (data, metadata = {}, type = 'Opaque') => ({
   data: Object.fromEntries(encoded(data)),
 });
 const plan = (current, ...sources) => planOutput({ name, current, sources });
-const text = (output, slot = 'secret') =>
-  Object.fromEntries([...dataOf(slot, output)].map(([key, value]) => [key, atob(value)]));
+const text = (output, field = 'secret') =>
+  Object.fromEntries([...dataOf(field, output)].map(([key, value]) => [key, atob(value)]));
 const owners = (output) => output.metadata.ownerReferences.map((owner) => owner.name);
 
 test('sources merge into one output, which they own and which goes with the last', () => {
-  const { next, verdicts } = plan(undefined, source('b', { y: '2' }), source('a', { x: '1' }));
+  const { next, results } = plan(undefined, source('b', { y: '2' }), source('a', { x: '1' }));
   expect(text(next)).toEqual({ x: '1', y: '2' });
   expect(owners(next)).toEqual(['a', 'b']);
-  expect(verdicts.get('a').change).toBe('created');
+  expect(results.get('a').change).toBe('created');
   expect(text(plan(next, source('b', { y: '2' })).next)).toEqual({ y: '2' });
   expect(plan(next).next).toBeUndefined();
 });
@@ -45,14 +45,14 @@ test('a new version with the same value changes nothing', () => {
   const { next } = plan(undefined, source('a', { x: '1' }));
   const again = source('a', { x: '1' });
   again.content = { ...again.content, version: 'later', hash: 'later' };
-  expect(plan(next, again)).toEqual({ next, verdicts: new Map([['a', { hash: '{"x":"1"}' }]]) });
+  expect(plan(next, again)).toEqual({ next, results: new Map([['a', { hash: '{"x":"1"}' }]]) });
 });
 
 test('a key stays with whoever has it, and two sources can swap keys', () => {
   const { next } = plan(undefined, source('a', { x: 'a' }), source('b', { y: 'b' }));
   const clash = plan(next, source('a', { y: 'a' }), source('b', { y: 'b' }));
   expect(text(clash.next)).toEqual({ x: 'a', y: 'b' });
-  expect(clash.verdicts.get('a').refusal.message).toBe('key y of Secret out is written by b');
+  expect(clash.results.get('a').error.message).toBe('key y of Secret out is written by b');
   expect(text(plan(next, source('a', { y: 'a' }), source('b', { x: 'b' })).next)).toEqual({ x: 'b', y: 'a' });
 });
 
@@ -61,9 +61,9 @@ test("someone else's typed Secret, and a change of type, are refused", () => {
   const theirs = existing({ 'tls.crt': 'c', 'tls.key': 'k' }, {}, type);
   const ours = plan(undefined, source('a', { x: '1' })).next;
   for (const current of [theirs, ours]) {
-    const { next, verdicts } = plan(current, source('a', { 'tls.crt': '1', 'tls.key': '2' }, { type }));
+    const { next, results } = plan(current, source('a', { 'tls.crt': '1', 'tls.key': '2' }, { type }));
     expect(next).toEqual(current);
-    expect(verdicts.get('a').refusal.reason).toBe('ErrResourceExists');
+    expect(results.get('a').error.reason).toBe('ErrResourceExists');
   }
 });
 
@@ -98,7 +98,7 @@ test('labels and annotations follow the resource, even in an outage, but for tra
   expect(Object.keys(next.metadata.annotations)).toEqual(['note', 'kube-weir.dev/key-vault']);
   const edited = plan(next, source('a', undefined, { labels: { app: 'blog' } }));
   expect(edited.next.metadata.labels).toEqual({ app: 'blog' });
-  expect(edited.verdicts.get('a').change).toBeUndefined();
+  expect(edited.results.get('a').change).toBeUndefined();
 });
 
 test("a ConfigMap takes bytes in binaryData, and others' keys stay where they are", () => {
@@ -108,7 +108,7 @@ test("a ConfigMap takes bytes in binaryData, and others' keys stay where they ar
     binaryData: { theirs: btoa('text') },
   };
   const { next } = planOutput({
-    name: { ...name, slot: 'configMap' },
+    name: { ...name, field: 'configMap' },
     current,
     sources: [source('a', { n: '\xff', t: 'a' })],
   });
@@ -121,21 +121,23 @@ test('over any history, a plan settles at once, gives each key one writer, and l
     { nil: undefined },
   );
   const step = fc.record({
-    offers: fc.dictionary(fc.constantFrom('a', 'b', 'c'), content),
+    contents: fc.dictionary(fc.constantFrom('a', 'b', 'c'), content),
     addsForeign: fc.boolean(),
   });
   fc.assert(
     fc.property(fc.boolean(), fc.array(step, { maxLength: 8 }), (isAdopted, steps) => {
       let current = isAdopted ? existing({}) : undefined;
       let hasForeign = false;
-      for (const { offers, addsForeign } of steps) {
+      for (const { contents, addsForeign } of steps) {
         if (current && addsForeign)
           [current, hasForeign] = [{ ...current, data: { ...current.data, theirs: btoa('t') } }, true];
-        const sources = Object.entries(offers).map(([id, data]) => source(id, data, { labels: { by: id } }));
-        const { next, verdicts } = plan(current, ...sources);
+        const sources = Object.entries(contents).map(([id, data]) =>
+          source(id, data, { labels: { by: id } }),
+        );
+        const { next, results } = plan(current, ...sources);
 
         const accepted = sources.filter(
-          ({ resource, content }) => content && !verdicts.get(resource.metadata.name).refusal,
+          ({ resource, content }) => content && !results.get(resource.metadata.name).error,
         );
         const written = accepted.flatMap(({ content }) => [...content.data]);
         expect(new Map(written).size).toBe(written.length);

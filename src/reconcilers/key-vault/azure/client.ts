@@ -6,10 +6,11 @@ import type { Logger } from 'pino';
 import { catchError, from, map, Observable, timeout, type ObservableInput } from 'rxjs';
 import { asError } from '../../../streams/index.ts';
 import type { Flags } from '../settings.ts';
-import type { VaultApi, VaultObject } from '../vault/api.ts';
+import type { ObjectType, VaultApi, VaultObject } from '../vault/api.ts';
 import { vaultCredential } from './credential.ts';
-import { explained, TIMEOUT_MS, vaultPolicy } from './failures.ts';
+import { toVaultError, TIMEOUT_MS, vaultPolicy } from './failures.ts';
 import { chooseIdentity, type Env } from './identity.ts';
+import { createTransport } from './transport.ts';
 
 interface Properties {
   readonly name?: string;
@@ -18,7 +19,7 @@ interface Properties {
   readonly updatedOn?: Date;
 }
 
-interface CollectionClient {
+interface ObjectClient {
   get(object: VaultObject, abortSignal: AbortSignal): Promise<{ value?: string; properties: Properties }>;
   list(abortSignal: AbortSignal): { byPage(): AsyncIterable<Properties[]> };
 }
@@ -31,16 +32,17 @@ export async function connectToAzure(
 ): Promise<(vault: string) => VaultApi> {
   const { identity, cloud } = await chooseIdentity(env, flags.cloudconfig);
   const credential = await vaultCredential(identity, cloud, env);
+  const options = { ...createTransport(env), disableChallengeResourceVerification: !!flags.keyVaultUrl };
   log.info({ identity: identity.type, clientId: identity.clientId, ...cloud }, 'chose an Azure identity');
 
   return (vault) => {
     const url = (flags.keyVaultUrl ?? `https://{vault}.${cloud.vaultSuffix}`).replaceAll('{vault}', vault);
-    const clients = clientsFor(url, credential, flags.keyVaultUrl !== undefined);
+    const clients = clientsFor(url, credential, options);
     const call = <T>(send: (signal: AbortSignal) => ObservableInput<T>): Observable<T> =>
       abortable(send).pipe(
         timeout({ each: TIMEOUT_MS }),
         catchError((error: unknown) => {
-          const failure = explained(error);
+          const failure = toVaultError(error);
           const signIn = failure.cause ? asError(failure.cause).message : undefined;
           log.debug({ vault, cause: failure.message, signIn }, 'vault request failed');
           throw failure;
@@ -49,15 +51,15 @@ export async function connectToAzure(
     const updatedMs = ({ updatedOn }: Properties): number => updatedOn?.getTime() ?? 0;
     return {
       get: (object) =>
-        call((signal) => clients[object.collection].get(object, signal)).pipe(
+        call((signal) => clients[object.type].get(object, signal)).pipe(
           map(({ value = '', properties }) => ({
             id: properties.version ?? '',
             value,
             updatedMs: updatedMs(properties),
           })),
         ),
-      list: (collection) =>
-        call((signal) => clients[collection].list(signal).byPage()).pipe(
+      list: (type) =>
+        call((signal) => clients[type].list(signal).byPage()).pipe(
           map((page) =>
             page
               .filter(({ enabled }) => enabled)
@@ -71,14 +73,14 @@ export async function connectToAzure(
 function clientsFor(
   url: string,
   credential: TokenCredential,
-  isOverridden: boolean,
-): Record<VaultObject['collection'], CollectionClient> {
+  common: SecretClientOptions,
+): Record<ObjectType, ObjectClient> {
   const options = (): SecretClientOptions & { serviceVersion: '2025-07-01' } => ({
+    ...common,
     // Sovereign clouds get a new version late, so an upgrade of the SDK must not choose one.
     serviceVersion: '2025-07-01',
     // The SDK would retry one request at a time, where a 429 is meant for the whole vault.
     retryOptions: { maxRetries: 0 },
-    disableChallengeResourceVerification: isOverridden,
     additionalPolicies: [{ position: 'perCall', policy: vaultPolicy(url) }],
   });
   const secrets = new SecretClient(url, credential, options());

@@ -7,12 +7,13 @@ import {
   WorkloadIdentityCredential,
   type TokenCredential,
 } from '@azure/identity';
-import { asError } from '../../../streams/index.ts';
+import { asError, InputError } from '../../../streams/index.ts';
 import { readBundle, serverFirst } from '../content/bundle.ts';
 import { VaultError } from '../vault/api.ts';
 import type { Cloud, Env, Identity } from './identity.ts';
+import { createTransport } from './transport.ts';
 
-/** Gets tokens for this cloud's vaults alone, whatever a server's challenge asks for. */
+/** Gets tokens only for this cloud's vaults, whatever scope a server's challenge names. */
 export async function vaultCredential(identity: Identity, cloud: Cloud, env: Env): Promise<TokenCredential> {
   const credential = await credentialFor(identity, cloud, env);
   return {
@@ -31,10 +32,12 @@ async function credentialFor(
   { authorityHost }: Cloud,
   env: Env,
 ): Promise<TokenCredential> {
+  // This endpoint is local to the node. Through a proxy it would fail, or give the proxy's own identity.
   if (identity.type === 'managed identity')
-    return new ManagedIdentityCredential({ clientId: identity.clientId });
+    return new ManagedIdentityCredential({ ...createTransport(), clientId: identity.clientId });
   const { tenantId, clientId } = identity;
   const options = {
+    ...createTransport(env),
     authorityHost,
     // Otherwise the public cloud is asked about the authority, which a sovereign or private one cannot reach.
     disableInstanceDiscovery: true,
@@ -45,23 +48,15 @@ async function credentialFor(
       return new WorkloadIdentityCredential({ ...options, tenantId, clientId, tokenFilePath: identity.path });
     case 'client secret':
       return new ClientSecretCredential(tenantId, clientId, identity.secret, options);
-    case 'password':
-      return new UsernamePasswordCredential(
-        tenantId,
-        clientId,
-        identity.username,
-        identity.password,
-        options,
-      );
+    case 'password': {
+      const { username, password } = identity;
+      return new UsernamePasswordCredential(tenantId, clientId, username, password, options);
+    }
     case 'client certificate': {
       const sendCertificateChain = /^(true|1)$/i.test(env.AZURE_CLIENT_SEND_CERTIFICATE_CHAIN ?? '');
       const certificate = await pemOf(identity.path, identity.password);
-      return new ClientCertificateCredential(
-        tenantId,
-        clientId,
-        { certificate, certificatePassword: identity.password },
-        { ...options, sendCertificateChain },
-      );
+      const pem = { certificate, certificatePassword: identity.password };
+      return new ClientCertificateCredential(tenantId, clientId, pem, { ...options, sendCertificateChain });
     }
   }
 }
@@ -74,6 +69,6 @@ async function pemOf(path: string, password: string | undefined): Promise<string
     const bundle = readBundle(file, password);
     return [bundle.key.export({ type: 'pkcs8', format: 'pem' }), ...serverFirst(bundle)].join('');
   } catch (error) {
-    throw new Error(`cannot read ${path}: ${asError(error).message}`, { cause: error });
+    throw new InputError(`cannot read ${path}: ${asError(error).message}`);
   }
 }

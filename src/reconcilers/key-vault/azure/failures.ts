@@ -1,15 +1,12 @@
-import type { SecretClientOptions } from '@azure/keyvault-secrets';
+import type { PipelinePolicy, PipelineResponse } from '@azure/core-rest-pipeline';
 import { TimeoutError } from 'rxjs';
 import { asError } from '../../../streams/index.ts';
 import { VaultError } from '../vault/api.ts';
 
-type Policy = NonNullable<SecretClientOptions['additionalPolicies']>[number]['policy'];
-type Response = Awaited<ReturnType<Policy['sendRequest']>>;
-
 export const TIMEOUT_MS = 20_000;
 
 /** Keeps requests on the vault's host, and turns an error response into a `VaultError`. */
-export function vaultPolicy(url: string): Policy {
+export function vaultPolicy(url: string): PipelinePolicy {
   return {
     name: 'weir',
     async sendRequest(request, next) {
@@ -25,7 +22,7 @@ export function vaultPolicy(url: string): Policy {
   };
 }
 
-function failureOf({ status, headers, bodyAsText }: Response): VaultError {
+function failureOf({ status, headers, bodyAsText }: PipelineResponse): VaultError {
   // The innermost code is the most exact. A proxy's answer may have none, and may not be JSON.
   const code = Array.from(bodyAsText?.matchAll(/"code"\s*:\s*"(\w{1,64})"/g) ?? []).at(-1)?.[1];
   const message = ['the vault answered', status, code].filter(Boolean).join(' ');
@@ -35,8 +32,8 @@ function failureOf({ status, headers, bodyAsText }: Response): VaultError {
   return new VaultError('throttled', message, seconds > 0 ? seconds * 1000 : undefined);
 }
 
-/** By codes alone: the SDK's messages hold request ids, and can quote a response that holds a value. */
-export function explained(error: unknown): VaultError {
+/** Keeps only codes, because the SDK's messages hold request ids, and can quote a response that holds a value. */
+export function toVaultError(error: unknown): VaultError {
   if (error instanceof VaultError) return error;
   if (error instanceof TimeoutError) return new VaultError('unavailable', 'the vault does not answer');
   const { statusCode, code = asError(error).name } = error as { statusCode?: number; code?: string };

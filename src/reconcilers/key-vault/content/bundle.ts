@@ -1,39 +1,37 @@
 import { createPrivateKey, X509Certificate, type KeyObject } from 'node:crypto';
 import forge from 'node-forge';
-import { BadContent, orBadContent } from './bad-content.ts';
+import { InputError } from '../../../streams/index.ts';
+import { parseOrThrow } from './parsing.ts';
 
 /** A private key and its certificates. */
-export interface Bundle {
+export interface CertificateBundle {
   readonly key: KeyObject;
   readonly leaf: X509Certificate;
   /** In the order of the file. */
   readonly chain: readonly X509Certificate[];
 }
 
-interface Parts {
-  readonly keys: KeyObject[];
-  readonly chain: X509Certificate[];
-}
+type KeysAndChain = { keys: KeyObject[]; chain: X509Certificate[] };
 
 const { asn1, pem, pkcs12, pki } = forge;
 
 /** Reads a PEM or PFX file. */
-export function readBundle(file: Buffer, password = ''): Bundle {
+export function readBundle(file: Buffer, password = ''): CertificateBundle {
   const { keys, chain } = file.includes('-----BEGIN ')
-    ? orBadContent('its PEM is damaged or encrypted', () => pemParts(file.toString()))
-    : orBadContent('it is not a PFX, or is locked with a password', () => pfxParts(file, password));
+    ? parseOrThrow('its PEM is damaged or encrypted', () => readPem(file.toString()))
+    : parseOrThrow('it is not a PFX, or is locked with a password', () => readPfx(file, password));
   const [key] = keys;
-  if (!key) throw new BadContent('it holds no private key: a certificate must be exportable');
-  if (keys.length > 1) throw new BadContent('it holds more than one private key');
+  if (!key) throw new InputError('it holds no private key: a certificate must be exportable');
+  if (keys.length > 1) throw new InputError('it holds more than one private key');
   if (key.asymmetricKeyType !== 'rsa' && key.asymmetricKeyType !== 'ec')
-    throw new BadContent('its key is neither RSA nor EC');
+    throw new InputError('its key is neither RSA nor EC');
   const leaf = chain.find((certificate) => certificate.checkPrivateKey(key));
-  if (!leaf) throw new BadContent('it holds no certificate for its private key');
+  if (!leaf) throw new InputError('it holds no certificate for its private key');
   return { key, leaf, chain };
 }
 
 /** The key's own certificate, then each issuer in turn, then any others. */
-export function serverFirst({ leaf, chain }: Bundle): X509Certificate[] {
+export function serverFirst({ leaf, chain }: CertificateBundle): X509Certificate[] {
   const ordered = new Set([leaf]);
   for (const certificate of ordered) {
     const issuer = chain.find((each) => !ordered.has(each) && certificate.checkIssued(each));
@@ -42,7 +40,7 @@ export function serverFirst({ leaf, chain }: Bundle): X509Certificate[] {
   return [...new Set([...ordered, ...chain])];
 }
 
-function pemParts(text: string): Parts {
+function readPem(text: string): KeysAndChain {
   const blocks = pem.decode(text);
   // The decoder skips a block that is cut short, which would silently shorten the chain.
   if (blocks.length !== text.split('-----BEGIN ').length - 1) throw new Error('damaged');
@@ -54,12 +52,12 @@ function pemParts(text: string): Parts {
   };
 }
 
-function pfxParts(file: Buffer, password: string): Parts {
+function readPfx(file: Buffer, password: string): KeysAndChain {
   const bags = openPfx(asn1.fromDer(file.toString('binary')), password).safeContents.flatMap(
     ({ safeBags }) => safeBags,
   );
   const der = (value: forge.asn1.Asn1): Buffer => Buffer.from(asn1.toDer(value).getBytes(), 'binary');
-  // The library parses only RSA, and hands over anything else as it is.
+  // The library parses only RSA, and returns anything else as raw ASN.1.
   return {
     keys: bags
       .filter(({ type }) => type !== pki.oids.certBag)

@@ -1,41 +1,44 @@
 import type { Observable } from 'rxjs';
 
-/** Names are checked, and in lower case. */
+export const OBJECT_TYPES = ['secrets', 'certificates', 'keys'] as const;
+export type ObjectType = (typeof OBJECT_TYPES)[number];
+
+/** An object in a vault. Its names have been validated, and are in lower case. */
 export interface VaultObject {
   readonly vault: string;
-  readonly collection: 'secrets' | 'certificates' | 'keys';
+  readonly type: ObjectType;
   readonly name: string;
   /** Absent: the latest. */
   readonly version?: string;
 }
 
-export function pathOf({ vault, collection, name, version }: VaultObject): string {
-  return [vault, collection, name, version].filter(Boolean).join('/');
+export function pathOf({ vault, type, name, version }: VaultObject): string {
+  return [vault, type, name, version].filter(Boolean).join('/');
 }
 
-export function objectAt(path: string): VaultObject {
-  const [vault = '', collection, name = '', version] = path.split('/');
-  return { vault, collection: collection as VaultObject['collection'], name, version };
+export function objectFromPath(path: string): VaultObject {
+  const [vault = '', type, name = '', version] = path.split('/');
+  return { vault, type: type as ObjectType, name, version };
 }
 
-export interface Version {
+export interface ObjectVersion {
   readonly id: string;
   /** A secret's text, or in base64 a certificate's DER or a key's RSA modulus. */
   readonly value: string;
 }
 
 /** When each enabled object was last updated, by name in lower case. The vault counts in whole seconds. */
-export type Page = readonly (readonly [name: string, updatedMs: number])[];
+export type ListPage = readonly (readonly [name: string, updatedMs: number])[];
 
 /** One vault. It never retries, and fails only with a `VaultError`. */
 export interface VaultApi {
-  get(object: VaultObject): Observable<Version & { readonly updatedMs: number }>;
-  list(collection: VaultObject['collection']): Observable<Page>;
+  get(object: VaultObject): Observable<ObjectVersion & { readonly updatedMs: number }>;
+  list(type: ObjectType): Observable<ListPage>;
 }
 
 /** Its message is the same each time for one cause, and holds nothing of a value. */
 export class VaultError extends Error {
-  /** `refused` is the vault's own answer. The others say nothing about the object. */
+  /** Only `refused` is about the object: it is missing, disabled or forbidden. */
   readonly type: 'refused' | 'throttled' | 'unavailable';
   readonly retryAfterMs: number | undefined;
 

@@ -1,7 +1,6 @@
 import {
   catchError,
   defer,
-  distinctUntilChanged,
   EMPTY,
   finalize,
   from,
@@ -14,36 +13,43 @@ import {
   Subject,
   switchMap,
   take,
+  takeUntil,
   tap,
   timer,
   toArray,
   type Observable,
 } from 'rxjs';
 import { workQueue, type Clock, type Trigger } from '../../../streams/index.ts';
-import { pathOf, type VaultApi, type VaultError, type VaultObject } from './api.ts';
-import { Held, type Reading } from './held.ts';
+import {
+  OBJECT_TYPES,
+  pathOf,
+  type ObjectType,
+  type VaultApi,
+  type VaultError,
+  type VaultObject,
+} from './api.ts';
+import { PolledObject, type PollResult } from './polled-object.ts';
 
-type Collection = VaultObject['collection'];
-
-const COLLECTIONS: readonly Collection[] = ['secrets', 'certificates', 'keys'];
 const CONCURRENCY = 8;
 const BACKOFF = { initialMs: 500, maxMs: 60_000 };
 const LONGEST_PAUSE_MS = 600_000;
-/** How long a request is retried in silence before its failure counts as lasting. */
-const OUTAGE_PATIENCE_MS = 2000;
-const THROTTLING_PATIENCE_MS = 60_000;
+/** How long a request is retried before its failure is reported. */
+const OUTAGE_GRACE_MS = 2000;
+const THROTTLING_GRACE_MS = 60_000;
 /** No list shows a lost permission or a disabled old version, so each object is read once in this many polls. */
-const AUDIT_POLLS = 60;
+const FULL_READ_ROUNDS = 60;
+/** How long an output waits for a first read, so that it can take all its sources in one write. */
+const FIRST_READ_MS = 2000;
 
-/** Keeps the followed objects of one vault up to date, with as few requests as it can. */
+/** Keeps the polled objects of one vault up to date, with as few requests as it can. */
 export class Poller {
   readonly #api: VaultApi;
   readonly #clock: Clock;
-  readonly #followed = new Map<string, { readonly held: Held; readonly readings: Subject<Reading> }>();
-  /** The requests that the last list took. */
-  readonly #listCost = new Map<Collection, number>();
+  readonly #objects = new Map<string, PolledObject>();
+  /** How many requests the last list of each type took. */
+  readonly #listCost = new Map<ObjectType, number>();
   readonly #failingSince = new Map<string, number>();
-  /** The queue's keys are the paths of objects to get, and the names of collections to list. */
+  /** The queue's keys are the paths of objects to get, and the object types to list. */
   readonly #now = new Subject<string>();
   readonly #withinInterval = new Subject<readonly string[]>();
   readonly #pauses = new Subject<number>();
@@ -57,7 +63,7 @@ export class Poller {
   /** Polls while it is subscribed. */
   run(intervalMs$: Observable<number>): Observable<never> {
     const spread$ = (ms: number): Observable<Trigger> =>
-      merge(this.#withinInterval, interval(ms).pipe(map((poll) => this.#poll(poll)))).pipe(
+      merge(this.#withinInterval, interval(ms).pipe(map((round) => this.#startRound(round)))).pipe(
         mergeMap((keys) =>
           from(keys).pipe(mergeMap((key, i) => timer((i * ms) / keys.length).pipe(map(() => key)))),
         ),
@@ -86,125 +92,116 @@ export class Poller {
     );
   }
 
-  /** Emits each change. For one subscriber an object, while `run` is subscribed. */
-  follow(object: VaultObject): Observable<Reading> {
+  /** Polls an object, also whenever `refresh$` emits. Needs `run` subscribed, and one subscriber per object. */
+  poll(object: VaultObject, refresh$: Observable<unknown>): Observable<PollResult> {
     const path = pathOf(object);
     return defer(() => {
-      const readings = new Subject<Reading>();
-      this.#followed.set(path, { held: new Held(object), readings });
-      return merge(
-        readings,
-        defer(() => (this.refresh(object), EMPTY)),
+      const polled = new PolledObject(object);
+      this.#objects.set(path, polled);
+      const slowFirstRead$ = timer(FIRST_READ_MS).pipe(
+        takeUntil(polled.results$),
+        map(() => ({})),
       );
+      const gets$ = refresh$.pipe(
+        startWith(undefined),
+        tap(() => this.#now.next(path)),
+        ignoreElements(),
+      );
+      return merge(slowFirstRead$, polled.results$, gets$);
     }).pipe(
-      distinctUntilChanged(),
       finalize(() => {
-        this.#followed.delete(path);
+        this.#objects.delete(path);
         this.#failingSince.delete(path);
       }),
     );
   }
 
-  refresh(object: VaultObject): void {
-    this.#now.next(pathOf(object));
-  }
-
-  /** Starts the lists that are worth their cost, and returns the objects to get in any case. */
-  #poll(poll: number): string[] {
+  /** Starts the lists that take fewer requests than gets would, and returns the paths that need a get anyway. */
+  #startRound(round: number): string[] {
     // A list that was forbidden or too long may no longer be.
-    if (poll % AUDIT_POLLS === AUDIT_POLLS - 1) this.#listCost.clear();
-    const listed = COLLECTIONS.filter(
-      (each) => this.#latestIn(each).length > (this.#listCost.get(each) ?? 1),
+    if (round % FULL_READ_ROUNDS === FULL_READ_ROUNDS - 1) this.#listCost.clear();
+    const listed = OBJECT_TYPES.filter(
+      (type) => this.#unpinned(type).length > (this.#listCost.get(type) ?? 1),
     );
-    const due = Array.from(this.#followed.values(), ({ held }) => held).filter(
-      ({ object, isInDoubt }, position) =>
-        isInDoubt ||
-        (position + poll + 1) % AUDIT_POLLS === 0 ||
-        !(object.version || listed.includes(object.collection)),
+    const due = [...this.#objects.values()].filter(
+      ({ object, needsGet }, position) =>
+        needsGet ||
+        (position + round + 1) % FULL_READ_ROUNDS === 0 ||
+        !(object.version || listed.includes(object.type)),
     );
-    for (const collection of listed) this.#now.next(collection);
+    for (const type of listed) this.#now.next(type);
     return due.map(({ object }) => pathOf(object));
   }
 
-  #latestIn(collection: Collection): Held[] {
-    return Array.from(this.#followed.values(), ({ held }) => held).filter(
-      ({ object }) => object.collection === collection && !object.version,
-    );
+  #unpinned(type: ObjectType): PolledObject[] {
+    return [...this.#objects.values()].filter(({ object }) => object.type === type && !object.version);
   }
 
   #request(key: string): Observable<never> {
-    const collection = COLLECTIONS.find((each) => each === key);
-    return collection ? this.#list(collection) : this.#get(key);
+    const type = OBJECT_TYPES.find((each) => each === key);
+    return type ? this.#list(type) : this.#get(key);
   }
 
   #get(path: string): Observable<never> {
-    const followed = this.#followed.get(path);
-    if (!followed) return EMPTY;
-    const { held, readings } = followed;
-    const startedAt = this.#clock.elapsed();
-    const read$ = this.#api.get(held.object).pipe(
-      tap((version) => {
-        held.read(version, startedAt, this.#clock);
-        readings.next(held.reading);
-      }),
-    );
-    return this.#patiently(path, read$, (error) => {
-      held.failed(error);
-      readings.next(held.reading);
-      // The next poll may be hours away.
+    const polled = this.#objects.get(path);
+    if (!polled) return EMPTY;
+    const sentAt = this.#clock.elapsed();
+    const get$ = this.#api.get(polled.object).pipe(tap((read) => polled.onRead(read, sentAt, this.#clock)));
+    return this.#withRetries(path, get$, (error) => {
+      polled.onFailure(error);
+      // Have the queue go on retrying, because the next poll may be hours away.
       if (error.type === 'unavailable') throw error;
     });
   }
 
-  #list(collection: Collection): Observable<never> {
-    const wanted = this.#latestIn(collection);
+  #list(type: ObjectType): Observable<never> {
+    const wanted = this.#unpinned(type);
     if (wanted.length === 0) return EMPTY;
     const getInstead = (): void => this.#withinInterval.next(wanted.map(({ object }) => pathOf(object)));
     // A list that takes more requests than the gets that it would save is given up.
-    const list$ = this.#api.list(collection).pipe(
+    const list$ = this.#api.list(type).pipe(
       take(wanted.length),
       toArray(),
       tap((pages) => {
-        const isWhole = pages.length < wanted.length;
-        this.#listCost.set(collection, isWhole ? pages.length : 2 * pages.length);
-        if (!isWhole) return getInstead();
-        const stamps = new Map(pages.flat());
-        for (const held of wanted)
-          if (held.differsFrom(stamps.get(held.object.name))) this.refresh(held.object);
+        const isComplete = pages.length < wanted.length;
+        this.#listCost.set(type, isComplete ? pages.length : 2 * pages.length);
+        if (!isComplete) return getInstead();
+        const timestamps = new Map(pages.flat());
+        for (const polled of wanted)
+          if (polled.differsFrom(timestamps.get(polled.object.name))) this.#now.next(pathOf(polled.object));
       }),
     );
-    return this.#patiently(collection, list$, ({ type }) => {
-      if (type === 'refused') this.#listCost.set(collection, Infinity);
+    return this.#withRetries(type, list$, (error) => {
+      if (error.type === 'refused') this.#listCost.set(type, Infinity);
       getInstead();
     });
   }
 
-  /** Throws, for the queue to retry, until a failure has lasted. A 429 is a matter for the whole vault. */
-  #patiently(
+  /** Rethrows an outage, so that the queue retries, until its grace period is over. A 429 pauses the whole vault. */
+  #withRetries(
     key: string,
     request$: Observable<unknown>,
-    onLasting: (error: VaultError) => void,
+    onFailure: (error: VaultError) => void,
   ): Observable<never> {
     const since = this.#failingSince.get(key) ?? this.#clock.elapsed();
-    const answered = (): void => {
+    const clearFailures = (): void => {
       this.#failingSince.delete(key);
       this.#throttling = undefined;
     };
     return request$.pipe(
-      tap(answered),
+      tap(clearFailures),
       ignoreElements(),
       catchError((error: VaultError) => {
         if (error.type === 'throttled') {
           this.#pause(error);
           return EMPTY;
         }
-        if (error.type === 'refused') {
-          answered();
-        } else {
+        if (error.type === 'refused') clearFailures();
+        else {
           this.#failingSince.set(key, since);
-          if (this.#clock.elapsed() - since < OUTAGE_PATIENCE_MS) throw error;
+          if (this.#clock.elapsed() - since < OUTAGE_GRACE_MS) throw error;
         }
-        onLasting(error);
+        onFailure(error);
         return EMPTY;
       }),
     );
@@ -215,10 +212,7 @@ export class Poller {
     const { since, count } = this.#throttling ?? { since: this.#clock.elapsed(), count: 0 };
     this.#throttling = { since, count: count + 1 };
     this.#pauses.next(Math.min(error.retryAfterMs ?? 1000 * 2 ** Math.min(count, 4), LONGEST_PAUSE_MS));
-    if (this.#clock.elapsed() - since < THROTTLING_PATIENCE_MS) return;
-    for (const { held, readings } of this.#followed.values()) {
-      held.failed(error);
-      readings.next(held.reading);
-    }
+    if (this.#clock.elapsed() - since < THROTTLING_GRACE_MS) return;
+    for (const polled of this.#objects.values()) polled.onFailure(error);
   }
 }

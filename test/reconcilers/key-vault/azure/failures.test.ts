@@ -1,5 +1,5 @@
 import { expect, jest, test } from '@jest/globals';
-import { explained, vaultPolicy } from '../../../../src/reconcilers/key-vault/azure/failures.ts';
+import { toVaultError, vaultPolicy } from '../../../../src/reconcilers/key-vault/azure/failures.ts';
 
 const policy = vaultPolicy('https://main.vault.example');
 const answer = (status, bodyAsText = undefined, headers = {}) =>
@@ -32,5 +32,5 @@ test("the SDK's own message is never passed on", () => {
     statusCode: 200,
     code: 'PARSE_ERROR',
   });
-  expect(explained(error).message).toBe('the vault answered 200 PARSE_ERROR');
+  expect(toVaultError(error).message).toBe('the vault answered 200 PARSE_ERROR');
 });

@@ -57,6 +57,10 @@ test.each([
     '\ufeff{\r\n\t"tenantID": "t",\r\n\t"aadClientId": "c",\r\n\t"aadClientSecret": "s"\r\n}',
     { type: 'client secret', ...ids, secret: 's' },
   ],
+  [
+    'base: &base { tenantId: t }\n<<: *base\naadClientId: !!str c\naadClientCertPath:\naadClientSecret: s\nca: !!binary aGk=\nzones: [\n  a\n]',
+    { type: 'client secret', ...ids, secret: 's' },
+  ],
 ])('the cloud config %j', async (content, identity) => {
   expect((await chooseIdentity({}, file(content))).identity).toEqual(identity);
 });
@@ -93,6 +97,8 @@ test.each([
   [{ AZURE_FEDERATED_TOKEN_FILE: 'f' }, undefined, /needs AZURE_TENANT_ID/],
   [{}, '{"tenantId": "t"}', /needs useManagedIdentityExtension/],
   [{}, '{"aadClientSecret": "hunter2" "a"}', /file: it is not JSON or YAML at line 1$/],
+  [{}, '\n', /it is not a JSON or YAML map$/],
+  [{}, 'tenantId: a\ntenantId: b', /it is not JSON or YAML at line 2$/],
 ])('%j with %j is refused', async (variables, content, message) => {
   await expect(chooseIdentity(variables, content && file(content))).rejects.toThrow(message);
 });

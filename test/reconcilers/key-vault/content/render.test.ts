@@ -2,21 +2,21 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { render } from '../../../../src/reconcilers/key-vault/content/render.ts';
-import { requestOf } from '../../../../src/reconcilers/key-vault/request.ts';
+import { parseOutputSpec } from '../../../../src/reconcilers/key-vault/output-spec.ts';
+import { InputError } from '../../../../src/streams/index.ts';
 import { authority, certificate, pfx } from '../../../support/certificates.ts';
 import { vaultSecret } from '../../../support/vault-server.ts';
 
 /** The keys that a value gives, as text, or the reason why it gives none. */
 function outputOf(value, { transform = undefined, object = {}, ...secret } = {}, encoding = 'utf8') {
-  const request = requestOf(
+  const spec = parseOutputSpec(
     vaultSecret('a', { object, output: { secret: { name: 'a', ...secret }, transform } }),
     'secret',
   );
-  if (request.invalid) return request.invalid;
-  const { data, unusable } = render({ id: 'v1', value }, request.recipe);
-  return (
-    unusable ??
-    Object.fromEntries([...data].map(([key, each]) => [key, Buffer.from(each, 'base64').toString(encoding)]))
+  const content = spec instanceof InputError ? spec : render({ id: 'v1', value }, spec.conversion);
+  if (content instanceof InputError) return content.message;
+  return Object.fromEntries(
+    [...content.data].map(([key, each]) => [key, Buffer.from(each, 'base64').toString(encoding)]),
   );
 }
 
@@ -45,6 +45,12 @@ describe('a secret', () => {
     [{}, 'a', 'the output needs a dataKey'],
   ])('with %j', (spec, value, expected) => expect(outputOf(value, spec)).toEqual(expected));
 
+  test('has the hash that earlier releases stored', () => {
+    const output = { secret: { name: 'a', dataKey: 'k' }, transform: ['Trim'] };
+    const { conversion } = parseOutputSpec(vaultSecret('a', { output }), 'secret');
+    expect(render({ id: 'v1', value: '' }, conversion).hash).toBe('daf270999d00934e5eb205c88fac48cf');
+  });
+
   test('has a hash that says nothing of its value', () => {
     const hash = (id, value) => render({ id, value }, { from: 'secrets', as: 'value', key: 'k' }).hash;
     expect(hash('v1', 'right')).toBe(hash('v1', 'wrong'));
@@ -61,6 +67,15 @@ describe('a multi-key secret', () => {
       'a: 010\r\nb: yes\r\nc: 1.50\r\nd:\r\ne: ~\r\nf: "null"',
       { a: '010', b: 'yes', c: '1.50', d: '', e: '', f: 'null' },
     ],
+    ['yaml', 'a: !!str 1\nb: !!str\nc: !!null\nd: !!str null', { a: '1', b: '', c: '', d: 'null' }],
+    ['yaml', '\ufeffa: "x\r\ny\r\n\r\nz"\r\nb: \'1\n2\'#note', { a: 'x y\nz', b: '1 2' }],
+    ['yaml', `a: "${'x\n'.repeat(400)}"`, { a: 'x '.repeat(400) }],
+    ['yaml', 'a: "never closed\n', 'it is not a YAML map'],
+    ['yaml', 'a: !!int 1', 'it is not a YAML map'],
+    ['yaml', 'a: 1\na: 2', 'it is not a YAML map'],
+    ['yaml', 'a: 1\n---\nb: 2', 'it is not a YAML map'],
+    ['yaml', '', 'it is not a YAML map'],
+    ['yaml', '<<: { a: b }', expect.stringContaining('one of its keys')],
     ['json', '{"a": 1}', 'one of its values is not a string'],
     ['yaml', 'a: { b: c }', 'one of its values is not a string'],
     ['json', '{"a": hunter2}', 'it is not a JSON map'],

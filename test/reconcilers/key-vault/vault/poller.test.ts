@@ -1,19 +1,32 @@
 import { expect, test } from '@jest/globals';
-import { concatMap, defer, from, ignoreElements, map, merge, of, takeUntil, tap, timer } from 'rxjs';
+import {
+  concatMap,
+  defer,
+  filter,
+  from,
+  ignoreElements,
+  map,
+  merge,
+  of,
+  Subject,
+  takeUntil,
+  tap,
+  timer,
+} from 'rxjs';
 import { VaultError } from '../../../../src/reconcilers/key-vault/vault/api.ts';
-import { createVaults } from '../../../../src/reconcilers/key-vault/vault/vaults.ts';
+import { Poller } from '../../../../src/reconcilers/key-vault/vault/poller.ts';
 import { marbles, virtualClock } from '../../../../src/testing/index.ts';
 
 const LONG_AGO = -1e9;
 
 /**
- * Follows `names` until `endMs` in virtual time, in a vault that answers in 10 ms, with pages of two.
- * `script` maps times to edits. Returns the requests as `TIME NAME`, and the readings as `TIME NAME VALUE PROBLEM`.
+ * Polls `names` until `endMs` in virtual time, in a vault that answers in 10 ms, with pages of two.
+ * `script` maps times to edits. Returns the requests as `TIME NAME`, and the results as `TIME NAME VALUE ERROR`.
  */
 function poll(names, { endMs, others = 0, script = {}, intervalMs$ = of(10_000), fail = () => undefined }) {
   const stored = [...names, ...Array.from({ length: others }, (_, i) => `other${i}`)];
   const secrets = new Map(stored.map((name) => [name, { id: '1', value: '1', updatedMs: LONG_AGO }]));
-  const [requests, readings] = [[], []];
+  const [requests, results] = [[], []];
   const request = (what, answer) =>
     defer(() => {
       requests.push(`${virtualClock.now()} ${what}`);
@@ -35,36 +48,38 @@ function poll(names, { endMs, others = 0, script = {}, intervalMs$ = of(10_000),
     secrets.set(name, { id: value, value, updatedMs: Math.floor(virtualClock.now() / 1000) * 1000 });
   const objectOf = (name) => ({
     vault: 'v',
-    collection: 'secrets',
+    type: 'secrets',
     name,
     version: name === 'pinned' ? '1' : undefined,
   });
 
   marbles(({ expectObservable }) => {
-    const vaults = createVaults(() => api, intervalMs$, virtualClock);
-    const refresh = (name) => vaults.refresh(objectOf(name));
+    const [poller, refreshes] = [new Poller(api, virtualClock), new Subject()];
+    const refresh = (name) => refreshes.next(name);
+    const refresh$ = (name) => refreshes.pipe(filter((each) => each === name));
     const note =
       (name) =>
-      ({ version, problem }) =>
-        readings.push([virtualClock.now(), name, version?.value, problem].filter(Boolean).join(' '));
+      ({ version, error }) =>
+        results.push([virtualClock.now(), name, version?.value, error].filter(Boolean).join(' '));
     const all$ = merge(
+      poller.run(intervalMs$),
       ...Object.entries(script).map(([ms, edit]) =>
         timer(Number(ms)).pipe(tap(() => edit({ set, refresh, secrets }))),
       ),
-      ...names.map((name) => vaults.follow(objectOf(name)).pipe(tap(note(name)))),
+      ...names.map((name) => poller.poll(objectOf(name), refresh$(name)).pipe(tap(note(name)))),
     );
     expectObservable(all$.pipe(ignoreElements(), takeUntil(timer(endMs)))).toBe(`${endMs}ms |`);
   });
-  return { requests, readings, later: requests.filter((each) => !each.startsWith('0 ')) };
+  return { requests, results, later: requests.filter((each) => !each.startsWith('0 ')) };
 }
 
 const four = ['a', 'b', 'c', 'd'];
 
 test('a poll lists, and gets only what changed or went', () => {
   const script = { 15_000: ({ set, secrets }) => (set('b', '2'), secrets.delete('d')) };
-  const { later, readings } = poll(four, { endMs: 25_000, script });
+  const { later, results } = poll(four, { endMs: 25_000, script });
   expect(later).toEqual(['10000 page', '10010 page', '20000 page', '20010 page', '20020 b', '20020 d']);
-  expect(readings.slice(4)).toEqual(['20030 b 2', '20030 d missing']);
+  expect(results.slice(4)).toEqual(['20030 b 2', '20030 d missing']);
 });
 
 test('a second version within the same second is not missed, and then the gets stop', () => {
@@ -73,8 +88,8 @@ test('a second version within the same second is not missed, and then the gets s
     9100: ({ refresh }) => refresh('a'),
     9900: ({ set }) => set('a', '3'),
   };
-  const { later, readings } = poll(four, { endMs: 55_000, script });
-  expect(readings.slice(4)).toEqual(['9110 a 2', '10010 a 3']);
+  const { later, results } = poll(four, { endMs: 55_000, script });
+  expect(results.slice(4)).toEqual(['9110 a 2', '10010 a 3']);
   expect(later.filter((each) => each.endsWith(' a'))).toEqual(['9100 a', '10000 a', '20000 a']);
 });
 
@@ -99,7 +114,7 @@ test('a list that costs more than the gets is given up', () => {
   expect(later).toEqual(['10000 page', '10010 page', '10020 a', '15020 b', '20000 a', '25000 b']);
 });
 
-test('a pinned version, and what a list vouches for, are read once in sixty polls', () => {
+test('a pinned version, and what lists show as unchanged, are read once in sixty polls', () => {
   const { later } = poll([...four, 'pinned'], { endMs: 609_000 });
   const gets = later.map((each) => each.split(' ')[1]).filter((what) => what !== 'page');
   expect(gets.sort()).toEqual([...four, 'pinned']);
@@ -108,26 +123,26 @@ test('a pinned version, and what a list vouches for, are read once in sixty poll
 test('a 429 pauses every request: for as long as it says, or else twice as long each time', () => {
   const fail = (_, now) =>
     now < 7000 ? new VaultError('throttled', '429', now === 0 ? 500 : undefined) : undefined;
-  const { requests, readings } = poll(['a', 'b'], { endMs: 15_000, intervalMs$: of(60_000), fail });
+  const { requests, results } = poll(['a', 'b'], { endMs: 15_000, intervalMs$: of(60_000), fail });
   expect([...new Set(requests.map((each) => parseInt(each)))]).toEqual([0, 510, 2520, 6530, 14_540]);
-  expect(readings).toEqual(['2000 a', '2000 b', '14550 a 1', '14550 b 1']);
+  expect(results).toEqual(['2000 a', '2000 b', '14550 a 1', '14550 b 1']);
 });
 
-test('throttling that lasts a minute is a problem for each object', () => {
+test('throttling that lasts a minute is an error for each object', () => {
   const fail = (_, now) => (now > 0 ? new VaultError('throttled', '429') : undefined);
-  const { readings } = poll(four, { endMs: 600_000, fail });
+  const { results } = poll(four, { endMs: 600_000, fail });
   expect(
-    readings
+    results
       .slice(4)
       .map((each) => each.replace(/^\d+ /, ''))
       .sort(),
   ).toEqual(four.map((name) => `${name} 1 429`));
 });
 
-test('a blip says nothing, and an outage is one problem that keeps the value', () => {
+test('a short failure is not reported, and an outage is one error that keeps the value', () => {
   const isDown = (now) => now === 10_000 || (now >= 20_000 && now < 60_000);
   const fail = (_, now) => (isDown(now) ? new VaultError('unavailable', `down at ${now}`) : undefined);
-  expect(poll(['a'], { endMs: 65_000, fail }).readings).toEqual([
+  expect(poll(['a'], { endMs: 65_000, fail }).results).toEqual([
     '10 a 1',
     '23540 a 1 down at 23530',
     '60010 a 1',
@@ -136,7 +151,7 @@ test('a blip says nothing, and an outage is one problem that keeps the value', (
 
 test('an outage reaches objects that are polled by list', () => {
   const fail = (_, now) => (now > 0 ? new VaultError('unavailable', 'down') : undefined);
-  expect(poll(four, { endMs: 30_000, fail }).readings.filter((each) => each.endsWith('1 down'))).toHaveLength(
+  expect(poll(four, { endMs: 30_000, fail }).results.filter((each) => each.endsWith('1 down'))).toHaveLength(
     4,
   );
 });

@@ -1,15 +1,15 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { requestOf } from '../../../src/reconcilers/key-vault/request.ts';
+import { parseOutputSpec } from '../../../src/reconcilers/key-vault/output-spec.ts';
 import { flagsSchema, settingsSchema } from '../../../src/reconcilers/key-vault/settings.ts';
 import { vaultSecret } from '../../support/vault-server.ts';
 
-const ask = (vault, object) => requestOf(vaultSecret('a', { vault, object }), 'secret');
+const ask = (vault, object) => parseOutputSpec(vaultSecret('a', { vault, object }), 'secret');
 
 test('names are read in any case, and without the space around them', () => {
   expect(ask(' My-Vault ', { name: 'DB\n', version: '' }).object).toEqual({
     vault: 'my-vault',
-    collection: 'secrets',
+    type: 'secrets',
     name: 'db',
   });
 });
@@ -58,7 +58,7 @@ test('no name that is accepted can change the host or the path', () => {
 test('an identity for one resource is refused, not ignored', () => {
   const resource = vaultSecret('a');
   resource.spec.vault.azureIdentity = { name: 'narrow' };
-  expect(requestOf(resource, 'secret').invalid).toContain('spec.vault.azureIdentity: is not supported');
+  expect(parseOutputSpec(resource, 'secret').message).toContain('spec.vault.azureIdentity: is not supported');
 });
 
 test('an access rule must say whom it admits', () => {
