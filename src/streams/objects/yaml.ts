@@ -13,8 +13,8 @@ import {
 } from 'js-yaml';
 import { largeInteger } from './large-integers.ts';
 
-/** Over all attempts, so that no text can keep the process busy. */
-const MAX_PARSED_CHARACTERS = 5_000_000;
+/** Over all attempts, so that no text can keep the process busy. It allows for 25 KB of PEM that is not indented. */
+const MAX_PARSED_CHARACTERS = 13_000_000;
 
 /**
  * The documents in a YAML or JSON text, read as kubectl reads them: `yes` is true, `0644` is octal, `<<` merges,
@@ -31,18 +31,23 @@ export function parseYamlDocuments(
     try {
       return loadAll(text, options).filter((document) => document !== null);
     } catch (error) {
-      parsed += text.length;
-      if (
-        !(error instanceof YAMLException) ||
-        error.reason !== 'deficient indentation' ||
-        parsed > MAX_PARSED_CHARACTERS
-      )
-        throw error;
-      // Inside brackets and quotes indentation has no meaning, and kubectl accepts any. js-yaml wants enough.
-      const lineStart = text.lastIndexOf('\n', (error.mark?.position ?? 0) - 1) + 1;
-      text = text.slice(0, lineStart) + ' '.repeat(16) + text.slice(lineStart);
+      const position =
+        (parsed += text.length) <= MAX_PARSED_CHARACTERS ? missingSpaceAt(text, error) : undefined;
+      if (position === undefined) throw error;
+      text = `${text.slice(0, position)}    ${text.slice(position)}`;
     }
   }
+}
+
+/**
+ * kubectl accepts a line inside quotes or brackets that is not indented, and a comment right after a quote. js-yaml
+ * wants spaces there, which have no meaning.
+ */
+function missingSpaceAt(text: string, error: unknown): number | undefined {
+  if (!(error instanceof YAMLException) || !error.mark) return undefined;
+  const { position, column } = error.mark;
+  if (error.reason === 'deficient indentation' && position < text.length) return position - column;
+  return text[position] === '#' ? position : undefined;
 }
 
 function kubectlSchema(): Schema {
