@@ -44,7 +44,7 @@ function fluentPeer() {
 /** Ways to start each Ingress status controller that is to be had here, by name. All run as the administrator. */
 export async function contendersFor({ kubeconfig }, wanted = process.env.WEIR_BENCH_ONLY?.split(',')) {
   const env = { KUBECONFIG: kubeconfig };
-  const goPeer = buildGoPeer();
+  const goPeer = (wanted?.includes('controller-runtime') ?? true) && buildGoPeer();
   const commands = {
     floor: [process.execPath, await bundled('floor')],
     'client-node': [process.execPath, `${PEERS}client-node.js`],
