@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import { TerminalError } from '../../../../streams/index.ts';
+import { InputError, textValue } from '../../../../streams/index.ts';
 import type { IngressPath } from '../../groups/index.ts';
 import { canonicalConditions, type Patterns } from '../canonical.ts';
 import type { Condition } from '../model.ts';
-import { boolean, choice, json, valueOf, type Annotations } from './annotations.ts';
-import { cidr } from './claims.ts';
+import { json, type AlbAnnotations } from './annotations.ts';
+import { cidr } from './balancer-options.ts';
 
-const LONGEST_VALUE = 128;
+const MAX_VALUE_LENGTH = 128;
 const texts = z.array(z.string().min(1)).min(1);
 const patternFields = z.object({ values: texts.optional(), regexvalues: texts.optional() });
 const patterns = patternFields.transform(({ values, regexvalues }): Patterns => ({
@@ -25,7 +25,7 @@ const FIELDS = {
 
 const conditionSchema = z
   .object({
-    field: choice(Object.keys(FIELDS) as (keyof typeof FIELDS)[]),
+    field: textValue.choice(Object.keys(FIELDS) as (keyof typeof FIELDS)[]),
     hostheaderconfig: patterns.optional(),
     pathpatternconfig: patterns.optional(),
     httpheaderconfig: patternFields.extend({ httpheadername: z.string().min(1) }).optional(),
@@ -56,11 +56,11 @@ const conditionSchema = z
 const conditionsSchema = json(z.array(conditionSchema).max(20));
 
 /** The conditions of a path's rule: its host and path, and those of `conditions.<backend>`. */
-export function conditionsOf(path: IngressPath, annotations: Annotations): Condition[] {
-  const extra = valueOf(annotations, `conditions.${path.backend.service?.name}`, conditionsSchema) ?? [];
-  const isRegex = valueOf(annotations, 'use-regex-path-match', boolean) ?? false;
+export function conditionsOf(path: IngressPath, annotations: AlbAnnotations): Condition[] {
+  const extra = annotations.get(`conditions.${path.backend.service?.name}`, conditionsSchema) ?? [];
+  const isRegex = annotations.get('use-regex-path-match', textValue.boolean) ?? false;
   if (path.pathType !== 'ImplementationSpecific' && /[*?]/.test(path.path))
-    throw new TerminalError(`a path of type ${path.pathType} cannot hold * or ?`);
+    throw new InputError(`a path of type ${path.pathType} cannot hold * or ?`);
 
   const conditions = assemble(
     either('host', [{ Values: path.host ? [path.host] : [] }, ...extra.map((each) => each.HostHeaderConfig)]),
@@ -71,14 +71,14 @@ export function conditionsOf(path: IngressPath, annotations: Annotations): Condi
   return conditions;
 }
 
-/** For a path whose conditions cannot be built: some that AWS accepts, and that take at least its requests. */
-export function widestConditionsOf(path: IngressPath): Condition[] {
+/** For the 503 rule of a path with bad conditions: valid ones that match at least the path's requests. */
+export function fallbackConditionsOf(path: IngressPath): Condition[] {
   const { Values = [] } = patternsFor(path, false);
   const shortened = (value: string): string =>
-    value.length > LONGEST_VALUE || /[*?]./.test(value)
-      ? `${value.slice(0, LONGEST_VALUE - 1).split(/[*?]/)[0]}*`
+    value.length > MAX_VALUE_LENGTH || /[*?]./.test(value)
+      ? `${value.slice(0, MAX_VALUE_LENGTH - 1).split(/[*?]/)[0]}*`
       : value;
-  const host = path.host.length > LONGEST_VALUE ? `*${path.host.slice(1 - LONGEST_VALUE)}` : path.host;
+  const host = path.host.length > MAX_VALUE_LENGTH ? `*${path.host.slice(1 - MAX_VALUE_LENGTH)}` : path.host;
   return assemble(
     host ? { Values: [host] } : undefined,
     either('path', [{ Values: Values.map(shortened) }]),
@@ -110,7 +110,7 @@ function either(what: string, all: (Patterns | undefined)[]): Patterns | undefin
   const Values = all.flatMap((each) => each?.Values ?? []);
   const RegexValues = all.flatMap((each) => each?.RegexValues ?? []);
   if (Values.length > 0 && RegexValues.length > 0)
-    throw new TerminalError(`its ${what} conditions mix plain values and regular expressions`);
+    throw new InputError(`its ${what} conditions mix plain values and regular expressions`);
   return Values.length + RegexValues.length > 0 ? { Values, RegexValues } : undefined;
 }
 
@@ -128,11 +128,11 @@ function checkLimits(conditions: readonly Condition[]): void {
   const limits: [string, number, number][] = [
     ['condition values in a rule', values.flat().length, 5],
     ['values in a condition', Math.max(...values.map(({ length }) => length)), 3],
-    ['characters in a value', Math.max(...values.flat().map(({ length }) => length)), LONGEST_VALUE],
+    ['characters in a value', Math.max(...values.flat().map(({ length }) => length)), MAX_VALUE_LENGTH],
     ['wildcards in a rule', plain.flatMap(valuesIn).join('').replace(/[^*?]/g, '').length, 6],
     ['source-ip condition in a rule', countOf('source-ip'), 1],
     ['http-request-method condition in a rule', countOf('http-request-method'), 1],
   ];
   for (const [what, count, most] of limits)
-    if (count > most) throw new TerminalError(`AWS allows ${most} ${what}, and this needs ${count}`);
+    if (count > most) throw new InputError(`AWS allows ${most} ${what}, and this needs ${count}`);
 }

@@ -1,0 +1,153 @@
+// Finds each member's rules on the load balancer. Their tags are the only record, so a restart loses nothing.
+import { sameData } from '../../../../streams/index.ts';
+import { isNoLessProtected, type Guards } from '../../groups/index.ts';
+import { matchKey } from '../canonical.ts';
+import type { BalancerOptions } from '../manifests/balancer-options.ts';
+import type { ParsedIngress } from '../manifests/ingress.ts';
+import { ownerId, ownerOf, type Route } from '../manifests/routes.ts';
+import { UNAVAILABLE, type Handler, type Listener, type ActualState, type Rule } from '../model.ts';
+import { digest, isFromManifest, TAG, type Tags } from '../names.ts';
+
+/** As many digests as fit in a tag. One that is left out counts as a guard that the rule lacks. */
+const MAX_GUARDS = 23;
+
+export interface ExistingRule {
+  readonly listener: Listener;
+  readonly route: Route;
+  readonly found: Handler & Partial<Rule>;
+}
+
+/** A parsed Ingress, with what it already has on the load balancer. */
+export interface GroupMember extends ParsedIngress {
+  readonly existingRules: readonly ExistingRule[];
+  /** Whether this load balancer has served it before. */
+  readonly wasServed: boolean;
+}
+
+export function toGroupMember(member: ParsedIngress, { balancers }: ActualState): GroupMember {
+  const published = member.ingress.status?.loadBalancer?.ingress?.[0]?.hostname;
+  const isPublished = balancers.some(({ hostname }) => hostname === published);
+  const existingRules = (balancers[0]?.listeners ?? []).flatMap((listener) =>
+    member.routes.flatMap((route) => {
+      const candidates: readonly ExistingRule['found'][] = route.conditions ? listener.rules : [listener];
+      const found =
+        candidates.find(({ tags }) => tags[TAG.route] === route.id) ??
+        (isPublished ? matchUpstreamRule(route, listener, member) : undefined);
+      return found ? [{ listener, route, found }] : [];
+    }),
+  );
+  const isServed = existingRules.some(({ found }) => !sameData(found.actions, [UNAVAILABLE]));
+  return { ...member, existingRules, wasServed: isPublished || isServed };
+}
+
+/** Upstream's rules have no route tag. Match one by its conditions, and assume that it reflects the Ingress. */
+function matchUpstreamRule(
+  route: Route,
+  listener: Listener,
+  { ports }: ParsedIngress,
+): ExistingRule['found'] | undefined {
+  const { conditions, guards } = route;
+  const key = conditions && matchKey({ conditions });
+  const found = key
+    ? listener.rules.find((rule) => matchKey({ conditions: rule.conditions }) === key)
+    : listener;
+  if (!found || found.tags[TAG.route] || ports?.has(listener.port) === false) return undefined;
+  const authenticates = found.actions.length > 1 || found.actions[0]?.Type === 'redirect';
+  const evident = guards.filter((guard) => authenticates || !/^(auth|jwt)/i.test(guard));
+  return { ...found, tags: { ...found.tags, ...routeTags({ ...route, guards: evident }) } };
+}
+
+/** Whether a refused Ingress may keep this rule: only if the rule has every protection that it now asks for. */
+export function canKeepRule(
+  { listener, route, found }: ExistingRule,
+  { isForbidden, ports }: ParsedIngress,
+): boolean {
+  const wantsOnlyHttps = ports !== undefined && ![...ports.values()].includes('HTTP');
+  if (isForbidden || (wantsOnlyHttps && listener.protocol === 'HTTP')) return false;
+  return hasGuards(found, route.guards);
+}
+
+/** Picks the rules to close on a load balancer that is being replaced: removed routes, and those that lack a guard. */
+export function outdatedRuleMatcher(members: readonly ParsedIngress[]): (handler: Handler) => boolean {
+  const routes = new Map(
+    members.flatMap(({ routes, isForbidden }) =>
+      isForbidden ? [] : routes.map((route) => [route.id, route]),
+    ),
+  );
+  return (handler) => {
+    const id = handler.tags[TAG.route];
+    const guards = routes.get(id ?? '')?.guards.filter((guard) => /^(auth|jwt|condition)/i.test(guard));
+    return id !== undefined && !(guards && hasGuards(handler, guards));
+  };
+}
+
+function hasGuards({ tags }: Handler, guards: Guards): boolean {
+  return isNoLessProtected(tags[TAG.guards]?.split(' ') ?? [], guardDigests(guards));
+}
+
+export function routeTags({ id, guards }: Pick<Route, 'id' | 'guards'>): Tags {
+  return guards.length > 0
+    ? { [TAG.route]: id, [TAG.guards]: guardDigests(guards).slice(0, MAX_GUARDS).join(' ') }
+    : { [TAG.route]: id };
+}
+
+function guardDigests(guards: Guards): string[] {
+  return guards.map((guard) => digest(guard).slice(0, 10)).sort();
+}
+
+/** By `group.order`. One whose order cannot be read stays behind the member that it follows now. */
+export function inRuleOrder<T extends ParsedIngress>(members: readonly T[], { balancers }: ActualState): T[] {
+  const owners = (balancers[0]?.listeners ?? []).map(({ rules }) =>
+    rules.map(({ tags }) => ownerOf(tags[TAG.route])),
+  );
+  const ownersBefore = ({ ingress }: T): string[] | undefined => {
+    const id = ownerId(ingress);
+    const found = owners.find((each) => each.includes(id));
+    return found?.slice(0, found.indexOf(id));
+  };
+  const unordered = members.filter((member) => member.order === undefined && ownersBefore(member));
+  const ordered = members
+    .filter((member) => !unordered.includes(member))
+    .sort((a, b) => (a.order ?? 0) - (b.order ?? 0));
+  for (const member of unordered) {
+    const before = ownersBefore(member);
+    ordered.splice(ordered.findLastIndex(({ ingress }) => before?.includes(ownerId(ingress))) + 1, 0, member);
+  }
+  return ordered;
+}
+
+/** The options that the load balancer has now. */
+export function currentOptions(
+  { balancers: [balancer], frontendSg }: ActualState,
+  backendSg: string | undefined,
+): BalancerOptions {
+  if (!balancer) return new Map();
+  const { securityGroups, tags, attributes, listeners } = balancer;
+  const isManaged = frontendSg !== undefined && securityGroups.includes(frontendSg.id);
+  const current: [string, string | undefined][] = [
+    ['scheme', balancer.scheme],
+    ['ip-address-type', balancer.addressType],
+    ['load-balancer-name', balancer.name],
+    ['subnets', balancer.subnets.join()],
+    ['wafv2-acl-arn', balancer.webAcl === '' ? 'none' : balancer.webAcl],
+    ['security-groups', isManaged ? undefined : securityGroups.filter((id) => id !== backendSg).join()],
+    ['manage-backend-security-group-rules', String(securityGroups.some((id) => id === backendSg))],
+  ];
+  for (const [key, value] of Object.entries(attributes))
+    current.push([`load-balancer-attributes ${key}`, value]);
+  for (const [key, value] of Object.entries(tags))
+    if (isFromManifest(key, tags)) current.push([`tags ${key}`, value]);
+  for (const { port, protocol, sslPolicy, actions, tags, rules } of listeners) {
+    const sources = frontendSg?.inboundRules.filter((each) => each.port === port).map(({ source }) => source);
+    const redirect =
+      protocol === 'HTTP' && rules.length === 0 && !tags[TAG.route] ? actions[0]?.RedirectConfig : undefined;
+    current.push(
+      [`listen-ports ${port}`, protocol],
+      [`ssl-policy ${port}`, sslPolicy],
+      [`inbound-cidrs ${port}`, isManaged ? sources?.sort().join() : undefined],
+      [`defaultBackend ${port}`, tags[TAG.route] && ownerOf(tags[TAG.route])],
+      ['ssl-redirect', redirect?.Protocol === 'HTTPS' ? redirect.Port : undefined],
+    );
+  }
+  return new Map(current.filter((option): option is [string, string] => option[1] !== undefined));
+}
