@@ -32,29 +32,27 @@ spec:
                     - error
                 ingressStatus:
                   type: object
-                  description: Publishes an address in the status of every Ingress of a class.
                   properties:
                     ingressClass:
-                      description: Only Ingresses of this class.
                       type: string
                       minLength: 1
+                      description: Only Ingresses of this class.
                     configMap:
+                      type: object
+                      required:
+                        - namespace
+                        - name
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: Its key `external-status-address` gives the address.
-                      type: object
-                      required:
-                        - namespace
-                        - name
-                      properties:
-                        namespace:
-                          type: string
-                          maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                        name:
-                          type: string
-                          maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     externalService:
-                      description: Gives the address when the ConfigMap does not.
                       type: object
                       required:
                         - namespace
@@ -68,8 +66,8 @@ spec:
                           type: string
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: Gives the address when the ConfigMap does not.
                     selector:
-                      description: Only objects with these labels.
                       type: object
                       properties:
                         matchLabels:
@@ -100,16 +98,16 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      description: Only objects with these labels.
                     namespaces:
-                      description: Only objects in these namespaces.
-                      minItems: 1
                       type: array
                       items:
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      minItems: 1
+                      description: Only objects in these namespaces.
                     namespaceSelector:
-                      description: Only objects in namespaces with these labels.
                       type: object
                       properties:
                         matchLabels:
@@ -140,54 +138,54 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      description: Only objects in namespaces with these labels.
                     concurrency:
-                      description: How many keys are reconciled at once.
                       type: integer
                       minimum: 1
                       maximum: 256
+                      description: How many keys are reconciled at once.
                     dryRun:
-                      description: Log the writes that it would make, and make none.
                       type: boolean
+                      description: Log the writes that it would make, and make none.
+                  description: Publishes an address in the status of every Ingress of a class.
                 nginx:
                   type: object
-                  description: Serves Ingresses with an NGINX that every replica runs.
                   properties:
                     ingressClass:
-                      description: Only this IngressClass. By default, every class with an NGINX controller name.
                       type: string
                       minLength: 1
+                      description: Only this IngressClass. By default, every class with an NGINX controller name.
                     configMap:
+                      type: object
+                      required:
+                        - namespace
+                        - name
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: Gives the defaults for annotations, and listener settings.
-                      type: object
-                      required:
-                        - namespace
-                        - name
-                      properties:
-                        namespace:
-                          type: string
-                          maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                        name:
-                          type: string
-                          maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     defaultTlsSecret:
+                      type: object
+                      required:
+                        - namespace
+                        - name
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: The certificate for hosts that no Ingress names.
-                      type: object
-                      required:
-                        - namespace
-                        - name
-                      properties:
-                        namespace:
-                          type: string
-                          maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                        name:
-                          type: string
-                          maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     wildcardTlsSecret:
-                      description: The certificate for TLS entries with no `secretName`.
                       type: object
                       required:
                         - namespace
@@ -201,24 +199,24 @@ spec:
                           type: string
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: The certificate for TLS entries with no `secretName`.
                     allowExternalName:
-                      description: Let an ExternalName Service be a backend. It can point NGINX at anything that NGINX can reach.
                       type: boolean
+                      description: Let an ExternalName Service be a backend. It can point NGINX at anything that NGINX can reach.
                     minionNamespaces:
-                      description: Namespaces whose minions may attach to any master. `*` stands for all.
                       type: array
                       items:
                         type: string
+                      description: Namespaces whose minions may attach to any master. `*` stands for all.
                     debounce:
+                      type: string
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: A group is deployed once it has been quiet this long.
-                      type: string
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     maxWait:
-                      description: A busy group is deployed after this long regardless.
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      description: A busy group is deployed after this long regardless.
                     selector:
-                      description: Only objects with these labels.
                       type: object
                       properties:
                         matchLabels:
@@ -249,16 +247,16 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      description: Only objects with these labels.
                     namespaces:
-                      description: Only objects in these namespaces.
-                      minItems: 1
                       type: array
                       items:
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      minItems: 1
+                      description: Only objects in these namespaces.
                     namespaceSelector:
-                      description: Only objects in namespaces with these labels.
                       type: object
                       properties:
                         matchLabels:
@@ -289,20 +287,21 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      description: Only objects in namespaces with these labels.
                     concurrency:
-                      description: How many keys are reconciled at once.
                       type: integer
                       minimum: 1
                       maximum: 256
+                      description: How many keys are reconciled at once.
                     dryRun:
-                      description: Log the writes that it would make, and make none.
                       type: boolean
+                      description: Log the writes that it would make, and make none.
+                  description: Serves Ingresses with an NGINX that every replica runs.
                 alb:
                   type: object
                   required:
                     - clusterName
                     - vpcId
-                  description: Deploys each group of Ingresses to an AWS Application Load Balancer.
                   properties:
                     clusterName:
                       type: string
@@ -313,56 +312,55 @@ spec:
                       pattern: ^vpc-[0-9a-f]+$
                       description: The VPC of the load balancers.
                     ingressClass:
-                      description: The value of the `kubernetes.io/ingress.class` annotation that marks an Ingress as ours.
                       type: string
                       minLength: 1
+                      description: The value of the `kubernetes.io/ingress.class` annotation that marks an Ingress as ours.
                     defaultScheme:
-                      description: For groups that name no scheme.
                       type: string
                       enum:
                         - internal
                         - internet-facing
+                      description: For groups that name no scheme.
                     defaultTargetType:
-                      description: For backends that name none.
                       type: string
                       enum:
                         - instance
                         - ip
+                      description: For backends that name none.
                     defaultSslPolicy:
-                      description: For listeners that name none.
                       type: string
+                      description: For listeners that name none.
                     defaultTags:
-                      description: Added to load balancers, target groups and security groups.
                       type: object
                       additionalProperties:
                         type: string
+                      description: Added to load balancers, target groups and security groups.
                     backendSecurityGroup:
-                      description: Used instead of the shared back-end security group that Weir would make.
                       type: string
                       pattern: ^sg-[0-9a-f]+$
+                      description: Used instead of the shared back-end security group that Weir would make.
                     maxRules:
-                      description: The account's quota of rules per load balancer.
                       type: integer
                       minimum: 1
                       maximum: 10000
+                      description: The account's quota of rules per load balancer.
                     resync:
+                      type: string
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: How often AWS is checked for drift.
-                      type: string
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     overlap:
+                      type: string
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: How long a replaced load balancer goes on serving after its successor was created.
-                      type: string
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     debounce:
+                      type: string
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: A group is deployed once it has been quiet this long.
-                      type: string
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     maxWait:
-                      description: A busy group is deployed after this long regardless.
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      description: A busy group is deployed after this long regardless.
                     selector:
-                      description: Only objects with these labels.
                       type: object
                       properties:
                         matchLabels:
@@ -393,16 +391,16 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      description: Only objects with these labels.
                     namespaces:
-                      description: Only objects in these namespaces.
-                      minItems: 1
                       type: array
                       items:
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      minItems: 1
+                      description: Only objects in these namespaces.
                     namespaceSelector:
-                      description: Only objects in namespaces with these labels.
                       type: object
                       properties:
                         matchLabels:
@@ -433,24 +431,24 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      description: Only objects in namespaces with these labels.
                     concurrency:
-                      description: How many keys are reconciled at once.
                       type: integer
                       minimum: 1
                       maximum: 256
+                      description: How many keys are reconciled at once.
                     dryRun:
-                      description: Log the writes that it would make, and make none.
                       type: boolean
+                      description: Log the writes that it would make, and make none.
+                  description: Deploys each group of Ingresses to an AWS Application Load Balancer.
                 keyVault:
                   type: object
-                  description: Syncs Azure Key Vault objects to Secrets and ConfigMaps, as AzureKeyVaultSecret resources ask.
                   properties:
                     pollInterval:
-                      description: How often each vault is checked for changes.
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      description: How often each vault is checked for changes.
                     access:
-                      description: 'Which namespaces may read which vaults. Absent: all may read all. Empty: none may.'
                       type: array
                       items:
                         type: object
@@ -458,22 +456,21 @@ spec:
                           - vaults
                         properties:
                           vaults:
-                            minItems: 1
                             type: array
-                            description: Names of vaults, or `*` for all.
                             items:
                               type: string
                               pattern: ^(\*|[A-Za-z0-9-]{3,24})$
-                          namespaces:
-                            description: These namespaces may read them.
                             minItems: 1
+                            description: Names of vaults, or `*` for all.
+                          namespaces:
                             type: array
                             items:
                               type: string
                               maxLength: 63
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            minItems: 1
+                            description: These namespaces may read them.
                           namespaceSelector:
-                            description: Namespaces with these labels may read them.
                             type: object
                             properties:
                               matchLabels:
@@ -504,8 +501,9 @@ spec:
                                       items:
                                         type: string
                                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            description: Namespaces with these labels may read them.
+                      description: 'Which namespaces may read which vaults. Absent: all may read all. Empty: none may.'
                     selector:
-                      description: Only objects with these labels.
                       type: object
                       properties:
                         matchLabels:
@@ -536,16 +534,16 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      description: Only objects with these labels.
                     namespaces:
-                      description: Only objects in these namespaces.
-                      minItems: 1
                       type: array
                       items:
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      minItems: 1
+                      description: Only objects in these namespaces.
                     namespaceSelector:
-                      description: Only objects in namespaces with these labels.
                       type: object
                       properties:
                         matchLabels:
@@ -576,65 +574,64 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      description: Only objects in namespaces with these labels.
                     concurrency:
-                      description: How many keys are reconciled at once.
                       type: integer
                       minimum: 1
                       maximum: 256
+                      description: How many keys are reconciled at once.
                     dryRun:
-                      description: Log the writes that it would make, and make none.
                       type: boolean
+                      description: Log the writes that it would make, and make none.
+                  description: Syncs Azure Key Vault objects to Secrets and ConfigMaps, as AzureKeyVaultSecret resources ask.
                 clusterImport:
                   type: object
-                  description: Imports Cluster API clusters into Rancher Fleet, or as MemberClusters for rollouts.
                   properties:
                     targets:
-                      description: 'What a selected cluster becomes: a Fleet Cluster, a MemberCluster for rollouts, or both.'
-                      minItems: 1
                       type: array
                       items:
                         type: string
                         enum:
                           - RancherFleet
                           - MemberCluster
+                      minItems: 1
+                      description: 'What a selected cluster becomes: a Fleet Cluster, a MemberCluster for rollouts, or both.'
                     cluster:
-                      description: Which clusters to import, and how, while there is no FleetAddonConfig.
                       type: object
                       properties:
                         selector:
+                          type: object
+                          properties:
+                            matchLabels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            matchExpressions:
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                  - key
+                                  - operator
+                                properties:
+                                  key:
+                                    type: string
+                                    pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  operator:
+                                    type: string
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           description: Imports clusters with these labels. `{}` imports all.
-                          type: object
-                          properties:
-                            matchLabels:
-                              type: object
-                              additionalProperties:
-                                type: string
-                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
-                            matchExpressions:
-                              type: array
-                              items:
-                                type: object
-                                required:
-                                  - key
-                                  - operator
-                                properties:
-                                  key:
-                                    type: string
-                                    pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
-                                  operator:
-                                    type: string
-                                    enum:
-                                      - In
-                                      - NotIn
-                                      - Exists
-                                      - DoesNotExist
-                                  values:
-                                    type: array
-                                    items:
-                                      type: string
-                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         namespaceSelector:
-                          description: Also imports every cluster in namespaces with these labels. `{}` imports all.
                           type: object
                           properties:
                             matchLabels:
@@ -665,8 +662,8 @@ spec:
                                     items:
                                       type: string
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          description: Also imports every cluster in namespaces with these labels. `{}` imports all.
                         naming:
-                          description: Joined to a cluster's name when it is first imported.
                           type: object
                           properties:
                             prefix:
@@ -677,13 +674,13 @@ spec:
                               type: string
                               maxLength: 62
                               pattern: ^[-.a-z0-9]*$
+                          description: Joined to a cluster's name when it is first imported.
                         agentNamespace:
-                          description: Where Fleet's agent runs.
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          description: Where Fleet's agent runs.
                         agentEnvVars:
-                          description: The agent's environment.
                           type: array
                           items:
                             type: object
@@ -698,8 +695,8 @@ spec:
                                 type: object
                                 properties: {}
                                 x-kubernetes-preserve-unknown-fields: true
+                          description: The agent's environment.
                         agentTolerations:
-                          description: 'The agent''s tolerations. Default: nodes that are not ready or not initialized.'
                           type: array
                           items:
                             type: object
@@ -714,64 +711,65 @@ spec:
                                 type: string
                               tolerationSeconds:
                                 type: integer
+                          description: 'The agent''s tolerations. Default: nodes that are not ready or not initialized.'
                         patchResource:
+                          type: boolean
                           description: Keep the Fleet object up to date once it is made.
-                          type: boolean
                         setOwnerReferences:
+                          type: boolean
                           description: Have the Fleet object deleted with its source.
-                          type: boolean
                         applyClassGroup:
+                          type: boolean
                           description: Make a ClusterGroup and a BundleNamespaceMapping where a cluster names its class's namespace.
-                          type: boolean
                         hostNetwork:
-                          description: Run the agent on the node's network.
                           type: boolean
+                          description: Run the agent on the node's network.
+                      description: Which clusters to import, and how, while there is no FleetAddonConfig.
                     clusterClass:
-                      description: Makes a ClusterGroup for each ClusterClass, while there is no FleetAddonConfig.
                       type: object
                       properties:
                         patchResource:
+                          type: boolean
                           description: Keep the Fleet object up to date once it is made.
-                          type: boolean
                         setOwnerReferences:
-                          description: Have the Fleet object deleted with its source.
                           type: boolean
+                          description: Have the Fleet object deleted with its source.
+                      description: Makes a ClusterGroup for each ClusterClass, while there is no FleetAddonConfig.
                     concurrency:
-                      description: How many keys are reconciled at once.
                       type: integer
                       minimum: 1
                       maximum: 256
+                      description: How many keys are reconciled at once.
                     dryRun:
-                      description: Log the writes that it would make, and make none.
                       type: boolean
+                      description: Log the writes that it would make, and make none.
+                  description: Imports Cluster API clusters into Rancher Fleet, or as MemberClusters for rollouts.
                 stagedUpdate:
                   type: object
-                  description: Runs KubeFleet's staged updates, gated by approvals and timed waits.
                   properties:
                     onFleetChange:
-                      description: What a run does when a cluster joins, leaves or changes stage. `Continue` keeps the original membership and skips the clusters that left.
                       type: string
                       enum:
                         - Abort
                         - Continue
+                      description: What a run does when a cluster joins, leaves or changes stage. `Continue` keeps the original membership and skips the clusters that left.
                     stuckAfter:
-                      description: How long a cluster may take before its run is shown as stuck.
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      description: How long a cluster may take before its run is shown as stuck.
                     concurrency:
-                      description: How many keys are reconciled at once.
                       type: integer
                       minimum: 1
                       maximum: 256
+                      description: How many keys are reconciled at once.
                     dryRun:
-                      description: Log the writes that it would make, and make none.
                       type: boolean
+                      description: Log the writes that it would make, and make none.
+                  description: Runs KubeFleet's staged updates, gated by approvals and timed waits.
                 placement:
                   type: object
-                  description: Schedules placements and delivers their snapshots to member clusters, in place of a KubeFleet hub.
                   properties:
                     alsoPrune:
-                      description: Kinds whose deletion takes other data along, and that are left on a member unless they are named here.
                       type: array
                       items:
                         type: string
@@ -780,14 +778,16 @@ spec:
                           - CustomResourceDefinition
                           - PersistentVolumeClaim
                           - PersistentVolume
+                      description: Kinds whose deletion takes other data along, and that are left on a member unless they are named here.
                     concurrency:
-                      description: How many keys are reconciled at once.
                       type: integer
                       minimum: 1
                       maximum: 256
+                      description: How many keys are reconciled at once.
                     dryRun:
-                      description: Log the writes that it would make, and make none.
                       type: boolean
+                      description: Log the writes that it would make, and make none.
+                  description: Schedules placements and delivers their snapshots to member clusters, in place of a KubeFleet hub.
             status:
               type: object
               properties:
@@ -841,10 +841,10 @@ spec:
                       message:
                         type: string
                 lastGood:
-                  description: Each section as it last was when valid.
                   type: object
                   properties: {}
                   x-kubernetes-preserve-unknown-fields: true
+                  description: Each section as it last was when valid.
       subresources:
         status: {}
       additionalPrinterColumns:
