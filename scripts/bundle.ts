@@ -15,6 +15,39 @@ const dropUnusedClients: Plugin = {
   },
 };
 
+/** An `import` of a built-in module evaluates all its lazy exports: for `node:http` that loads the whole of `fetch`. */
+const lazyBuiltins: Plugin = {
+  name: 'lazy-builtins',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(node:)?(http|crypto|util|fs|net|tls|stream)$/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)});`,
+    }));
+  },
+};
+
+/** KubeConfig needs these only for a SOCKS proxy or an old auth provider, so they are evaluated on first use. */
+const LAZY_EXPORTS: Readonly<Record<string, string>> = {
+  'socks-proxy-agent': `export function SocksProxyAgent(...args) { return new (require('socks-proxy-agent').SocksProxyAgent)(...args); }`,
+  'jsonpath-plus': `export const JSONPath = (...args) => require('jsonpath-plus').JSONPath(...args);`,
+  // Only the generated clients use this one.
+  socks: 'export const SocksClient = undefined;',
+};
+const lazyProviders: Plugin = {
+  name: 'lazy-providers',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(socks|socks-proxy-agent|jsonpath-plus)$/ }, ({ path, importer }) =>
+      importer.includes('client-node/dist/') ? { path, namespace: 'lazy' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
+      contents: LAZY_EXPORTS[path],
+      resolveDir: '.',
+    }));
+  },
+};
+
 await rm('dist/bin', { recursive: true, force: true });
 await build({
   entryPoints: { weir: 'src/app/bin.ts' },
@@ -32,7 +65,7 @@ await build({
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
-  plugins: [dropUnusedClients],
+  plugins: [dropUnusedClients, lazyBuiltins, lazyProviders],
   logLevel: 'warning',
 });
 await chmod('dist/bin/weir.js', 0o755);

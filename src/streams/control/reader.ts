@@ -18,12 +18,19 @@ const everything = defineIndex<unknown>('everything', () => ['']);
  */
 export class Reader {
   readonly #reads: TrackedReads;
+  readonly #inputViews: ReadonlyMap<string | undefined, unknown>;
   readonly #key: string;
   readonly #signal: AbortSignal;
 
   /** @internal */
-  constructor(reads: TrackedReads, key: string, signal: AbortSignal) {
+  constructor(
+    reads: TrackedReads,
+    inputViews: ReadonlyMap<string | undefined, unknown>,
+    key: string,
+    signal: AbortSignal,
+  ) {
     this.#reads = reads;
+    this.#inputViews = inputViews;
     this.#key = key;
     this.#signal = signal;
   }
@@ -69,15 +76,19 @@ export class Reader {
 
   /** Not tracked. Only for a collection whose changes the pipeline itself turns into triggers. */
   untracked<T>(collection: Collection<T>): Promise<View<T>> {
-    return firstUnlessAborted(readable(collection.state$), this.#signal);
+    const view = this.#inputViews.get(collection.id) as View<T> | undefined;
+    return view && !this.#signal.aborted
+      ? Promise.resolve(view)
+      : firstUnlessAborted(readable(collection.state$), this.#signal);
   }
 
   /** `untracked` without the wait, for a collection among the queue's `inputs`, which have synced before any run. */
-  input<T>({ kind, view$ }: Collection<T>): View<T> {
-    let synced: View<T> | undefined;
-    view$.subscribe((view) => (synced = view)).unsubscribe();
-    if (!synced) throw new Error(`${kind} has not synced: name it in the inputs of reconcile`);
-    return synced;
+  input<T>({ id, kind, view$ }: Collection<T>): View<T> {
+    let view = this.#inputViews.get(id) as View<T> | undefined;
+    // Another queue of the section may be the one that holds it open.
+    if (!view) view$.subscribe((synced) => (view = synced)).unsubscribe();
+    if (!view) throw new Error(`${kind} has not synced: name it in the inputs of reconcile`);
+    return view;
   }
 
   #track<T>(read: Read<T>): View<T> | Promise<View<T>> {

@@ -31,6 +31,7 @@ import { WriteLoops, type RunLoops } from './write-loops.ts';
 
 /** All that `reconcile` needs of a collection that it waits for. */
 export interface Input {
+  readonly id?: string;
   readonly state$: Observable<{
     readonly view?: object;
     readonly switching?: boolean;
@@ -104,9 +105,25 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
         shareReplay({ bufferSize: 1, refCount: true }),
       );
 
-      const queue = { name, cluster, reads, sink, log, observe, isLeading, isNewWarning: firstOccurrence() };
+      const inputViews = new Map<string | undefined, unknown>();
+      const hold = ({ id, state$ }: Input): Input['state$'] =>
+        state$.pipe(tap(({ view }) => inputViews.set(id, view)));
+      const queue = {
+        inputViews,
+        name,
+        cluster,
+        reads,
+        sink,
+        log,
+        observe,
+        isLeading,
+        isNewWarning: firstOccurrence(),
+      };
       const loops = new WriteLoops(clock);
-      const running = new Map<string, { readonly earlierReads: number; readonly loops: RunLoops }>();
+      const running = new Map<
+        string,
+        { readonly earlierReads: number; readonly loops: RunLoops | undefined }
+      >();
 
       const work: Work = (trigger, signal) => {
         const { key, causes } = trigger;
@@ -123,7 +140,7 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
       const pauseMs = (key: string): number => {
         const ended = running.get(key);
         running.delete(key);
-        return ended?.loops.end() ?? 0;
+        return ended?.loops?.end() ?? 0;
       };
 
       const trackedKeys$ = defer(() =>
@@ -138,14 +155,10 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
       );
       const synced$ = combineLatest([
         of(true),
-        ...inputs.map(({ state$ }) => state$.pipe(map(isSettled))),
+        ...inputs.map((input) => hold(input).pipe(map(isSettled))),
       ]).pipe(map((each) => each.every(Boolean)));
 
-      return merge(
-        gated$,
-        options.reads ? NEVER : reads.stale$,
-        sink.past.state$.pipe(ignoreElements()),
-      ).pipe(
+      return merge(gated$, options.reads ? NEVER : reads.stale$, hold(sink.past).pipe(ignoreElements())).pipe(
         workQueue(work, {
           ...options,
           clock,

@@ -19,6 +19,8 @@ export interface QueueContext {
   readonly name: string;
   readonly cluster: Cluster;
   readonly reads: TrackedReads;
+  /** The views of the collections that the queue holds open, by id, once they have synced. */
+  readonly inputViews: ReadonlyMap<string | undefined, unknown>;
   readonly sink: EventSink;
   readonly log: Logger;
   readonly observe: Observe | undefined;
@@ -30,7 +32,7 @@ export interface QueueContext {
 export interface RunState {
   readonly signal: AbortSignal;
   readonly isDryRun: boolean;
-  readonly loops: RunLoops;
+  readonly loops: RunLoops | undefined;
 }
 
 /** Calls `run` with its context. The result settles only once the run's writes have. */
@@ -60,7 +62,7 @@ export function startRun(
     },
   };
   const writes = new RunWrites(warn);
-  const read = new Reader(queue.reads, key, signal);
+  const read = new Reader(queue.reads, queue.inputViews, key, signal);
   const write = new Writer(cluster, guard, writes);
   const events = new Events(queue.sink, read, write);
   const live = new LiveReader(cluster, signal);

@@ -8,7 +8,7 @@ const REPEATS = 10;
 /** The pause for each write of a looping key. */
 const PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 20_000;
-/** A key is forgotten after one to two such spans without a write, or sooner if this many others write. */
+/** A key is forgotten after one to two such spans without a run, or sooner if this many others run. */
 const GENERATION_MS = 30_000;
 const KEYS_PER_GENERATION = 10_000;
 const WRITES_PER_KEY = 32;
@@ -37,23 +37,28 @@ interface KeyHistory {
  */
 export class WriteLoops {
   readonly #clock: Clock;
-  #recent = new Map<string, KeyHistory>();
-  #older = new Map<string, KeyHistory>();
+  #recent = new Map<string, KeyHistory | undefined>();
+  #older = new Map<string, KeyHistory | undefined>();
   #startedAt = -Infinity;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  forRun(key: string, causes: readonly Cause[]): RunLoops {
+  /** Undefined for a key's first run in a while. Most keys run once, and so cost only their name. */
+  forRun(key: string, causes: readonly Cause[]): RunLoops | undefined {
     const age = this.#clock.elapsed() - this.#startedAt;
     if (age > GENERATION_MS || this.#recent.size >= KEYS_PER_GENERATION) {
-      this.#older = age > 2 * GENERATION_MS ? new Map<string, KeyHistory>() : this.#recent;
-      [this.#recent, this.#startedAt] = [new Map<string, KeyHistory>(), this.#clock.elapsed()];
+      this.#older = age > 2 * GENERATION_MS ? new Map<string, KeyHistory | undefined>() : this.#recent;
+      [this.#recent, this.#startedAt] = [new Map<string, KeyHistory | undefined>(), this.#clock.elapsed()];
     }
-    const history = this.#recent.get(key) ??
-      this.#older.get(key) ?? { writes: [], selfCausedRuns: 0, isFighting: false };
-    return new RunLoops(history, causes, () => this.#recent.set(key, history));
+    const isKnown = this.#recent.has(key) || this.#older.has(key);
+    const history = isKnown
+      ? (this.#recent.get(key) ??
+        this.#older.get(key) ?? { writes: [], selfCausedRuns: 0, isFighting: false })
+      : undefined;
+    this.#recent.set(key, history);
+    return history && new RunLoops(history, causes);
   }
 }
 
@@ -68,17 +73,15 @@ export interface LoopCheck {
 /** One run's part in its key's history. */
 export class RunLoops {
   readonly #history: KeyHistory;
-  readonly #keep: () => void;
   readonly #isSelfCaused: boolean;
   #attempts = 0;
   #hasRepeated = false;
   #hasProgressed = false;
   #hasRestored = false;
 
-  constructor(history: KeyHistory, causes: readonly Cause[], keep: () => void) {
+  constructor(history: KeyHistory, causes: readonly Cause[]) {
     const isOwn = (version: string): boolean => history.writes.some((write) => write.version === version);
     this.#history = history;
-    this.#keep = keep;
     this.#isSelfCaused =
       causes.length > 0 && causes.every((cause) => isChangeCause(cause) && cause.versions?.every(isOwn));
     if (!this.#isSelfCaused) history.selfCausedRuns = 0;
@@ -110,7 +113,6 @@ export class RunLoops {
         history.writes = history.writes.slice(1 - WRITES_PER_KEY).concat(write);
         history.isFighting ||= isFight;
         this.#hasRestored ||= write.restores >= REPEATS;
-        this.#keep();
         if (!isRepeat) this.#hasProgressed = true;
         const isFirstRepeat = isRepeat && !this.#hasRepeated;
         this.#hasRepeated ||= isRepeat;

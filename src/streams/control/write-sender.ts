@@ -15,7 +15,7 @@ export interface WriteGuard {
   readonly signal: AbortSignal;
   readonly isLeading: () => boolean;
   readonly isDryRun: boolean;
-  readonly loops: RunLoops;
+  readonly loops: RunLoops | undefined;
   readonly record: (write: WriteRecord) => void;
   /** Logs a message once. */
   readonly warn: (message: string) => void;
@@ -56,7 +56,7 @@ export async function sendWrite<T extends KubeObject>(
   const key = keyOf(object);
   const target = targetOf(kind, object) + (subresource ? ` ${subresource}` : '');
 
-  const check = kind === Event || guard.isDryRun ? undefined : guard.loops.check(target, content);
+  const check = kind === Event || guard.isDryRun ? undefined : guard.loops?.check(target, content);
   // Once ours has landed, managedFields no longer shows the other manager. Null: it cannot be read.
   const before = check?.suspectsFight ? await readRaw(cluster, guard, kind, object).catch(() => null) : null;
   if (!admit(guard, { verb, target, object: { kind: kind.kind, key } })) return object;

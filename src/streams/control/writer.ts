@@ -187,7 +187,9 @@ export class Writer {
     const whole = earlier?.latest ?? (await this.#wholeObject(kind, current, replacedPaths(wanted, seen)));
     // If the object has moved on, the server answers with a conflict, and what differs was not hidden.
     const isStale = !unconditional && whole?.metadata.resourceVersion !== base.metadata.resourceVersion;
-    const content = (whole && !isStale ? keepHidden(wanted, seen, whole) : wanted) as JsonObject;
+    const content = (
+      whole && whole !== current && !isStale ? keepHidden(wanted, seen, whole) : wanted
+    ) as JsonObject;
     const metadata = { ...(content.metadata as object | undefined), ...preconditions(base, unconditional) };
     const request: ApiRequest = { verb: 'patch', kind, subresource, body: { ...content, metadata } };
     const latest = await this.#send({ verb: 'update', object: next as T, request, content });
@@ -245,7 +247,7 @@ export class Writer {
       if (!admit(guard, { verb: 'effect', target }, needsLease)) return undefined;
       const result = await run(guard.signal);
       // One with a new target shows that the key makes progress.
-      if (needsLease) guard.loops.check(target, undefined).done(undefined);
+      if (needsLease) guard.loops?.check(target, undefined).done(undefined);
       return result;
     });
   }

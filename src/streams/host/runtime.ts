@@ -57,7 +57,7 @@ export function runtimeFor(
           runsOn,
           ...choices,
           name: queueName(name),
-          inputs: inputs.map(({ state$ }) => ({ state$: health.watched(state$) })),
+          inputs: inputs.map(({ id, state$ }) => ({ id, state$: health.watched(state$) })),
           concurrency$: combineLatest([active$, draining$], ({ concurrency }, draining) =>
             draining ? 0 : concurrency,
           ),

@@ -60,10 +60,11 @@ export function leavesOf(patch: unknown, path: readonly string[] = []): [readonl
 export function deepFreeze<T>(value: T): T {
   if (typeof value !== 'object' || value === null || Object.isFrozen(value)) return value;
   if (Array.isArray(value)) {
-    for (const item of Object.freeze(value)) deepFreeze(item);
+    Object.freeze(value);
+    for (const item of value) if (typeof item === 'object') deepFreeze(item);
   } else if (isPlain(value)) {
     Object.freeze(value);
-    for (const key in value) deepFreeze(value[key]);
+    for (const key in value) if (typeof value[key] === 'object') deepFreeze(value[key]);
   }
   return value;
 }

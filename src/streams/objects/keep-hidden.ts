@@ -1,13 +1,5 @@
 import { TerminalError } from '../errors.ts';
-import {
-  applyMergePatch,
-  isJsonObject,
-  leavesOf,
-  mergePatchBetween,
-  own,
-  sameData,
-  type JsonObject,
-} from './json.ts';
+import { applyMergePatch, isJsonObject, mergePatchBetween, own, sameData, type JsonObject } from './json.ts';
 
 // A merge patch replaces a list whole, and its null removes a whole subtree. Both would take with them whatever
 // the author of the patch could not see.
@@ -16,13 +8,19 @@ import {
 const ITEM_KEYS = ['uid', 'name', 'type'];
 
 /** The paths at which a patch replaces a list or removes a subtree. */
-export function replacedPaths(patch: JsonObject, seen: unknown): (readonly string[])[] {
-  return leavesOf(patch)
-    .filter(
-      ([path, value]) =>
-        Array.isArray(value) || (value === null && typeof path.reduce(own, seen) === 'object'),
-    )
-    .map(([path]) => path);
+export function replacedPaths(
+  patch: JsonObject,
+  seen: unknown,
+  path: readonly string[] = [],
+): (readonly string[])[] {
+  const paths = [];
+  for (const field in patch) {
+    const [edit, before] = [patch[field], own(seen, field)];
+    if (isJsonObject(edit)) paths.push(...replacedPaths(edit, before, [...path, field]));
+    else if (Array.isArray(edit) || (edit === null && typeof before === 'object'))
+      paths.push([...path, field]);
+  }
+  return paths;
 }
 
 /**

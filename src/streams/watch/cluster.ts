@@ -11,7 +11,6 @@ import { collectionOf, sameState, type Collection, type CollectionState } from '
 import { KeyedSubject } from '../collection/keyed-subject.ts';
 import { Multimap } from '../collection/multimap.ts';
 import { shareByKey } from '../collection/share-by-key.ts';
-import { deepFreeze } from '../objects/json.ts';
 import { Cache, type CacheReader } from './cache.ts';
 import type { AppliedBody } from './last-applied.ts';
 import { listAndWatch, type WatcherEvent, type WatchRequest } from './list-and-watch.ts';
@@ -165,7 +164,7 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
         // Most deletions are answered with a Status, not with the object.
         const received = answer.metadata?.name ? answer : verb === 'delete' ? current : undefined;
         if (!received) return answer;
-        const object = deepFreeze(withoutBookkeeping(received));
+        const object = withoutBookkeeping(received);
         if (isStoredObject(request, received)) {
           const gone = isGone(request, answer);
           if (responses.observed) responses.next(topicOf(kind, keyOf(object)), { object, gone });

@@ -1,17 +1,6 @@
 import { reportCallbackError } from '../callback-error.ts';
-import { isJsonObject } from '../objects/json.ts';
-import { keyOf, withoutBookkeeping, type KubeObject } from '../objects/object.ts';
-
-/** Caches, preconditions, finalizers and `generationChanged` all go wrong without these. */
-const ALWAYS_KEPT = [
-  'name',
-  'namespace',
-  'uid',
-  'resourceVersion',
-  'generation',
-  'deletionTimestamp',
-  'finalizers',
-] as const;
+import type { JsonObject } from '../objects/json.ts';
+import { keyOf, withoutBookkeeping, type KubeObject, type ObjectMeta } from '../objects/object.ts';
 
 /** Turns what a watch receives into what its cache keeps, and knows which fields that has ever cut down. */
 export class Projection<T extends KubeObject> {
@@ -48,23 +37,40 @@ export class Projection<T extends KubeObject> {
     const { metadata } = object;
     try {
       const kept = project(object as never);
-      if (kept.metadata === metadata) return kept;
-      const lacking = ALWAYS_KEPT.filter(
-        (field) => metadata[field] !== undefined && kept.metadata?.[field] === undefined,
-      );
-      if (lacking.length === 0) return kept;
-      return {
-        ...kept,
-        metadata: {
-          ...kept.metadata,
-          ...Object.fromEntries(lacking.map((field) => [field, metadata[field]])),
-        },
-      };
+      return withEssentials(kept, metadata);
     } catch (error) {
       reportCallbackError('a projection', { kind: this.#kind, key: keyOf(object) }, error);
       return { metadata } as T;
     }
   }
+}
+
+/** Caches, preconditions, finalizers and `generationChanged` all go wrong without these fields. */
+function withEssentials<T extends KubeObject>(kept: T, metadata: ObjectMeta): T {
+  const { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers } = metadata;
+  const has: Partial<ObjectMeta> = kept.metadata ?? {};
+  const isWhole =
+    has.name === name &&
+    has.namespace === namespace &&
+    has.uid === uid &&
+    has.resourceVersion === resourceVersion &&
+    has.generation === generation &&
+    has.deletionTimestamp === deletionTimestamp &&
+    has.finalizers === finalizers;
+  if (isWhole) return kept;
+  const essentials = Object.entries({
+    name,
+    namespace,
+    uid,
+    resourceVersion,
+    generation,
+    deletionTimestamp,
+    finalizers,
+  });
+  return {
+    ...kept,
+    metadata: { ...has, ...Object.fromEntries(essentials.filter(([, value]) => value !== undefined)) },
+  };
 }
 
 /** Past this many fields in one place, they are users' own keys, and all count as hidden. */
@@ -75,15 +81,24 @@ class HiddenFields {
   /** Undefined: everything below is hidden. */
   #fields: Map<string, HiddenFields> | undefined = new Map();
 
-  record(whole: unknown, kept: unknown): void {
+  // This runs for every object of a list, so it spends no call on a field that is already known to be hidden.
+  record(whole: object, kept: unknown): void {
     const fields = this.#fields;
-    if (!fields) return;
-    if (!isJsonObject(whole) || !isJsonObject(kept) || fields.size > MAX_FIELDS)
+    if (
+      !fields ||
+      Array.isArray(whole) ||
+      typeof kept !== 'object' ||
+      kept === null ||
+      fields.size > MAX_FIELDS
+    )
       return (this.#fields = undefined);
     for (const field in whole) {
-      const value = whole[field];
-      if (typeof value === 'object' && value !== null && value !== kept[field])
-        (fields.get(field) ?? fields.getOrInsert(field, new HiddenFields())).record(value, kept[field]);
+      const value = (whole as JsonObject)[field];
+      if (typeof value !== 'object' || value === null) continue;
+      const keptValue = (kept as JsonObject)[field];
+      if (value === keptValue) continue;
+      const child = fields.get(field) ?? fields.getOrInsert(field, new HiddenFields());
+      if (child.#fields) child.record(value, keptValue);
     }
   }
 
