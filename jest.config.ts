@@ -8,6 +8,8 @@ const config: Config = {
   // The examples import the package by name.
   moduleNameMapper: {
     '^kube-weir$': '<rootDir>/src/streams/index.ts',
+    '^kube-weir/kinds$': '<rootDir>/src/kinds/index.ts',
+    '^kube-weir/kinds/(.+)$': '<rootDir>/src/kinds/generated/groups/$1.ts',
     '^kube-weir/testing$': '<rootDir>/src/testing/index.ts',
   },
   globalSetup: './test/support/global-setup.js',

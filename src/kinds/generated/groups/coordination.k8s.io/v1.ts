@@ -1,0 +1,2 @@
+// Generated from Kubernetes 1.34 by `npm run generate:kinds`.
+export { Lease } from '../../../../streams/objects/builtin-kinds.ts';

@@ -1,0 +1,23 @@
+// Generated from Kubernetes 1.34 by `npm run generate:kinds`.
+export { APIService } from './groups/apiregistration.k8s.io/v1.ts';
+export { Binding, ComponentStatus, ConfigMap, Endpoints, Event, LimitRange, Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod, PodTemplate, ReplicationController, ResourceQuota, Secret, Service, ServiceAccount } from './groups/core/v1.ts';
+export { CSIDriver, CSINode, CSIStorageCapacity, StorageClass, VolumeAttachment, VolumeAttributesClass } from './groups/storage.k8s.io/v1.ts';
+export { CertificateSigningRequest } from './groups/certificates.k8s.io/v1.ts';
+export { ClusterRole, ClusterRoleBinding, Role, RoleBinding } from './groups/rbac.authorization.k8s.io/v1.ts';
+export { ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet } from './groups/apps/v1.ts';
+export { CronJob, Job } from './groups/batch/v1.ts';
+export { CustomResourceDefinition } from './groups/apiextensions.k8s.io/v1.ts';
+export { DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice } from './groups/resource.k8s.io/v1.ts';
+export { EndpointSlice } from './groups/discovery.k8s.io/v1.ts';
+export { Event as EventsEvent } from './groups/events.k8s.io/v1.ts';
+export { FlowSchema, PriorityLevelConfiguration } from './groups/flowcontrol.apiserver.k8s.io/v1.ts';
+export { HorizontalPodAutoscaler as HorizontalPodAutoscalerV1 } from './groups/autoscaling/v1.ts';
+export { HorizontalPodAutoscaler } from './groups/autoscaling/v2.ts';
+export { IPAddress, Ingress, IngressClass, NetworkPolicy, ServiceCIDR } from './groups/networking.k8s.io/v1.ts';
+export { Lease } from './groups/coordination.k8s.io/v1.ts';
+export { LocalSubjectAccessReview, SelfSubjectAccessReview, SelfSubjectRulesReview, SubjectAccessReview } from './groups/authorization.k8s.io/v1.ts';
+export { MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration } from './groups/admissionregistration.k8s.io/v1.ts';
+export { PodDisruptionBudget } from './groups/policy/v1.ts';
+export { PriorityClass } from './groups/scheduling.k8s.io/v1.ts';
+export { RuntimeClass } from './groups/node.k8s.io/v1.ts';
+export { SelfSubjectReview, TokenReview } from './groups/authentication.k8s.io/v1.ts';
