@@ -75,6 +75,9 @@ const TEMPLATE_METADATA = [
   'namespace',
 ];
 
+/** Fields that the OpenAPI calls required, although the server fills them in and manifests leave them out. */
+const FILLED_IN: Readonly<Record<string, string>> = { PodFailurePolicyOnPodConditionsPattern: 'status' };
+
 // Enums are left out: they lack the empty string, which the server accepts, and the values of later releases.
 const KEPT = /^(type|format|required|x-kubernetes-(list-type|list-map-keys|map-type))$/;
 
@@ -162,7 +165,8 @@ function definitionsFrom(published: (name: string) => OpenApiSchema): Map<string
   );
   for (const name of reached) {
     if (definitions.has(name)) continue;
-    const schema = published(name);
+    const { required, ...rest } = published(name);
+    const schema = { ...rest, required: required?.filter((field) => field !== FILLED_IN[name]) };
     definitions.set(name, structural(name === 'ObjectMeta' ? templateMetadata(schema) : schema));
   }
   // A list's keys must be required or have a default. No other default is kept, so that objects stay as written.

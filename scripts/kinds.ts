@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import { startControlPlane } from '../src/testing/index.ts';
 import { driftFrom, FOLDER, generatedFiles } from './kinds-files.ts';
 
-await using plane = await startControlPlane();
-const files = await generatedFiles(plane.cluster.api);
+const plane = await startControlPlane();
+const files = await generatedFiles(plane.cluster.api).finally(() => plane.stop());
 
 if (process.argv.includes('--check')) {
   for (const path of driftFrom(files)) {

@@ -14,7 +14,7 @@ function expand(node: unknown): unknown {
   if (Array.isArray(node)) return node.map(expand);
   const { $ref, ...keywords } = node as { $ref?: string };
   return {
-    ...($ref === undefined ? {} : (expand(loadDefinitions()[$ref]) as object)),
+    ...($ref === undefined ? {} : expand(loadDefinitions()[$ref])),
     ...Object.fromEntries(Object.entries(keywords).map(([key, value]) => [key, expand(value)])),
   };
 }

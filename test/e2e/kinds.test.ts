@@ -12,7 +12,7 @@ import { startControlPlane } from '../../src/testing/index.ts';
 import { clientFor } from '../support/client.ts';
 import { describeWith } from '../support/suite.ts';
 
-const schemas = Object.entries(kinds).filter(([name]) => name.endsWith('Schema'));
+const schemas = Object.entries(kinds).filter(([, value]) => value instanceof z.ZodType);
 const kindWith = (kind, spec, options = {}) =>
   defineCustomKind({
     apiVersion: 'example.com/v1',
@@ -29,10 +29,10 @@ metadata:
   labels: { app.kubernetes.io/name: report }
   annotations: { prometheus.io/scrape: 'true' }
 spec:
-  restartPolicy: OnFailure
+  restartPolicy: Never
   imagePullSecrets: [{ name: registry }]
   securityContext: { runAsNonRoot: true, fsGroup: 2000, seccompProfile: { type: RuntimeDefault } }
-  tolerations: [{ operator: Exists, effect: '' }, { key: spot, operator: Exists, tolerationSeconds: 30 }]
+  tolerations: [{ operator: Exists, effect: '' }, { key: spot, operator: Exists, effect: NoExecute, tolerationSeconds: 30 }]
   topologySpreadConstraints:
     - { maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: { matchLabels: { a: b } } }
   affinity:
@@ -64,7 +64,11 @@ spec:
           metadata: { labels: { tier: fast } }
           spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 1Gi } } }
 `);
-const jobTemplate = { metadata: { labels: { team: 'a' } }, spec: { backoffLimit: 2, template: podTemplate } };
+const podFailurePolicy = { rules: [{ action: 'Ignore', onPodConditions: [{ type: 'DisruptionTarget' }] }] };
+const jobTemplate = {
+  metadata: { labels: { team: 'a' } },
+  spec: { backoffLimit: 2, podFailurePolicy, template: podTemplate },
+};
 
 describeWith(['kubectl'], 'kube-weir/kinds on a real API server', () => {
   let plane, client, generated;
