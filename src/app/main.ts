@@ -3,6 +3,7 @@ import { commandFor, main } from '../streams/index.ts';
 import { addApproveCommand } from './commands/approve.ts';
 import { addCheckCommand } from './commands/check.ts';
 import { addStatusCommand } from './commands/status.ts';
+import { addTypesCommand } from './commands/types.ts';
 import { weir } from './weir.ts';
 
 // A first list makes V8 grow its young generation by tens of megabytes, which buys a controller no speed.
@@ -13,5 +14,5 @@ setFlagsFromString('--no-parallel-scavenge');
 const command = commandFor(weir).description(
   'A Kubernetes controller that is re-targeted live from a WeirConfig.',
 );
-for (const add of [addCheckCommand, addApproveCommand, addStatusCommand]) add(command);
+for (const add of [addCheckCommand, addApproveCommand, addStatusCommand, addTypesCommand]) add(command);
 await main(command);
