@@ -13,8 +13,9 @@ function expand(node: unknown): unknown {
   if (typeof node !== 'object' || node === null) return node;
   if (Array.isArray(node)) return node.map(expand);
   const { $ref, ...keywords } = node as { $ref?: string };
+  const named = $ref === undefined ? {} : expand(loadDefinitions()[$ref]);
   return {
-    ...($ref === undefined ? {} : expand(loadDefinitions()[$ref])),
+    ...(named as OpenApiSchema),
     ...Object.fromEntries(Object.entries(keywords).map(([key, value]) => [key, expand(value)])),
   };
 }
