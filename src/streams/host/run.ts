@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import type { Logger } from 'pino';
 import * as z from 'zod';
 import type { Observe } from '../activity.ts';
 import { httpApi } from '../api/http-api.ts';
@@ -99,7 +100,7 @@ export interface Running extends AsyncDisposable {
 }
 
 /** What the `run` command does. `rawFlags` holds the flags' text by their camel-cased names. */
-export async function runProgram(program: Program, rawFlags: object): Promise<Running> {
+export async function runProgram(program: Program, rawFlags: object, logger?: Logger): Promise<Running> {
   const flags = parse(runFlags, rawFlags);
   const kubeConfig = loadKubeConfig(flags.kubeconfig);
   const namespace =
@@ -108,7 +109,7 @@ export async function runProgram(program: Program, rawFlags: object): Promise<Ru
       kubeConfig.getContextObject(kubeConfig.currentContext)?.namespace?.trim() ||
       'default');
 
-  const log = await createLogger();
+  const log = logger ?? (await createLogger());
   const metrics = createMetrics(systemClock);
   const inspector = createInspector(systemClock);
   const observers = [metrics.observe, inspector.observe, logActivity(log)];
