@@ -29,7 +29,10 @@ export function nameIn(kind: Kind, key: string): ObjectName {
 export function eventsAbout(events: readonly Event[], kind: Kind, key: string): Event[] {
   const { name, namespace } = nameIn(kind, key);
   return events
-    .filter(({ involvedObject: about }) => about.kind === kind.kind && about.name === name && about.namespace === namespace)
+    .filter(
+      ({ involvedObject: about }) =>
+        about.kind === kind.kind && about.name === name && about.namespace === namespace,
+    )
     .sort((a, b) => (isNewer(a, b) ? 1 : -1));
 }
 
@@ -90,7 +93,9 @@ export class TestClient {
     key: string,
     { propagationPolicy = 'Background' }: Pick<DeleteOptions, 'propagationPolicy'> = {},
   ): Promise<void> {
-    await this.#send({ verb: 'delete', kind, ...nameIn(kind, key), body: { propagationPolicy } }).catch(unlessNotFound);
+    await this.#send({ verb: 'delete', kind, ...nameIn(kind, key), body: { propagationPolicy } }).catch(
+      unlessNotFound,
+    );
   }
 
   /** The Events about an object, oldest first. */
@@ -99,7 +104,10 @@ export class TestClient {
   }
 
   /** Repeats `check` until it neither throws nor returns false or undefined, and returns its result. */
-  async eventually<R>(check: () => R | Promise<R>, timeoutMs: number = WAIT_MS): Promise<NonNullable<Exclude<R, false>>> {
+  async eventually<R>(
+    check: () => R | Promise<R>,
+    timeoutMs: number = WAIT_MS,
+  ): Promise<NonNullable<Exclude<R, false>>> {
     const deadline = performance.now() + timeoutMs;
     for (;;) {
       let cause: unknown;
@@ -129,19 +137,30 @@ export class TestClient {
       if (!object) throw new Error(`there is no ${kind.kind} ${key}`);
       if (typeof condition === 'string' ? isTrue(object, condition) : condition(object)) return object;
       const { status } = object as { status?: unknown };
-      throw new Error(`${kind.kind} ${key} is not ${String(condition)}, and its status is ${JSON.stringify(status)}`);
+      throw new Error(
+        `${kind.kind} ${key} is not ${String(condition)}, and its status is ${JSON.stringify(status)}`,
+      );
     }, timeoutMs);
   }
 
   #send<T extends KubeObject>(request: ApiRequest): Promise<T> {
-    return firstValueFrom(this.#cluster.send<T>({ ...request, onWarning: (text) => this.warnings.push(text) }));
+    return firstValueFrom(
+      this.#cluster.send<T>({ ...request, onWarning: (text) => this.warnings.push(text) }),
+    );
   }
 }
 
 function isTrue(
-  { metadata, status }: KubeObject & { status?: { conditions?: { type: string; status: string; observedGeneration?: number }[] } },
+  {
+    metadata,
+    status,
+  }: KubeObject & {
+    status?: { conditions?: { type: string; status: string; observedGeneration?: number }[] };
+  },
   type: string,
 ): boolean {
   const found = status?.conditions?.find((condition) => condition.type === type);
-  return found?.status === 'True' && (found.observedGeneration ?? metadata.generation) === metadata.generation;
+  return (
+    found?.status === 'True' && (found.observedGeneration ?? metadata.generation) === metadata.generation
+  );
 }

@@ -120,7 +120,10 @@ export class MemoryApi implements Api {
     const body = copyOf(request.body ?? {}) as UnknownObject;
     if (verb === 'list') return this.#storage.list(request);
 
-    const current = this.#storage.get(kind, { namespace, name: verb === 'create' ? body.metadata.name : name });
+    const current = this.#storage.get(kind, {
+      namespace,
+      name: verb === 'create' ? body.metadata.name : name,
+    });
     if (verb === 'create' && current)
       throw new ApiError(409, `${keyOf(current)} already exists`, { reason: 'AlreadyExists' });
     if (!current && (verb === 'create' || patchType === 'apply'))

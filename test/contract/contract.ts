@@ -21,10 +21,16 @@ export function contract(start) {
   });
   afterAll(() => server?.stop());
 
-  const send = (request, api = server.api) => firstValueFrom(api.request({ namespace: 'default', ...request }));
+  const send = (request, api = server.api) =>
+    firstValueFrom(api.request({ namespace: 'default', ...request }));
   const typed = (kind, object) => ({ apiVersion: apiVersionOf(kind), kind: kind.kind, ...object });
   const create = (kind, name, fields = {}, more = {}) =>
-    send({ verb: 'create', kind, body: typed(kind, { ...fields, metadata: { name, ...fields.metadata } }), ...more });
+    send({
+      verb: 'create',
+      kind,
+      body: typed(kind, { ...fields, metadata: { name, ...fields.metadata } }),
+      ...more,
+    });
   const applying = (fieldManager, kind, name, fields, { force, ...more } = {}) => ({
     verb: 'patch',
     patchType: 'apply',
@@ -65,7 +71,9 @@ export function contract(start) {
         message: 'configmaps "taken" already exists',
       });
       expect(await refusalOf(create(ConfigMap, 'Upper'))).toMatchObject({ code: 422 });
-      expect(await refusalOf(create(ConfigMap, 'l', { metadata: { labels: { a: 'b c' } } }))).toMatchObject({ code: 422 });
+      expect(await refusalOf(create(ConfigMap, 'l', { metadata: { labels: { a: 'b c' } } }))).toMatchObject({
+        code: 422,
+      });
       expect(await refusalOf(create(ConfigMap, 'a', {}, { namespace: 'nowhere' }))).toEqual({
         code: 404,
         reason: 'NotFound',
@@ -74,14 +82,18 @@ export function contract(start) {
     });
 
     test('get a new name from generateName each time', async () => {
-      const make = async () => (await client.apply(ConfigMap, { metadata: { generateName: 'job-' } })).metadata.name;
+      const make = async () =>
+        (await client.apply(ConfigMap, { metadata: { generateName: 'job-' } })).metadata.name;
       const names = [await make(), await make()];
       expect(names).toEqual([expect.stringMatching(/^job-\w{5}$/), expect.stringMatching(/^job-\w{5}$/)]);
       expect(names[0]).not.toBe(names[1]);
     });
 
     test("have a Secret's stringData as data", async () => {
-      const secret = await create(Secret, 'plain', { data: { a: 'YQ==', b: 'YQ==' }, stringData: { b: 'b' } });
+      const secret = await create(Secret, 'plain', {
+        data: { a: 'YQ==', b: 'YQ==' },
+        stringData: { b: 'b' },
+      });
       expect(secret).toMatchObject({ type: 'Opaque', data: { a: 'YQ==', b: 'Yg==' } });
       expect(secret.stringData).toBeUndefined();
     });
@@ -91,16 +103,21 @@ export function contract(start) {
       await create(Secret, 'typed', { type: 'test/a', metadata });
       await create(Secret, 'untyped', { metadata });
       const names = async (fieldSelector) =>
-        (await client.list(Secret, { fieldSelector, selector: { matchLabels: metadata.labels } })).map((each) => each.metadata.name);
+        (await client.list(Secret, { fieldSelector, selector: { matchLabels: metadata.labels } })).map(
+          (each) => each.metadata.name,
+        );
       expect(await names(undefined)).toEqual(['typed', 'untyped']);
       expect(await names('type=test/a')).toEqual(['typed']);
       expect(await names('metadata.name!=typed')).toEqual(['untyped']);
-      expect(await refusalOf(client.list(Widget, { fieldSelector: 'spec.size=1' }))).toMatchObject({ code: 400 });
+      expect(await refusalOf(client.list(Widget, { fieldSelector: 'spec.size=1' }))).toMatchObject({
+        code: 400,
+      });
     });
 
     test('enter and leave a watch with their labels', async () => {
       const { resourceVersion } = (await create(ConfigMap, 'watched')).metadata;
-      for (const labels of [{ on: 'a' }, { on: 'b' }, null]) await client.patch(ConfigMap, 'watched', { metadata: { labels } });
+      for (const labels of [{ on: 'a' }, { on: 'b' }, null])
+        await client.patch(ConfigMap, 'watched', { metadata: { labels } });
       const query = { resourceVersion, labelSelector: 'on', timeoutSeconds: 30 };
       const events = await firstValueFrom(
         server.api.watch({ verb: 'watch', kind: ConfigMap, query, metadataOnly: true }).pipe(
@@ -115,11 +132,17 @@ export function contract(start) {
 
     test('take JSON and strategic patches, and dry runs', async () => {
       await create(ConfigMap, 'patched', { data: { a: '1', b: '2' } });
-      const patch = (patchType, body, query) => send({ verb: 'patch', kind: ConfigMap, name: 'patched', patchType, body, query });
+      const patch = (patchType, body, query) =>
+        send({ verb: 'patch', kind: ConfigMap, name: 'patched', patchType, body, query });
       await patch('json', [{ op: 'replace', path: '/data/a', value: '3' }]);
       await patch('strategic', { data: { b: null } });
-      expect((await patch('merge', { data: { c: '4' } }, { dryRun: 'All' })).data).toEqual({ a: '3', c: '4' });
-      expect(await refusalOf(patch('json', [{ op: 'test', path: '/data/a', value: '1' }]))).toMatchObject({ code: 422 });
+      expect((await patch('merge', { data: { c: '4' } }, { dryRun: 'All' })).data).toEqual({
+        a: '3',
+        c: '4',
+      });
+      expect(await refusalOf(patch('json', [{ op: 'test', path: '/data/a', value: '1' }]))).toMatchObject({
+        code: 422,
+      });
       expect((await client.get(ConfigMap, 'patched')).data).toEqual({ a: '3' });
     });
 
@@ -135,8 +158,15 @@ export function contract(start) {
       const warnings = [];
       const spec = { colour: null, note: null, typo: 1, parts: [{ name: 'a' }], extra: { kept: [1] } };
       const widget = await create(Widget, 'pruned', { spec }, { onWarning: (text) => warnings.push(text) });
-      expect(widget.spec).toEqual({ size: 3, note: null, parts: [{ name: 'a', count: 1 }], extra: { kept: [1] } });
-      expect(warnings).toEqual([`unknown field "spec.typo", which it dropped: check its spelling and the kind's schema`]);
+      expect(widget.spec).toEqual({
+        size: 3,
+        note: null,
+        parts: [{ name: 'a', count: 1 }],
+        extra: { kept: [1] },
+      });
+      expect(warnings).toEqual([
+        `unknown field "spec.typo", which it dropped: check its spelling and the kind's schema`,
+      ]);
     });
 
     test.each([
@@ -166,11 +196,25 @@ export function contract(start) {
   describe('an update', () => {
     test('keeps status and the rest apart, and counts generations', async () => {
       const state = ({ spec, status, metadata }) => [spec.size, status?.phase, metadata.generation];
-      expect(state(await create(Widget, 'apart', { spec: {}, status: { phase: 'a' } }))).toEqual([3, undefined, 1]);
+      expect(state(await create(Widget, 'apart', { spec: {}, status: { phase: 'a' } }))).toEqual([
+        3,
+        undefined,
+        1,
+      ]);
       const body = { spec: { size: 4 }, status: { phase: 'b' } };
-      expect(state(await send({ verb: 'patch', kind: Widget, name: 'apart', subresource: 'status', body }))).toEqual([3, 'b', 1]);
-      expect(state(await client.patch(Widget, 'apart', { ...body, status: { phase: 'c' } }))).toEqual([4, 'b', 2]);
-      expect(state(await client.patch(Widget, 'apart', { metadata: { labels: { a: 'b' } } }))).toEqual([4, 'b', 2]);
+      expect(
+        state(await send({ verb: 'patch', kind: Widget, name: 'apart', subresource: 'status', body })),
+      ).toEqual([3, 'b', 1]);
+      expect(state(await client.patch(Widget, 'apart', { ...body, status: { phase: 'c' } }))).toEqual([
+        4,
+        'b',
+        2,
+      ]);
+      expect(state(await client.patch(Widget, 'apart', { metadata: { labels: { a: 'b' } } }))).toEqual([
+        4,
+        'b',
+        2,
+      ]);
       expect((await create(ConfigMap, 'uncounted')).metadata.generation).toBeUndefined();
     });
 
@@ -184,7 +228,8 @@ export function contract(start) {
       const { uid, resourceVersion } = (await create(Widget, 'guarded', { spec: {} })).metadata;
       await client.patch(Widget, 'guarded', { metadata: { uid, resourceVersion }, spec: { size: 1 } });
       const patch = (metadata) => refusalOf(client.patch(Widget, 'guarded', { metadata, spec: { size: 2 } }));
-      const remove = (preconditions) => refusalOf(send({ verb: 'delete', kind: Widget, name: 'guarded', body: { preconditions } }));
+      const remove = (preconditions) =>
+        refusalOf(send({ verb: 'delete', kind: Widget, name: 'guarded', body: { preconditions } }));
       expect(await patch({ resourceVersion })).toMatchObject({ code: 409, reason: 'Conflict' });
       expect(await patch({ uid: 'other' })).toMatchObject({ code: 422 });
       expect(await remove({ resourceVersion })).toMatchObject({ code: 409, reason: 'Conflict' });
@@ -196,7 +241,13 @@ export function contract(start) {
 
   describe('an apply', () => {
     test('drops what it stops naming, and keeps what others name', async () => {
-      const spec = { size: 5, colour: 'red', code: 'a', limits: { cpu: 1 }, parts: [{ name: 'a' }, { name: 'b' }] };
+      const spec = {
+        size: 5,
+        colour: 'red',
+        code: 'a',
+        limits: { cpu: 1 },
+        parts: [{ name: 'a' }, { name: 'b' }],
+      };
       await apply('a', Widget, 'dropped', { metadata: { labels: { a: 'a' } }, spec });
       await apply('b', Widget, 'dropped', { spec: { colour: 'red', parts: [{ name: 'c' }] } });
       await client.patch(Widget, 'dropped', { spec: { note: 'kept' } });
@@ -206,7 +257,10 @@ export function contract(start) {
         size: 3,
         colour: 'red',
         note: 'kept',
-        parts: [{ name: 'b', count: 2 }, { name: 'c', count: 1 }],
+        parts: [
+          { name: 'b', count: 2 },
+          { name: 'c', count: 1 },
+        ],
       });
     });
 
@@ -228,10 +282,23 @@ export function contract(start) {
     test('is recorded in managedFields, and again changes nothing', async () => {
       const fields = { spec: { limits: { cpu: 1 }, parts: [{ name: 'a' }] } };
       const { metadata } = await apply('a', Widget, 'recorded', fields);
-      expect(metadata.managedFields.map(({ manager, operation, fieldsV1 }) => [manager, operation, fieldsV1])).toEqual([
-        ['a', 'Apply', { 'f:spec': { 'f:limits': { 'f:cpu': {} }, 'f:parts': { 'k:{"name":"a"}': { '.': {}, 'f:name': {} } } } }],
+      expect(
+        metadata.managedFields.map(({ manager, operation, fieldsV1 }) => [manager, operation, fieldsV1]),
+      ).toEqual([
+        [
+          'a',
+          'Apply',
+          {
+            'f:spec': {
+              'f:limits': { 'f:cpu': {} },
+              'f:parts': { 'k:{"name":"a"}': { '.': {}, 'f:name': {} } },
+            },
+          },
+        ],
       ]);
-      expect((await apply('a', Widget, 'recorded', fields)).metadata.resourceVersion).toBe(metadata.resourceVersion);
+      expect((await apply('a', Widget, 'recorded', fields)).metadata.resourceVersion).toBe(
+        metadata.resourceVersion,
+      );
     });
 
     test("merges a pod's containers by name", async () => {
@@ -239,9 +306,19 @@ export function contract(start) {
       const deployment = (...containers) => ({
         spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } },
       });
-      await apply('a', Deployment, 'merged', deployment({ name: 'app', image: 'a', env: [{ name: 'A', value: '1' }] }));
+      await apply(
+        'a',
+        Deployment,
+        'merged',
+        deployment({ name: 'app', image: 'a', env: [{ name: 'A', value: '1' }] }),
+      );
       await apply('b', Deployment, 'merged', deployment({ name: 'sidecar', image: 'b' }));
-      const { spec, metadata } = await apply('a', Deployment, 'merged', deployment({ name: 'app', image: 'c' }));
+      const { spec, metadata } = await apply(
+        'a',
+        Deployment,
+        'merged',
+        deployment({ name: 'app', image: 'c' }),
+      );
       expect(spec.template.spec.containers.map(({ name, image, env }) => [name, image, env])).toEqual([
         ['app', 'c', undefined],
         ['sidecar', 'b', undefined],
@@ -250,12 +327,16 @@ export function contract(start) {
     });
 
     test('of the status has managers of its own, and creates nothing', async () => {
-      const applyStatus = (manager, status) => apply(manager, Widget, 'shared', { status }, { subresource: 'status' });
+      const applyStatus = (manager, status) =>
+        apply(manager, Widget, 'shared', { status }, { subresource: 'status' });
       expect(await refusalOf(applyStatus('a', { phase: 'a' }))).toMatchObject({ code: 404 });
       await apply('a', Widget, 'shared', { spec: { size: 1 } });
       await applyStatus('a', { phase: 'a' });
       expect((await applyStatus('b', { seen: 1 })).status).toEqual({ phase: 'a', seen: 1 });
-      expect(await applyStatus('a', { seen: 1 })).toMatchObject({ spec: { size: 1 }, metadata: { generation: 1 } });
+      expect(await applyStatus('a', { seen: 1 })).toMatchObject({
+        spec: { size: 1 },
+        metadata: { generation: 1 },
+      });
       expect((await apply('a', Widget, 'shared', { spec: { size: 2 } })).status).toEqual({ seen: 1 });
     });
 
@@ -263,7 +344,10 @@ export function contract(start) {
       const guarded = (metadata) => apply('a', ConfigMap, 'first', { metadata });
       expect(await refusalOf(guarded({ uid: 'other' }))).toMatchObject({ code: 409, reason: 'Conflict' });
       const { uid } = (await guarded({ resourceVersion: '1' })).metadata;
-      expect(await refusalOf(guarded({ resourceVersion: '1' }))).toMatchObject({ code: 409, reason: 'Conflict' });
+      expect(await refusalOf(guarded({ resourceVersion: '1' }))).toMatchObject({
+        code: 409,
+        reason: 'Conflict',
+      });
       expect(await refusalOf(guarded({ uid: 'other' }))).toMatchObject({ code: 422 });
       expect(await refusalOf(guarded({ uid }))).toEqual({ code: 200 });
     });
@@ -281,8 +365,12 @@ export function contract(start) {
       message: `system:serviceaccount:default:limited may not ${what} in namespace default: grant that in its role`,
     });
     expect(await as({ verb: 'delete' })).toEqual(denial('delete widgets.contract.test'));
-    expect(await as({ verb: 'patch', subresource: 'status', body: {} })).toEqual(denial('patch widgets.contract.test/status'));
-    expect(await as({ verb: 'list', kind: Secret, name: undefined })).toEqual(denial('list and watch secrets'));
+    expect(await as({ verb: 'patch', subresource: 'status', body: {} })).toEqual(
+      denial('patch widgets.contract.test/status'),
+    );
+    expect(await as({ verb: 'list', kind: Secret, name: undefined })).toEqual(
+      denial('list and watch secrets'),
+    );
     expect(await as(applying('a', Widget, 'new', { spec: {} }))).toMatchObject({ code: 403 });
   });
 
@@ -290,7 +378,9 @@ export function contract(start) {
     const finalizers = ['contract.test/hold'];
     const release = (name) => client.patch(ConfigMap, name, { metadata: { finalizers: null } });
     const childOf = (name, owners, more = {}) => {
-      const ownerReferences = owners.map((owner) => ownerReference(ConfigMap, owner, { blockOwnerDeletion: true }));
+      const ownerReferences = owners.map((owner) =>
+        ownerReference(ConfigMap, owner, { blockOwnerDeletion: true }),
+      );
       return create(ConfigMap, name, { metadata: { ownerReferences, ...more } });
     };
     // The real collector acts on what its own watch has shown it. Once it has removed this, it has seen all before.
@@ -302,7 +392,10 @@ export function contract(start) {
     test('waits for finalizers, and takes no new one', async () => {
       await create(Widget, 'held', { metadata: { finalizers }, spec: {} });
       await client.delete(Widget, 'held');
-      expect((await client.get(Widget, 'held')).metadata).toMatchObject({ deletionTimestamp: expect.any(String), generation: 2 });
+      expect((await client.get(Widget, 'held')).metadata).toMatchObject({
+        deletionTimestamp: expect.any(String),
+        generation: 2,
+      });
       const hold = (finalizers) => client.patch(Widget, 'held', { metadata: { finalizers } });
       expect(await refusalOf(hold([...finalizers, 'contract.test/late']))).toMatchObject({ code: 422 });
       await hold([]);
@@ -315,7 +408,11 @@ export function contract(start) {
       await childOf('common', [owner, other]);
       await client.delete(ConfigMap, 'owner');
       await untilGone(ConfigMap, 'grandchild');
-      const common = await client.waitFor(ConfigMap, 'common', ({ metadata }) => metadata.ownerReferences.length === 1);
+      const common = await client.waitFor(
+        ConfigMap,
+        'common',
+        ({ metadata }) => metadata.ownerReferences.length === 1,
+      );
       expect(common.metadata.ownerReferences[0].name).toBe('other');
       expect(await client.get(ConfigMap, 'child')).toBeUndefined();
     });
@@ -342,7 +439,10 @@ export function contract(start) {
   describe('webhooks', () => {
     test('convert between versions, and mutate in either', async () => {
       const created = await create(GuestV2, 'ada', { spec: { fullName: 'Ada' } });
-      expect(created).toMatchObject({ apiVersion: 'contract.test/v2', metadata: { labels: { by: 'admin' } } });
+      expect(created).toMatchObject({
+        apiVersion: 'contract.test/v2',
+        metadata: { labels: { by: 'admin' } },
+      });
       expect((await client.get(Guest, 'ada')).spec).toEqual({ name: 'Ada' });
       await client.patch(Guest, 'ada', { spec: { name: 'Lovelace' } });
       expect(client.warnings).toContain('renamed');
@@ -353,10 +453,17 @@ export function contract(start) {
       const refusal = (fullName) => refusalOf(create(GuestV2, 'refused', { spec: { fullName } }));
       expect(await refusal('mallory')).toMatchObject({
         code: 403,
-        message: 'admission webhook "contract-2.guests.contract.test.contract" denied the request: spec.name: is not welcome',
+        message:
+          'admission webhook "contract-2.guests.contract.test.contract" denied the request: spec.name: is not welcome',
       });
-      expect(await refusal('x')).toMatchObject({ code: 403, message: expect.stringContaining('is too short') });
-      expect(await refusal('bug')).toMatchObject({ code: 500, message: expect.stringContaining('failed calling webhook') });
+      expect(await refusal('x')).toMatchObject({
+        code: 403,
+        message: expect.stringContaining('is too short'),
+      });
+      expect(await refusal('bug')).toMatchObject({
+        code: 500,
+        message: expect.stringContaining('failed calling webhook'),
+      });
       expect(await client.get(Guest, 'refused')).toBeUndefined();
     });
 

@@ -20,7 +20,11 @@ export const Widget = defineCustomKind({
     spec: z.object({
       size: z.int().min(1).max(9).default(3),
       colour: z.enum(['red', 'blue']).optional(),
-      code: z.string().regex(/^[a-z]+$/).max(4).optional(),
+      code: z
+        .string()
+        .regex(/^[a-z]+$/)
+        .max(4)
+        .optional(),
       note: z.string().nullable().optional(),
       tags: z.array(z.string()).max(2).optional(),
       parts: listMap(z.object({ name: z.string(), count: z.int().default(1) }), 'name').optional(),
@@ -35,7 +39,9 @@ const guest = (version, field) =>
   defineCustomKind({
     ...names('Guest'),
     apiVersion: `contract.test/${version}`,
-    schema: z.object({ spec: z.object({ [field]: z.string().refine((name) => name !== 'x', 'is too short') }) }),
+    schema: z.object({
+      spec: z.object({ [field]: z.string().refine((name) => name !== 'x', 'is too short') }),
+    }),
   });
 export const GuestV2 = guest('v2', 'fullName');
 export const Guest = withVersion(guest('v1', 'name'), GuestV2, {
@@ -54,7 +60,9 @@ export const program = {
       rules: [],
       crds: { family: 'contract', kinds: [Widget, Guest] },
       webhooks: [
-        mutating(Guest, (object, { userInfo }) => withMetadata(object, { labels: { by: userInfo.username } })),
+        mutating(Guest, (object, { userInfo }) =>
+          withMetadata(object, { labels: { by: userInfo.username } }),
+        ),
         validating(Guest, ({ spec }, { old, warn }) => {
           if (spec.name === 'mallory') throw new InputError('spec.name: is not welcome');
           if (spec.name === 'bug') throw new Error('a mistake');

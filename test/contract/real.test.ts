@@ -26,10 +26,19 @@ describeWith(['kube-controller-manager'], 'a real API server', () =>
         roleRef: { apiGroup, kind: 'Role', name: metadata.name },
         subjects: [{ kind: 'ServiceAccount', ...metadata }],
       });
-      const request = { verb: 'create', kind: ServiceAccount, ...metadata, subresource: 'token', body: { spec: {} } };
+      const request = {
+        verb: 'create',
+        kind: ServiceAccount,
+        ...metadata,
+        subresource: 'token',
+        body: { spec: {} },
+      };
       const { token } = (await firstValueFrom(plane.cluster.api.request(request))).status;
       const kubeconfig = await plane.writeKubeconfig({ token });
-      return opened.adopt(httpApi(() => loadKubeConfig(kubeconfig)), (api) => api.close());
+      return opened.adopt(
+        httpApi(() => loadKubeConfig(kubeconfig)),
+        (api) => api.close(),
+      );
     }
     return { api: plane.cluster.api, apiWith, stop: () => opened.disposeAsync() };
   }),

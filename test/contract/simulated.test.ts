@@ -16,6 +16,10 @@ describe('the simulated server', () =>
     });
     const api = server.connect({ username: 'admin', agent: 'test' });
     const apiWith = (rules) =>
-      server.connect({ username: 'system:serviceaccount:default:limited', agent: 'test', roles: [{ rules }] });
+      server.connect({
+        username: 'system:serviceaccount:default:limited',
+        agent: 'test',
+        roles: [{ rules }],
+      });
     return { api, apiWith, stop: () => undefined };
   }));

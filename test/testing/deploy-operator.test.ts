@@ -21,9 +21,14 @@ describeWith([], 'deployOperator', () => {
     expect((await client.get(ConfigMap, 'nightly')).data).toEqual({ names: 'a' });
 
     await client.apply(GuestV2, { metadata: { name: 'ada' }, spec: { fullName: 'Ada' } });
-    expect(await client.get(Guest, 'ada')).toMatchObject({ metadata: { labels: { by: 'admin' } }, spec: { name: 'Ada' } });
+    expect(await client.get(Guest, 'ada')).toMatchObject({
+      metadata: { labels: { by: 'admin' } },
+      spec: { name: 'Ada' },
+    });
     await expect(client.patch(Guest, 'ada', { spec: { name: 'mallory' } })).rejects.toThrow('is not welcome');
-    await expect(client.waitFor(Backup, 'nightly', 'Complete', 0)).rejects.toThrow(/is not Complete.*"Ready".*both-1 .*started/s);
+    await expect(client.waitFor(Backup, 'nightly', 'Complete', 0)).rejects.toThrow(
+      /is not Complete.*"Ready".*both-1 .*started/s,
+    );
   });
 
   test('shows why a process ended', async () => {

@@ -1,5 +1,14 @@
 import * as z from 'zod';
-import { ConfigMap, defineController, defineCustomKind, defineKind, InputError, ready, Secret, waiting } from '../../src/streams/index.ts';
+import {
+  ConfigMap,
+  defineController,
+  defineCustomKind,
+  defineKind,
+  InputError,
+  ready,
+  Secret,
+  waiting,
+} from '../../src/streams/index.ts';
 
 export const Job = defineKind('batch/v1', 'Job', 'jobs', 'Namespaced');
 

@@ -1,7 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import * as z from 'zod';
-import { ConfigMap, defineController, InputError, onceLoaded, optional, ownerReference, ready, Secret, wake, withMetadata } from '../../src/streams/index.ts';
+import {
+  ConfigMap,
+  defineController,
+  InputError,
+  onceLoaded,
+  optional,
+  ownerReference,
+  ready,
+  Secret,
+  wake,
+  withMetadata,
+} from '../../src/streams/index.ts';
 import { matchers, simulate } from '../../src/testing/index.ts';
 import { Backup, Job, nightly, programOf, reader, scheduler } from './programs-under-test.ts';
 
@@ -38,7 +49,9 @@ test('a mismatch shows both diagrams', async () => {
   await world.put(Backup, nightly);
   await world.advance('90s');
   expect(world.runs(KEY)).toMatchMarbles('30s r 30s r 60s r');
-  expect(() => expect(world.runs(KEY)).toMatchMarbles('r 90s r')).toThrow("Expected: 'r 1m30s r'\nReceived: '30s r 30s r 1m r'");
+  expect(() => expect(world.runs(KEY)).toMatchMarbles('r 90s r')).toThrow(
+    "Expected: 'r 1m30s r'\nReceived: '30s r 30s r 1m r'",
+  );
   expect(() => expect(world.runs(KEY)).toMatchMarbles('r 1y')).toThrow('"1y" is not a duration');
 });
 
@@ -47,8 +60,7 @@ describe('time', () => {
     const before = [setTimeout, setInterval, Date, performance];
     const times = [];
     const reconcile = async () => {
-      await new Promise((resolve) => setTimeout(resolve, 20_000));
-      await sleep(10_000);
+      await new Promise((resolve) => setTimeout(resolve, 30_000));
       times.push(new Date().toISOString(), Temporal.Now.instant().toString());
       return ready();
     };
@@ -59,7 +71,9 @@ describe('time', () => {
     await world.stop();
     await world.stop();
     expect(times).toEqual(['2030-01-01T00:00:30.000Z', '2030-01-01T00:00:30Z']);
-    expect([setTimeout, setInterval, Date, performance].map((each, index) => each === before[index])).not.toContain(false);
+    expect(
+      [setTimeout, setInterval, Date, performance].map((each, index) => each === before[index]),
+    ).not.toContain(false);
     await expect(world.settle()).rejects.toThrow('has stopped');
     await sleep(1);
   });
@@ -73,7 +87,10 @@ describe('time', () => {
 
   test('stands still while a section is imported', async () => {
     const [inner] = scheduler.reconcilers;
-    const run = (runtime) => onceLoaded(runtime, () => import('node:fs/promises').then((fs) => fs.readdir('.')).then(() => inner.run(runtime)));
+    const run = (runtime) =>
+      onceLoaded(runtime, () =>
+        import('node:fs/promises').then((fs) => fs.readdir('.')).then(() => inner.run(runtime)),
+      );
     await using world = simulate({ ...scheduler, reconcilers: [{ ...inner, run }] });
     world.put(Backup, nightly);
     await world.advance('1m');
@@ -83,7 +100,8 @@ describe('time', () => {
   test('gives the same history each time', async () => {
     const history = async () => {
       await using world = simulate(scheduler);
-      for (const everySeconds of [7, 11, 60]) world.put(Backup, { metadata: { generateName: 'b-' }, spec: { everySeconds } });
+      for (const everySeconds of [7, 11, 60])
+        world.put(Backup, { metadata: { generateName: 'b-' }, spec: { everySeconds } });
       await world.advance('2m');
       return JSON.stringify([world.runs(), world.writes()]);
     };
@@ -95,7 +113,10 @@ describe('the test fails', () => {
   const failureOf = async (controller, options) => {
     await using world = simulate(programOf(controller), options);
     world.put(Backup, nightly);
-    return await world.advance('1m').then(() => 'none', ({ message }) => message);
+    return await world.advance('1m').then(
+      () => 'none',
+      ({ message }) => message,
+    );
   };
 
   test('on a write loop, with the key and the field', async () => {
@@ -104,21 +125,27 @@ describe('the test fails', () => {
       await own(ConfigMap, { metadata: { name: 'counter' }, data: { count: String(count++) } });
       return ready();
     };
-    expect(await failureOf({ owns: [ConfigMap], reconcile })).toMatch(/a write loop of shop\/nightly in backup: .*data\.count/);
+    expect(await failureOf({ owns: [ConfigMap], reconcile })).toMatch(
+      /a write loop of shop\/nightly in backup: .*data\.count/,
+    );
   });
 
   test('on a loop that makes ever more objects', async () => {
     const reconcile = async (backup, { children, write }) => {
       await children(ConfigMap);
       const ownerReferences = [ownerReference(Backup, backup, { controller: true })];
-      await write.create(ConfigMap, { metadata: { namespace: 'shop', generateName: 'more-', ownerReferences } });
+      await write.create(ConfigMap, {
+        metadata: { namespace: 'shop', generateName: 'more-', ownerReferences },
+      });
       return ready();
     };
     expect(await failureOf({ owns: [ConfigMap], reconcile })).toMatch(/loop.*shop\/nightly/);
   });
 
   test('on a loop that writes nothing', async () => {
-    expect(await failureOf({ reconcile: () => ready({ requeueAfter: 0 }) })).toMatch(/shop\/nightly in backup ran 200 times in one instant.*timer/);
+    expect(await failureOf({ reconcile: () => ready({ requeueAfter: 0 }) })).toMatch(
+      /shop\/nightly in backup ran 200 times in one instant.*timer/,
+    );
   });
 
   test('on a request that its rules do not allow', async () => {
@@ -132,18 +159,29 @@ describe('the test fails', () => {
   });
 
   test('on a request outside the namespace of a namespaced program', async () => {
-    const controller = { reads: [ConfigMap], reconcile: (_, { live }) => live.get(ConfigMap, { namespace: 'other', name: 'a' }).then(() => ready()) };
+    const controller = {
+      reads: [ConfigMap],
+      reconcile: (_, { live }) => live.get(ConfigMap, { namespace: 'other', name: 'a' }).then(() => ready()),
+    };
     expect(await failureOf(controller)).toBe('none');
-    expect(await failureOf(controller, { namespaced: true, namespace: 'shop' })).toMatch('may not get configmaps in namespace other');
+    expect(await failureOf(controller, { namespaced: true, namespace: 'shop' })).toMatch(
+      'may not get configmaps in namespace other',
+    );
   });
 
   test('on a throw in a run, a webhook or an operator, and on a bad status', async () => {
     const mistake = () => undefined.field;
     const reconcile = () => ready();
-    expect(await failureOf({ reconcile: mistake })).toMatch('the run of shop/nightly in backup failed: Cannot read');
+    expect(await failureOf({ reconcile: mistake })).toMatch(
+      'the run of shop/nightly in backup failed: Cannot read',
+    );
     expect(await failureOf({ reconcile, validate: mistake })).toMatch(/the webhook .* failed: Cannot read/);
-    expect(await failureOf({ reconcile, triggers: (_, objects) => objects.changes$.pipe(wake(mistake)) })).toMatch('threw on Backup shop/nightly');
-    expect(await failureOf({ reconcile: () => ready({ status: { count: 'many' } }) })).toMatch('status.count in body must be of type integer');
+    expect(
+      await failureOf({ reconcile, triggers: (_, objects) => objects.changes$.pipe(wake(mistake)) }),
+    ).toMatch('threw on Backup shop/nightly');
+    expect(await failureOf({ reconcile: () => ready({ status: { count: 'many' } }) })).toMatch(
+      'status.count in body must be of type integer',
+    );
   });
 
   test('at the end, for a step that nothing awaited', async () => {
@@ -155,7 +193,9 @@ describe('the test fails', () => {
 
   test('but not on a refusal that it awaits, on bad input, or on what it tolerates', async () => {
     const reconcile = ({ spec }) => {
-      throw spec.everySeconds === 1 ? new InputError('too often', { reason: 'TooOften' }) : new Error('the store is down');
+      throw spec.everySeconds === 1
+        ? new InputError('too often', { reason: 'TooOften' })
+        : new Error('the store is down');
     };
     await using world = simulate(programOf({ reconcile }));
     await expect(world.put(Backup, { ...nightly, spec: { typo: 1 } })).rejects.toThrow('.spec.typo');
@@ -166,7 +206,9 @@ describe('the test fails', () => {
     await world.put(Backup, nightly);
     await world.advance(150);
     expect(world.runs(KEY)).toMatchMarbles('x 1s x 50ms x 100ms x');
-    expect(world.logs).toContainEqual(expect.objectContaining({ level: 'error', key: KEY, msg: 'the store is down' }));
+    expect(world.logs).toContainEqual(
+      expect.objectContaining({ level: 'error', key: KEY, msg: 'the store is down' }),
+    );
   });
 });
 
@@ -243,7 +285,10 @@ test('an optional kind comes and goes', async () => {
 
 test('the config turns sections on, edits them and turns them off', async () => {
   const settings = z.object({ count: z.int().default(1) });
-  const backup = defineController(Backup, { settings, reconcile: (_, { settings }) => ready({ status: settings }) });
+  const backup = defineController(Backup, {
+    settings,
+    reconcile: (_, { settings }) => ready({ status: settings }),
+  });
   const config = { apiVersion: 'example.com/v1', kind: 'BackupConfig' };
   await using world = simulate({ name: 'backups', config, reconcilers: [backup] });
   await world.put(Backup, nightly);
@@ -256,7 +301,19 @@ test('the config turns sections on, edits them and turns them off', async () => 
   expect(world.writes().map(({ object }) => object.status.count)).toEqual([1, 2]);
 });
 
+test("a program's own metrics can be read", async () => {
+  const reconcile = (_, { metrics }) => {
+    metrics.counter({ name: 'backups_total', help: 'Backups.' }).inc();
+    return ready();
+  };
+  await using world = simulate(programOf({ reconcile }));
+  await world.put(Backup, nightly);
+  expect(await world.metrics()).toContain('backups_total 1');
+});
+
 test('a program that cannot start fails the first step', async () => {
-  await using world = simulate(programOf({ settings: z.object({ domain: z.string() }), reconcile: () => ready() }));
+  await using world = simulate(
+    programOf({ settings: z.object({ domain: z.string() }), reconcile: () => ready() }),
+  );
   await expect(world.settle()).rejects.toThrow('backup.domain');
 });

@@ -12,7 +12,9 @@ test('a Job a minute', async () => {
   await world.advance('3m');
   expect(world.runs('shop/nightly')).toMatchMarbles('r 1m r 1m r 1m r');
   expect(() => expect(world.writes(Job)).toMatchMarbles('c')).toThrow("Received: 'c 1m cd 1m cd 1m cd'");
-  await expect(world.patch(Backup, 'shop/nightly', { spec: { everySeconds: 13 } })).rejects.toThrow('unlucky');
+  await expect(world.patch(Backup, 'shop/nightly', { spec: { everySeconds: 13 } })).rejects.toThrow(
+    'unlucky',
+  );
 });
 
 test('timers/promises is virtual too, and real afterwards', async () => {

@@ -55,16 +55,31 @@ const KILL_MS = 30_000;
  * await operator.client.waitFor(ConfigMap, 'default/welcome');
  * ```
  */
-export async function deployOperator(plane: ControlPlane, options: DeployOperatorOptions): Promise<DeployedOperator> {
-  const { command: [file, ...first], namespace = 'operator', namespaced, replicas = 1, args = [], cwd } = options;
+export async function deployOperator(
+  plane: ControlPlane,
+  options: DeployOperatorOptions,
+): Promise<DeployedOperator> {
+  const {
+    command: [file, ...first],
+    namespace = 'operator',
+    namespaced,
+    replicas = 1,
+    args = [],
+    cwd,
+  } = options;
   const env = { PATH: process.env.PATH, TMPDIR: process.env.TMPDIR, ...options.env };
   const flags = ['--image=operator', `--namespace=${namespace}`, ...(namespaced ? ['--namespaced'] : [])];
-  const { stdout } = await promisify(execFile)(file, [...first, 'manifests', ...flags], { env, cwd, maxBuffer: 1 << 28 });
+  const { stdout } = await promisify(execFile)(file, [...first, 'manifests', ...flags], {
+    env,
+    cwd,
+    maxBuffer: 1 << 28,
+  });
   const manifests = parseYamlDocuments(stdout).filter(Boolean) as UnknownObject[];
   const deployment = manifests.find(({ kind }) => kind === 'Deployment') as Deployment | undefined;
   const pod = deployment?.spec?.template.spec;
   const ownArgs = pod?.containers[0]?.args;
-  if (!deployment || !pod || !ownArgs) throw new Error(`${options.command.join(' ')} manifests printed no Deployment`);
+  if (!deployment || !pod || !ownArgs)
+    throw new Error(`${options.command.join(' ')} manifests printed no Deployment`);
 
   const ports = await freePorts(2 * replicas);
   const urls = ports.slice(replicas).map((port) => `http://127.0.0.1:${port}`);
@@ -80,7 +95,9 @@ export async function deployOperator(plane: ControlPlane, options: DeployOperato
   await client.apply(Namespace, { metadata: { name: namespace } });
   for (const object of manifests) await applyManifest(plane, client, onLoopback(object, proxy.port));
 
-  const { status: { token } } = await firstValueFrom(
+  const {
+    status: { token },
+  } = await firstValueFrom(
     plane.cluster.api.request<{ status: { token: string } }>({
       verb: 'create',
       kind: ServiceAccount,
@@ -137,12 +154,14 @@ async function applyManifest(plane: ControlPlane, client: TestClient, object: Un
   const kind = await firstValueFrom(discoverKind(plane.cluster.api, query));
   if (!kind) throw new Error(`the cluster does not serve ${object.kind} at ${object.apiVersion}`);
   await client.apply(kind, object);
-  if (kind.kind === CustomResourceDefinition.kind) await client.waitFor(kind, object.metadata.name, 'Established');
+  if (kind.kind === CustomResourceDefinition.kind)
+    await client.waitFor(kind, object.metadata.name, 'Established');
 }
 
 /** No pod runs, so the Service becomes a name for this machine, and what refers to it gets the proxy's port. */
 function onLoopback(object: UnknownObject, port: number): UnknownObject {
-  if (object.kind === 'Service') return { ...object, spec: { type: 'ExternalName', externalName: 'localhost' } };
+  if (object.kind === 'Service')
+    return { ...object, spec: { type: 'ExternalName', externalName: 'localhost' } };
   return JSON.parse(JSON.stringify(object), (field, value: unknown) =>
     field === 'clientConfig' && isJsonObject(value) && isJsonObject(value.service)
       ? { ...value, service: { ...value.service, port } }

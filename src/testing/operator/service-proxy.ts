@@ -3,7 +3,9 @@ import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 
 /** Does kube-proxy's job on loopback: passes each connection to the next of the ports that are ready. */
-export async function startServiceProxy(readyPorts: () => Promise<number[]>): Promise<{ port: number } & Disposable> {
+export async function startServiceProxy(
+  readyPorts: () => Promise<number[]>,
+): Promise<{ port: number } & Disposable> {
   const sockets = new Set<Socket>();
   let turn = 0;
   const server = createServer({ noDelay: true }, (socket) => {

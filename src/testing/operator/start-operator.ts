@@ -1,4 +1,8 @@
-import { startControlPlane, type ControlPlane, type ControlPlaneOptions } from '../../streams/control-plane/control-plane.ts';
+import {
+  startControlPlane,
+  type ControlPlane,
+  type ControlPlaneOptions,
+} from '../../streams/control-plane/control-plane.ts';
 import { crdsOf, installCrd } from '../../streams/host/crds.ts';
 import { configKindOf, type Config, type Program } from '../../streams/host/program.ts';
 import { runProgram } from '../../streams/host/run.ts';
@@ -29,7 +33,10 @@ const SHOWN_LINES = 40;
 
 /** A client whose failed waits show the end of an operator's log. */
 export function clientShowing(plane: ControlPlane, lines: readonly string[]): TestClient {
-  return new TestClient(plane.cluster.api, () => `The operator's log:\n${lines.slice(-SHOWN_LINES).join('\n')}`);
+  return new TestClient(
+    plane.cluster.api,
+    () => `The operator's log:\n${lines.slice(-SHOWN_LINES).join('\n')}`,
+  );
 }
 
 export async function isReady(url: string): Promise<boolean> {
@@ -61,7 +68,9 @@ export async function startOperator(program: Program, options: StartOperatorOpti
   const plane = started.use(await startControlPlane(options));
   const lines: string[] = [];
   const client = clientShowing(plane, lines);
-  await Promise.all(crdsOf(program, undefined, { isNamespaced }).map((crd) => installCrd(plane.cluster, crd)));
+  await Promise.all(
+    crdsOf(program, undefined, { isNamespaced }).map((crd) => installCrd(plane.cluster, crd)),
+  );
   if (program.config || config) {
     await client.apply(configKindOf(program, isNamespaced), {
       metadata: { name: flags.configName ?? 'default', namespace: watchNamespace },
@@ -69,10 +78,21 @@ export async function startOperator(program: Program, options: StartOperatorOpti
     });
   }
   const anyPort = '127.0.0.1:0';
-  const local = { httpAddress: anyPort, debugAddress: anyPort, webhookAddress: anyPort, webhookHost: '127.0.0.1' };
-  const log = jsonLogger({ write: (line: string) => lines.push(line.trimEnd()) } as unknown as NodeJS.WritableStream);
+  const local = {
+    httpAddress: anyPort,
+    debugAddress: anyPort,
+    webhookAddress: anyPort,
+    webhookHost: '127.0.0.1',
+  };
+  const log = jsonLogger({
+    write: (line: string) => lines.push(line.trimEnd()),
+  } as unknown as NodeJS.WritableStream);
   const { url } = started.use(
-    await runProgram(program, { namespace: 'default', ...local, ...flags, kubeconfig: plane.kubeconfig }, log),
+    await runProgram(
+      program,
+      { namespace: 'default', ...local, ...flags, kubeconfig: plane.kubeconfig },
+      log,
+    ),
   );
   await client.eventually(() => isReady(url));
   const resources = started.move();

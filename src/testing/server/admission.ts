@@ -7,7 +7,11 @@ import type { Labels, UnknownObject } from '../../streams/objects/object.ts';
 import { labelMatcher, type LabelSelector } from '../../streams/objects/selector.ts';
 import type { Cluster } from '../../streams/watch/cluster.ts';
 import { admit, type ReviewRequest, type ReviewResponse } from '../../streams/webhooks/admission.ts';
-import { configurationsFor, type Installation, type RoutedWebhook } from '../../streams/webhooks/registration.ts';
+import {
+  configurationsFor,
+  type Installation,
+  type RoutedWebhook,
+} from '../../streams/webhooks/registration.ts';
 import type { Catalog } from './catalog.ts';
 import { failure } from './status.ts';
 import { copyOf } from './storage.ts';
@@ -52,7 +56,11 @@ export async function review(
     let response: ReviewResponse;
     try {
       const namespace = (object ?? old)?.metadata.namespace;
-      response = await call(webhook, host, copyOf({ ...request, uid: '', namespace, object: sent, oldObject }));
+      response = await call(
+        webhook,
+        host,
+        copyOf({ ...request, uid: '', namespace, object: sent, oldObject }),
+      );
     } catch (error) {
       host.onError(webhook.path, asError(error));
       if (entry.failurePolicy === 'Ignore') continue;
@@ -60,7 +68,11 @@ export async function review(
     }
     response.warnings.forEach((warning) => warn(warning));
     if (!response.allowed)
-      throw failure(403, undefined, `admission webhook "${entry.name}" denied the request: ${response.status?.message}`);
+      throw failure(
+        403,
+        undefined,
+        `admission webhook "${entry.name}" denied the request: ${response.status?.message}`,
+      );
     if (!response.patch || !sent) continue;
     const patched = copyOf(sent);
     applyPatch(patched, parseJson(Buffer.from(response.patch, 'base64').toString()) as Operation[]);
@@ -78,7 +90,11 @@ function call(webhook: RoutedWebhook, host: WebhookHost, request: ReviewRequest)
     reject(new Error(`no answer within ${timeoutSeconds} s`));
     abandoned.abort();
   }, timeoutSeconds * 1000);
-  const context = { signal, live: new LiveReader(host.cluster(), signal), settings: host.settingsOf(section) };
+  const context = {
+    signal,
+    live: new LiveReader(host.cluster(), signal),
+    settings: host.settingsOf(section),
+  };
   admit(webhook, request, context).then(resolve, reject);
   return promise.finally(() => clearTimeout(deadline));
 }

@@ -17,7 +17,8 @@ export function authorize({ username, roles }: User, request: ApiRequest): void 
   const { verb, kind, namespace, subresource, query } = request;
   const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural;
   const name = request.name ?? /(?:^|,)metadata\.name=([^,]+)/.exec(String(query?.fieldSelector))?.[1];
-  const has = (list: readonly string[], wanted: string): boolean => list.includes(wanted) || list.includes('*');
+  const has = (list: readonly string[], wanted: string): boolean =>
+    list.includes(wanted) || list.includes('*');
   const allows = (rule: Rule): boolean =>
     has(rule.verbs, verb) &&
     has(rule.apiGroups, kind.group) &&

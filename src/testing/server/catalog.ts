@@ -49,9 +49,13 @@ export class Catalog {
     this.#uninstalled.add(resourceOf(kind));
   }
 
+  isUninstalled(kind: Kind): boolean {
+    return this.#uninstalled.has(resourceOf(kind));
+  }
+
   /** Throws a 404 unless the kind is served in this version. */
   served(kind: Kind): Served {
-    if (this.#uninstalled.has(resourceOf(kind))) throw notServed();
+    if (this.isUninstalled(kind)) throw notServed();
     this.install(kind);
     const crd = this.#entries.get(resourceOf(kind))?.crd;
     if (!crd) return { kind, hasStatus: true };
@@ -77,8 +81,10 @@ export class Catalog {
   read(path: string): object {
     const kinds = this.#entries
       .values()
-      .filter(({ kind }) => !this.#uninstalled.has(resourceOf(kind)))
-      .flatMap(({ kind, crd }) => crd?.spec.versions.map(({ name }) => ({ ...kind, version: name })) ?? [kind])
+      .filter(({ kind }) => !this.isUninstalled(kind))
+      .flatMap(
+        ({ kind, crd }) => crd?.spec.versions.map(({ name }) => ({ ...kind, version: name })) ?? [kind],
+      )
       .toArray();
     if (path === '/apis') {
       const groups = Array.from(

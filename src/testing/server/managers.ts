@@ -19,7 +19,8 @@ interface Tree {
   [step: string]: Tree;
 }
 
-const UNOWNED = /^\nf:(apiVersion|kind)$|^\nf:metadata(?!\nf:(labels|annotations|finalizers|ownerReferences)\n)/;
+const UNOWNED =
+  /^\nf:(apiVersion|kind)$|^\nf:metadata(?!\nf:(labels|annotations|finalizers|ownerReferences)\n)/;
 
 /** `next`, in which the manager has taken the fields that it changed. */
 export function updated<T extends KubeObject>(
@@ -95,7 +96,9 @@ function ownersOf(object: KubeObject | undefined): Owner[] {
   const pathsIn = (tree: Tree, path: string): string[] =>
     Object.keys(tree).length === 0
       ? [path]
-      : Object.entries(tree).flatMap(([step, below]) => (step === '.' ? path : pathsIn(below, `${path}\n${step}`)));
+      : Object.entries(tree).flatMap(([step, below]) =>
+          step === '.' ? path : pathsIn(below, `${path}\n${step}`),
+        );
   return (object ? (managedFieldsOf(object) as Manager[]) : []).map((entry) => ({
     entry,
     paths: new Set(pathsIn(entry.fieldsV1 as Tree, '')),

@@ -9,7 +9,11 @@ const MAP_TYPE = 'x-kubernetes-map-type';
 /** Stands for the schema of a built-in kind, in which the lists that merge are known by their names. */
 export const BUILTIN: OpenApiSchema = Object.freeze({ isBuiltin: true });
 
-const listMap = (...keys: string[]): OpenApiSchema => ({ [LIST_TYPE]: 'map', [LIST_KEYS]: keys, items: BUILTIN });
+const listMap = (...keys: string[]): OpenApiSchema => ({
+  [LIST_TYPE]: 'map',
+  [LIST_KEYS]: keys,
+  items: BUILTIN,
+});
 
 const BUILTIN_FIELDS: Readonly<Record<string, OpenApiSchema>> = {
   conditions: listMap('type'),
@@ -39,7 +43,9 @@ interface Part {
 function partsOf({ value, schema }: Part): Map<string, Part> | undefined {
   if (Array.isArray(value)) {
     if (schema[LIST_TYPE] !== 'map' && schema[LIST_TYPE] !== 'set') return undefined;
-    return new Map(value.map((item) => [idOf(item, schema) ?? '', { value: item, schema: schema.items ?? {} }]));
+    return new Map(
+      value.map((item) => [idOf(item, schema) ?? '', { value: item, schema: schema.items ?? {} }]),
+    );
   }
   if (!isJsonObject(value) || schema[MAP_TYPE] === 'atomic') return undefined;
   const schemaOf = (name: string): OpenApiSchema =>

@@ -37,7 +37,11 @@ export function requested(
     ...object,
     apiVersion: apiVersionOf(kind),
     kind: kind.kind,
-    metadata: { ...object.metadata, name: request.name ?? object.metadata.name, namespace: request.namespace },
+    metadata: {
+      ...object.metadata,
+      name: request.name ?? object.metadata.name,
+      namespace: request.namespace,
+    },
   });
   /** Takes from `object` what this endpoint may write, and the rest from `rest`. */
   const writable = (object: UnknownObject, rest?: UnknownObject): UnknownObject => {
@@ -54,16 +58,28 @@ export function requested(
     const next = decoded(served, named(patched(served, request, live)), warn);
     return updated(live, copyOf(named(writable(next, live))), schema, { ...manager, operation: 'Update' });
   }
-  if (!query?.fieldManager) throw failure(422, 'Invalid', 'fieldManager: Required value: is required for apply patch');
+  if (!query?.fieldManager)
+    throw failure(422, 'Invalid', 'fieldManager: Required value: is required for apply patch');
   const body = named(request.body as UnknownObject);
   decoded(served, body, (path) => {
-    throw failure(500, undefined, `failed to create typed patch object: .${path}: field not declared in schema`);
+    throw failure(
+      500,
+      undefined,
+      `failed to create typed patch object: .${path}: field not declared in schema`,
+    );
   });
   const given = copyOf(named(writable(body)));
-  return decoded(served, applied(live, given, schema, { ...manager, operation: 'Apply' }, query.force === true));
+  return decoded(
+    served,
+    applied(live, given, schema, { ...manager, operation: 'Apply' }, query.force === true),
+  );
 }
 
-function patched({ kind, schema }: Served, { body, patchType }: ApiRequest, live?: UnknownObject): UnknownObject {
+function patched(
+  { kind, schema }: Served,
+  { body, patchType }: ApiRequest,
+  live?: UnknownObject,
+): UnknownObject {
   if (!live) return body as UnknownObject;
   if (patchType === 'strategic') {
     if (schema) throw failure(415, 'UnsupportedMediaType', 'a custom kind takes no strategic merge patch');
@@ -109,7 +125,11 @@ export function completed(
   const { generateName, uid, resourceVersion } = next.metadata;
   const name = next.metadata.name || (generateName ? generateName.slice(0, 58) + suffixFor(serial) : '');
   if (live && resourceVersion && resourceVersion !== live.metadata.resourceVersion)
-    throw conflict(kind, name, 'the object has been modified; please apply your changes to the latest version and try again');
+    throw conflict(
+      kind,
+      name,
+      'the object has been modified; please apply your changes to the latest version and try again',
+    );
   if (live && uid && uid !== live.metadata.uid)
     throw invalid(kind, name, [`metadata.uid: Invalid value: "${uid}": field is immutable`]);
 
@@ -117,8 +137,11 @@ export function completed(
     ...(hasStatus ? withoutStatus(object) : object),
     metadata: undefined,
   });
-  const hasGeneration = kind.group ? ![RBAC, 'coordination.k8s.io'].includes(kind.group) : kind.kind === 'Pod';
-  const generation = (live?.metadata.generation ?? 0) + (live && sameData(specOf(live), specOf(next)) ? 0 : 1);
+  const hasGeneration = kind.group
+    ? ![RBAC, 'coordination.k8s.io'].includes(kind.group)
+    : kind.kind === 'Pod';
+  const generation =
+    (live?.metadata.generation ?? 0) + (live && sameData(specOf(live), specOf(next)) ? 0 : 1);
   const object = copyOf({
     ...next,
     status: hasStatus && !isStatus ? live?.status : next.status,

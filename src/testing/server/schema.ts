@@ -19,7 +19,9 @@ export function normalized(
 ): unknown {
   const { items } = schema;
   if (Array.isArray(value))
-    return items ? value.map((item, index) => normalized(item, items, onUnknown, `${path}[${index}]`)) : value;
+    return items
+      ? value.map((item, index) => normalized(item, items, onUnknown, `${path}[${index}]`))
+      : value;
   if (!isJsonObject(value)) return value;
   const names = Object.keys({ ...value, ...schema.properties });
   return Object.fromEntries(
@@ -45,7 +47,10 @@ export function violations(value: unknown, schema: OpenApiSchema, path = ''): st
   const invalid = (rule: string): string =>
     `${path || '<nil>'}: Invalid value: ${typeof value === 'object' ? `"${typeOf(value)}"` : JSON.stringify(value)}: ${path} in body ${rule}`;
   const types = schema[INT_OR_STRING] ? ['integer', 'string'] : schema.type && [schema.type];
-  if (types && !types.some((type) => type === typeOf(value) || (type === 'number' && typeOf(value) === 'integer')))
+  if (
+    types &&
+    !types.some((type) => type === typeOf(value) || (type === 'number' && typeOf(value) === 'integer'))
+  )
     return [invalid(`must be of type ${types.join()}`)];
 
   const passes = (option: OpenApiSchema): boolean => violations(value, option, path).length === 0;

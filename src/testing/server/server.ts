@@ -27,7 +27,7 @@ export interface Connection extends User {
   /** Sees each request first, and fails it by throwing. */
   readonly intercept?: (request: ApiRequest) => void;
   readonly onEffect?: (effect: Effect) => void;
-  readonly onError?: (error: Error) => void;
+  readonly onError?: (error: Error, request: ApiRequest) => void;
 }
 
 /** An API server in memory that follows the real one's rules. The contract suite holds both to them. */
@@ -44,7 +44,10 @@ export class SimulatedServer {
   }
 
   connect(connection: Connection): Api {
-    const answer = <T>(asked: ApiRequest, respond: (request: ApiRequest, served: Served) => Observable<T> | Promise<T>): Observable<T> =>
+    const answer = <T>(
+      asked: ApiRequest,
+      respond: (request: ApiRequest, served: Served) => Observable<T> | Promise<T>,
+    ): Observable<T> =>
       defer(() => {
         // It refuses the names that no URL can hold.
         toHttp(asked);
@@ -62,7 +65,7 @@ export class SimulatedServer {
       }).pipe(
         catchError((thrown: Error) => {
           const error = asClientSees(thrown, asked);
-          connection.onError?.(error);
+          connection.onError?.(error, asked);
           return throwError(() => error);
         }),
       );
@@ -73,7 +76,11 @@ export class SimulatedServer {
         answer(asked, (request) =>
           this.#storage
             .watch(request)
-            .pipe(map((event): WatchEvent => ('object' in event ? { ...event, object: this.#shown(event.object, request) } : event))),
+            .pipe(
+              map((event): WatchEvent =>
+                'object' in event ? { ...event, object: this.#shown(event.object, request) } : event,
+              ),
+            ),
         ),
       read: <T>(path: string) =>
         defer(() => of(this.catalog.read(path) as T)).pipe(
@@ -143,12 +150,22 @@ export class SimulatedServer {
       const { name, uid } = next.metadata;
       authorize(connection, { ...request, verb: 'create' });
       if (verb === 'patch' && uid)
-        throw conflict(kind, name, `uid mismatch: the provided object specified UID ${uid}, and no existing object was found`);
-      if (kind.namespaced && !this.#storage.get(Namespace, { name: namespace })) throw notFound(Namespace, namespace);
+        throw conflict(
+          kind,
+          name,
+          `uid mismatch: the provided object specified UID ${uid}, and no existing object was found`,
+        );
+      if (kind.namespaced && !this.#storage.get(Namespace, { name: namespace }))
+        throw notFound(Namespace, namespace);
     }
     const operation = stored ? 'UPDATE' : 'CREATE';
-    const admitted = async (type: 'mutating' | 'validating', object: UnknownObject): Promise<UnknownObject> =>
-      subresource ? object : ((await this.#review(type, request, connection, { operation, object, old })) ?? object);
+    const admitted = async (
+      type: 'mutating' | 'validating',
+      object: UnknownObject,
+    ): Promise<UnknownObject> =>
+      subresource
+        ? object
+        : ((await this.#review(type, request, connection, { operation, object, old })) ?? object);
     next = decoded(served, await admitted('mutating', next));
     next = completed(served, next, old, !!subresource, stored ? 0 : ++this.#serial);
     await admitted('validating', next);
@@ -162,14 +179,22 @@ export class SimulatedServer {
       const saved = save(this.#storage, kind, stored, converted);
       const object = this.#shown(saved, request);
       if (saved === stored) return object;
-      connection.onEffect?.({ type: !stored ? 'create' : subresource ? 'status' : 'update', kind, object: copyOf(object) });
+      connection.onEffect?.({
+        type: !stored ? 'create' : subresource ? 'status' : 'update',
+        kind,
+        object: copyOf(object),
+      });
       if (isDeleting(saved) || !sameData(saved.metadata.ownerReferences, stored?.metadata.ownerReferences))
         collectGarbage(this.#storage, this.catalog);
       return object;
     };
   }
 
-  async #prepareDelete(request: ApiRequest, stored: KubeObject, connection: Connection): Promise<() => unknown> {
+  async #prepareDelete(
+    request: ApiRequest,
+    stored: KubeObject,
+    connection: Connection,
+  ): Promise<() => unknown> {
     const { kind } = request;
     const { preconditions = {}, propagationPolicy } = (request.body ?? {}) as {
       preconditions?: Partial<KubeObject['metadata']>;
@@ -178,7 +203,11 @@ export class SimulatedServer {
     for (const field of ['uid', 'resourceVersion'] as const) {
       const [wanted, actual] = [preconditions[field], stored.metadata[field]];
       if (wanted && wanted !== actual)
-        throw conflict(kind, stored.metadata.name, `Precondition failed: ${field} in precondition: ${wanted}, in object meta: ${actual}`);
+        throw conflict(
+          kind,
+          stored.metadata.name,
+          `Precondition failed: ${field} in precondition: ${wanted}, in object meta: ${actual}`,
+        );
     }
     const old = this.#shown(stored, { kind });
     for (const type of ['mutating', 'validating'] as const)
@@ -211,9 +240,13 @@ export class SimulatedServer {
   }
 
   /** A copy of a stored object, in the version and form that a request asks for. */
-  #shown(stored: KubeObject, { kind, metadataOnly }: Pick<ApiRequest, 'kind' | 'metadataOnly'>): UnknownObject {
+  #shown(
+    stored: KubeObject,
+    { kind, metadataOnly }: Pick<ApiRequest, 'kind' | 'metadataOnly'>,
+  ): UnknownObject {
     const object = this.catalog.convert(copyOf(stored) as UnknownObject, kind);
-    if (metadataOnly) return { apiVersion: 'meta.k8s.io/v1', kind: 'PartialObjectMetadata', metadata: object.metadata };
+    if (metadataOnly)
+      return { apiVersion: 'meta.k8s.io/v1', kind: 'PartialObjectMetadata', metadata: object.metadata };
     return object.apiVersion === stored.apiVersion ? object : decoded(this.catalog.served(kind), object);
   }
 }

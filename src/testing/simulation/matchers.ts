@@ -35,7 +35,13 @@ export function diagramOf(marbles: readonly Marble[]): string {
   const words: string[] = [];
   let last = 0;
   for (const [at, group] of Map.groupBy(marbles, ({ at }) => at)) {
-    words.push(durationOf(at - last), group.slice(group.every(isRun) ? -1 : 0).map(({ mark }) => mark).join(''));
+    words.push(
+      durationOf(at - last),
+      group
+        .slice(group.every(isRun) ? -1 : 0)
+        .map(({ mark }) => mark)
+        .join(''),
+    );
     last = at;
   }
   return words.filter(Boolean).join(' ');

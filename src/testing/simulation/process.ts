@@ -46,7 +46,10 @@ export class SimulatedProcess {
       settingsOf: (section) => this.#running?.host.settingsOf(section),
       onError: (path, error) => recorder.fail(`the webhook ${path} failed: ${error.message}`, error),
     });
-    const rules = rulesOf(program, reconcilers.map(({ section }) => section));
+    const rules = rulesOf(
+      program,
+      reconcilers.map(({ section }) => section),
+    );
     this.#api = this.server.connect({
       username: `system:serviceaccount:${namespace}:${name}`,
       agent: name,
@@ -59,7 +62,9 @@ export class SimulatedProcess {
         options.intercept(request);
       },
       onEffect: (effect) => recorder.onEffect(effect),
-      onError: (error) => {
+      onError: (error, { kind }) => {
+        // A run may write to a kind before its watch has noticed that the test took it away.
+        if (hasCode(error, 404) && this.server.catalog.isUninstalled(kind)) recorder.injected.add(error);
         if (hasCode(error, 403) && error.reason === 'Denied' && !recorder.injected.has(error))
           recorder.fail(`a request was denied: ${error.message}`);
       },
@@ -104,6 +109,11 @@ export class SimulatedProcess {
   }
 
   #cluster(observe?: (activity: Activity) => void): Cluster {
-    return createCluster(this.#api, { clock, observe, watchSeconds: WATCH_SECONDS, namespace: this.#options.watchNamespace });
+    return createCluster(this.#api, {
+      clock,
+      observe,
+      watchSeconds: WATCH_SECONDS,
+      namespace: this.#options.watchNamespace,
+    });
   }
 }

@@ -81,7 +81,9 @@ export class Recorder {
   /** Throws the failures since the last call. */
   throwFailures(): void {
     if (!this.hasFailed) return;
-    const error = new Error([...this.#failures.keys()].join('\n'), { cause: this.#failures.values().find(Boolean) });
+    const error = new Error([...this.#failures.keys()].join('\n'), {
+      cause: this.#failures.values().find(Boolean),
+    });
     this.#failures.clear();
     throw error;
   }
@@ -93,7 +95,14 @@ export class Recorder {
 
   onEffect({ type, kind, object }: Effect): void {
     const mark = type.charAt(0);
-    this.writes.push({ at: this.#elapsed(), mark, type, kind, key: keyOf(object), object: withoutBookkeeping(object) });
+    this.writes.push({
+      at: this.#elapsed(),
+      mark,
+      type,
+      kind,
+      key: keyOf(object),
+      object: withoutBookkeeping(object),
+    });
   }
 
   observe(activity: Activity): void {
@@ -110,7 +119,8 @@ export class Recorder {
     const at = this.#elapsed() - Math.round(durationMs);
     // The host keeps its config's status through a queue too.
     if (queue !== 'config') this.runs.push({ at, mark: error ? 'x' : 'r', queue, key, causes, outcome });
-    if (error && !this.#isExpected(error)) this.fail(`the run of ${key} in ${queue} failed: ${error.message}`, error);
+    if (error && !this.#isExpected(error))
+      this.fail(`the run of ${key} in ${queue} failed: ${error.message}`, error);
 
     if (this.#countedAt !== this.#elapsed()) this.resetRunCounts();
     const id = `${queue} ${key}`;
@@ -118,7 +128,11 @@ export class Recorder {
     this.#runCounts.set(id, count);
     if (count !== RUNS_PER_INSTANT) return;
     const target = this.#lastTargets.get(id);
-    const fields = fieldsIn({ ...(this.bodies.get(target?.split(' ')[0] ?? '') as object), apiVersion: undefined, kind: undefined });
+    const fields = fieldsIn({
+      ...(this.bodies.get(target?.split(' ')[0] ?? '') as object),
+      apiVersion: undefined,
+      kind: undefined,
+    });
     const wrote = target ? `, and last wrote ${fields && `${fields} in `}${target}` : '';
     this.#failures.set(
       `a loop: ${key} in ${queue} ran ${count} times in one instant${wrote}. Its last causes: ${causes.join(', ')}`,

@@ -1,3 +1,4 @@
+import { syncBuiltinESMExports } from 'node:module';
 import { withGlobal, type Clock } from '@sinonjs/fake-timers';
 
 /** Replaces the global timers and clocks until `restore`. Promises stay real, and run out between timers. */
@@ -9,14 +10,26 @@ export class VirtualTime {
 
   constructor(now: number) {
     if ('clock' in setTimeout)
-      throw new Error("timers are already fake: stop the last simulation, and leave the test runner's fake timers off");
+      throw new Error(
+        "timers are already fake: stop the last simulation, and leave the test runner's fake timers off",
+      );
     this.#startedAt = now;
     this.#clock = withGlobal(globalThis).install({
       now,
-      toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'Temporal', 'performance'],
+      toFake: [
+        'setTimeout',
+        'clearTimeout',
+        'setInterval',
+        'clearInterval',
+        'Date',
+        'Temporal',
+        'performance',
+      ],
       ignoreMissingTimers: true,
       shouldClearNativeTimers: true,
     });
+    // For named imports from `node:timers/promises`. Under Jest it does nothing.
+    syncBuiltinESMExports();
   }
 
   get elapsed(): number {
@@ -29,9 +42,12 @@ export class VirtualTime {
     await this.#flush();
     // The clock does not say when its next timer is due, so one of ours marks the end. It is set again until no
     // other comes before it.
-    for (let fired = Infinity; fired > 1 && !shouldStop(); ) {
+    for (let fired = Infinity; fired > 1 && !shouldStop();) {
       let isDue = false;
-      const marker = this.#clock.setTimeout(() => (isDue = true), Math.min(end - this.#clock.now, 2 ** 31 - 1));
+      const marker = this.#clock.setTimeout(
+        () => (isDue = true),
+        Math.min(end - this.#clock.now, 2 ** 31 - 1),
+      );
       for (fired = this.#clock.now < end ? 1 : 0; !isDue && !shouldStop(); fired++) {
         this.#clock.next();
         await this.#flush();
@@ -47,6 +63,7 @@ export class VirtualTime {
 
   restore(): void {
     this.#clock.uninstall();
+    syncBuiltinESMExports();
   }
 
   #flush(): Promise<void> {

@@ -95,7 +95,11 @@ export class World implements AsyncDisposable {
     try {
       const intercept = (request: ApiRequest): void => this.#inject(request);
       const watchNamespace = this.#watchNamespace;
-      this.#process = new SimulatedProcess(program, { namespace, watchNamespace, flags, intercept }, this.#recorder);
+      this.#process = new SimulatedProcess(
+        program,
+        { namespace, watchNamespace, flags, intercept },
+        this.#recorder,
+      );
     } catch (error) {
       this.#time.restore();
       throw error;
@@ -129,7 +133,9 @@ export class World implements AsyncDisposable {
       if (kind.namespaced) server.addNamespace(copy.metadata.namespace ?? 'default');
       const stored = await this.#client.apply(kind, copy);
       const { status } = copy as { status?: never };
-      return status && server.catalog.served(kind).hasStatus ? this.#client.patchStatus(kind, keyOf(stored), status) : stored;
+      return status && server.catalog.served(kind).hasStatus
+        ? this.#client.patchStatus(kind, keyOf(stored), status)
+        : stored;
     });
   }
 
@@ -206,7 +212,12 @@ export class World implements AsyncDisposable {
     const { namespace, name, selector, fieldSelector: fields } = query;
     const fieldSelector = [name !== undefined && `metadata.name=${name}`, fields].filter(Boolean).join();
     return this.#process.server
-      .list({ verb: 'list', kind, namespace, query: { labelSelector: formatSelector(selector), fieldSelector } })
+      .list({
+        verb: 'list',
+        kind,
+        namespace,
+        query: { labelSelector: formatSelector(selector), fieldSelector },
+      })
       .map(withoutBookkeeping) as T[];
   }
 
@@ -296,7 +307,12 @@ export class World implements AsyncDisposable {
   /** An import takes real time. A section that stays Starting for another reason is waited for only once. */
   async #waitForImports(): Promise<void> {
     const hasFailed = (): boolean => this.#recorder.hasFailed;
-    while (this.#process.isStarting && !hasFailed() && this.#faults.size === 0 && this.#loadPolls++ < LOAD_POLLS) {
+    while (
+      this.#process.isStarting &&
+      !hasFailed() &&
+      this.#faults.size === 0 &&
+      this.#loadPolls++ < LOAD_POLLS
+    ) {
       await this.#time.sleep(10);
       await this.#time.advance(0, hasFailed);
     }
@@ -317,11 +333,16 @@ export class World implements AsyncDisposable {
         (each) =>
           each.times > 0 &&
           resourceOf(each.kind ?? request.kind) === resourceOf(request.kind) &&
-          (['verb', 'name', 'subresource'] as const).every((field) => (each[field] ?? request[field]) === request[field]),
+          (['verb', 'name', 'subresource'] as const).every(
+            (field) => (each[field] ?? request[field]) === request[field],
+          ),
       );
     if (!fault) return;
     if (--fault.times === 0) this.#faults.delete(fault);
-    const error = new ApiError(fault.code ?? 500, `the test made this ${request.verb} of ${resourceOf(request.kind)} fail`);
+    const error = new ApiError(
+      fault.code ?? 500,
+      `the test made this ${request.verb} of ${resourceOf(request.kind)} fail`,
+    );
     this.#recorder.injected.add(error);
     throw error;
   }
