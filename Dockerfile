@@ -7,6 +7,7 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts/bundle.ts scripts/
+COPY examples/greeter examples/greeter
 COPY src src
 RUN npm run bundle
 

@@ -3,6 +3,8 @@ import type { Config } from 'jest';
 const config: Config = {
   roots: ['test', 'examples'],
   testMatch: ['**/*.test.ts'],
+  // These run a built example, so the package check runs them.
+  testPathIgnorePatterns: ['<rootDir>/examples/.*/e2e'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'esnext' } }] },
   // The examples import the package by name.

@@ -1,4 +1,4 @@
-import { chmod, rm } from 'node:fs/promises';
+import { chmod, cp, rm } from 'node:fs/promises';
 import { build, type Plugin } from 'esbuild';
 
 /** KubeConfig imports the generated clients and their transport, which Weir never calls. Unused, they are dropped. */
@@ -69,3 +69,8 @@ await build({
   logLevel: 'warning',
 });
 await chmod('dist/bin/weir.js', 0o755);
+// What `weir init` writes.
+await cp('examples/greeter', 'dist/bin/template', {
+  recursive: true,
+  filter: (path) => !/(node_modules|dist|package-lock\.json)$/.test(path),
+});

@@ -67,7 +67,6 @@ function groupModule(kinds: readonly Kind[]): string {
     declarations && "import type * as k8s from '@kubernetes/client-node';\n",
     declarations && `import type { Builtin } from '${objects}/builtin-kinds.ts';\n`,
     declarations && `import { defineKind, type Kind } from '${objects}/kind.ts';\n`,
-    declarations.includes('WireNames') && "import type { WireNames } from '../../../model.ts';\n",
     shared.length > 0 && `export { ${shared.join(', ')} } from '${objects}/builtin-kinds.ts';\n`,
     declarations,
   ]

@@ -2,6 +2,7 @@ import { setFlagsFromString } from 'node:v8';
 import { commandFor, main } from '../streams/index.ts';
 import { addApproveCommand } from './commands/approve.ts';
 import { addCheckCommand } from './commands/check.ts';
+import { addInitCommand } from './commands/init.ts';
 import { addStatusCommand } from './commands/status.ts';
 import { addTypesCommand } from './commands/types.ts';
 import { weir } from './weir.ts';
@@ -14,5 +15,6 @@ setFlagsFromString('--no-parallel-scavenge');
 const command = commandFor(weir).description(
   'A Kubernetes controller that is re-targeted live from a WeirConfig.',
 );
-for (const add of [addCheckCommand, addApproveCommand, addStatusCommand, addTypesCommand]) add(command);
+for (const add of [addCheckCommand, addApproveCommand, addStatusCommand, addTypesCommand, addInitCommand])
+  add(command);
 await main(command);

@@ -1,53 +1,19 @@
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { ConfigMap, configKindOf, crdsOf, installCrd, runProgram } from 'kube-weir';
-import { startControlPlane } from 'kube-weir/testing';
-import { filter, firstValueFrom } from 'rxjs';
-import { Guest } from '../src/greeter.ts';
-import { program } from '../src/program.ts';
+import { expect, test } from '@jest/globals';
+import { ConfigMap } from 'kube-weir';
+import { deployOperator, startControlPlane } from 'kube-weir/testing';
+import { Guest } from '../src/program.ts';
 
-let plane, running;
-
-beforeAll(async () => {
-  plane = await startControlPlane();
-  for (const crd of crdsOf(program, ['config', 'greeter'])) await installCrd(plane.cluster, crd);
-  running = await runProgram(program, {
-    kubeconfig: plane.kubeconfig,
-    httpAddress: '127.0.0.1:0',
-    debugAddress: '127.0.0.1:0',
+test('greets a Guest under its own manifests, with a Role alone', async () => {
+  await using plane = await startControlPlane();
+  await using operator = await deployOperator(plane, {
+    command: ['node', 'dist/main.js'],
+    namespace: 'default',
+    namespaced: true,
   });
-});
 
-afterAll(async () => {
-  await running?.stop();
-  await plane?.stop();
-});
+  await operator.client.apply(Guest, { metadata: { name: 'ada' }, spec: { name: 'Ada' } });
+  await operator.client.waitFor(Guest, 'ada', 'Ready');
 
-test('greets a Guest, follows its own settings live, and repairs the greeting', async () => {
-  const send = (request) => firstValueFrom(plane.cluster.send({ namespace: 'default', ...request }));
-  const create = (kind, name, spec) =>
-    send({
-      verb: 'create',
-      kind,
-      body: { apiVersion: 'example.com/v1', kind: kind.kind, metadata: { name }, spec },
-    });
-  const greeting$ = plane.cluster.watch(ConfigMap).object$('default/ada-greeting');
-  const greetingBecomes = (text) =>
-    firstValueFrom(greeting$.pipe(filter((found) => found?.data.text === text)));
-  const Config = configKindOf(program);
-
-  await create(Config, 'default', { greeter: {} });
-  await create(Guest, 'ada', { name: 'Ada' });
-  await greetingBecomes('Hello, Ada!');
-
-  await send({
-    verb: 'patch',
-    kind: Config,
-    name: 'default',
-    body: { spec: { greeter: { greeting: 'Welcome' } } },
-  });
-  await greetingBecomes('Welcome, Ada!');
-
-  await send({ verb: 'delete', kind: ConfigMap, name: 'ada-greeting' });
-  const { metadata } = await greetingBecomes('Welcome, Ada!');
-  expect(metadata.ownerReferences).toMatchObject([{ kind: 'Guest', name: 'ada' }]);
+  expect((await operator.client.get(ConfigMap, 'ada-greeting'))?.data).toEqual({ text: 'Hello, Ada!' });
+  expect(operator.manifests.map(({ kind }) => kind)).not.toContain('ClusterRole');
 });

@@ -2,6 +2,7 @@ import type { CustomResourceDefinition } from '../objects/builtin-kinds.ts';
 import { resourceOf } from '../objects/kind.ts';
 import type { CustomKind } from './custom-kind.ts';
 import { translate } from './translate.ts';
+import { refusingUnknownFields } from './unknown-fields.ts';
 
 type Spec = CustomResourceDefinition['spec'];
 export type ClientConfig = NonNullable<
@@ -44,12 +45,13 @@ export function crdOf(kind: CustomKind, clientConfig?: ClientConfig): CustomReso
 
 function versionsOf({ kind, version, definition }: CustomKind, storageVersion: string): Spec['versions'] {
   const { schema, columns, scale, alsoServed = [], storeDefaults = true } = definition;
+  const { openApi } = translate(kind, schema, storeDefaults);
   const status = 'status' in schema.shape ? {} : undefined;
   return [version, ...alsoServed].map((name) => ({
     name,
     served: true,
     storage: name === storageVersion,
-    schema: { openAPIV3Schema: translate(kind, schema, storeDefaults).openApi },
+    schema: { openAPIV3Schema: definition.refuseUnknownFields ? refusingUnknownFields(openApi) : openApi },
     subresources: (status ?? scale) && { status, scale },
     additionalPrinterColumns: columns,
   }));

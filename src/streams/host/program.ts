@@ -85,6 +85,8 @@ export function configKindOf(
     // A stored default would override a flag.
     storeDefaults: false,
     checkedBy: 'reconciler',
+    // A selector or a guard that was dropped for a typo would mean "everything".
+    refuseUnknownFields: true,
     columns: [
       { name: 'Ready', type: 'string', jsonPath: `${ready}.status` },
       { name: 'Message', type: 'string', jsonPath: `${ready}.message` },

@@ -1,6 +1,8 @@
+import { translate } from '../crd/translate.ts';
+import { unknownFields } from '../crd/unknown-fields.ts';
 import { asError } from '../errors.ts';
 import { parse } from '../objects/parse.ts';
-import { commonSchema, type Config } from './program.ts';
+import { commonSchema, sectionSchema, type Config } from './program.ts';
 import type { Reconciler } from './reconciler.ts';
 
 /** What the flags say of one reconciler. */
@@ -50,6 +52,13 @@ export function baseFrom(
   return base;
 }
 
+/** The API server refuses most, but keeps those that no CEL rule can count. */
+function unknownFieldsOf(reconciler: Reconciler, section: unknown): string[] {
+  if (section === undefined) return [];
+  const { openApi } = translate(reconciler.section, sectionSchema(reconciler), false);
+  return unknownFields(section, openApi, reconciler.section);
+}
+
 /** A bad edit leaves the section on its last good settings: those in memory, else those kept in status. */
 export function decide(
   reconciler: Reconciler,
@@ -68,7 +77,9 @@ export function decide(
       return { error: asError(error).message };
     }
   };
-  const wanted = tryOut(config?.spec?.[reconciler.section]);
+  const written = config?.spec?.[reconciler.section];
+  const [unknown] = unknownFieldsOf(reconciler, written);
+  const wanted = unknown ? { error: `${unknown} is not a known field` } : tryOut(written);
   if (wanted.error === undefined) return wanted;
   return {
     ...tryOut(previous ? previous.lastGood : config?.status?.lastGood?.[reconciler.section]),

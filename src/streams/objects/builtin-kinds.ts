@@ -2,8 +2,14 @@ import type * as k8s from '@kubernetes/client-node';
 import { defineKind, type Kind } from './kind.ts';
 import type { KubeObject } from './object.ts';
 
-/** A generated model as it is on the wire, where times are strings. */
-type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;
+/** A generated model as it is on the wire, where times are strings, and `_from` and `_default` have no underscore. */
+type Wire<T> = T extends Date
+  ? string
+  : T extends readonly (infer Item)[]
+    ? Wire<Item>[]
+    : T extends object
+      ? { [K in keyof T as K extends `_${infer Name}` ? Name : K]: Wire<T[K]> }
+      : T;
 
 /** The object type for one of `@kubernetes/client-node`'s models, to pass to `defineKind`. */
 export type Builtin<T> = Wire<Omit<T, 'metadata'>> & KubeObject;

@@ -2,7 +2,6 @@
 import type * as k8s from '@kubernetes/client-node';
 import type { Builtin } from '../../../../streams/objects/builtin-kinds.ts';
 import { defineKind, type Kind } from '../../../../streams/objects/kind.ts';
-import type { WireNames } from '../../../model.ts';
 export { ConfigMap, Event, Namespace, Node, Pod, Secret, Service } from '../../../../streams/objects/builtin-kinds.ts';
 
 export type Binding = Builtin<k8s.V1Binding>;
@@ -17,7 +16,7 @@ export type Endpoints = Builtin<k8s.V1Endpoints>;
 /** The built-in kind of `v1`, and the type of its objects. */
 export const Endpoints: Kind<Endpoints> = /* @__PURE__ */ defineKind('v1', 'Endpoints', 'endpoints', 'Namespaced');
 
-export type LimitRange = Builtin<WireNames<k8s.V1LimitRange>>;
+export type LimitRange = Builtin<k8s.V1LimitRange>;
 /** The built-in kind of `v1`, and the type of its objects. */
 export const LimitRange: Kind<LimitRange> = /* @__PURE__ */ defineKind('v1', 'LimitRange', 'limitranges', 'Namespaced');
 

@@ -1,5 +1,7 @@
+// The example of release 0.1.0, unchanged: a program that followed its docs must keep working.
 import { allow, ConfigMap, defineCustomKind, defineReconciler, keyFor, ownerReference } from 'kube-weir';
 import { eachObject, generationChanged, wake } from 'kube-weir';
+import { firstValueFrom, switchMap } from 'rxjs';
 import * as z from 'zod';
 
 export const Guest = defineCustomKind({
@@ -21,19 +23,19 @@ export const greeter = defineReconciler({
     const configMaps = cluster.watch(ConfigMap, { metadataOnly: true });
 
     const greet = eachObject(guests, async (guest, { read, write }) => {
-      const { greeting } = await read.value(settings$);
+      const { greeting } = await firstValueFrom(settings$);
       const name = `${guest.metadata.name}-greeting`;
       const ownerReferences = [ownerReference(Guest, guest)];
       const metadata = { name, namespace: guest.metadata.namespace, ownerReferences };
       const data = { text: `${greeting}, ${guest.spec.name}!` };
-      // Reading is subscribing: an edit of the settings or the ConfigMap now wakes this Guest.
+      // Reading is subscribing: an edit of the ConfigMap now wakes this Guest.
       await read.get(configMaps, keyFor(metadata));
       await write.apply(ConfigMap, { metadata, data }, { fieldManager: 'greeter', force: true });
     });
 
-    return guests.changes$.pipe(
-      generationChanged(),
-      wake(),
+    // New settings replay every Guest from the cache.
+    return settings$.pipe(
+      switchMap(() => guests.changes$.pipe(generationChanged(), wake())),
       reconcile(greet, { inputs: [guests, configMaps] }),
     );
   },
