@@ -303,7 +303,7 @@ test('the config turns sections on, edits them and turns them off', async () => 
 
 test("a program's own metrics can be read", async () => {
   const reconcile = (_, { metrics }) => {
-    metrics.counter({ name: 'backups_total', help: 'Backups.' }).inc();
+    metrics.counter('backups_total', 'Backups.').inc();
     return ready();
   };
   await using world = simulate(programOf({ reconcile }));
@@ -316,4 +316,11 @@ test('a program that cannot start fails the first step', async () => {
     programOf({ settings: z.object({ domain: z.string() }), reconcile: () => ready() }),
   );
   await expect(world.settle()).rejects.toThrow('backup.domain');
+});
+
+test('a kind without a schema keeps lists that only look like those of a pod', async () => {
+  await using world = simulate(reader);
+  const spec = { ports: [80, 443], env: [{ key: 'a' }, { key: 'b' }] };
+  await world.put(Job, { metadata: { name: 'odd' }, spec: { ports: [1], env: [{ key: 'c' }] } });
+  expect((await world.put(Job, { metadata: { name: 'odd' }, spec })).spec).toEqual(spec);
 });

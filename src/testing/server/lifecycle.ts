@@ -17,7 +17,7 @@ export function save(
 ): KubeObject {
   // The server stores no empty field of metadata.
   const filled = Object.entries(next.metadata).filter(
-    ([, value]) => typeof value !== 'object' || Object.keys(value ?? {}).length > 0,
+    ([, value]: [string, unknown]) => typeof value !== 'object' || Object.keys(value ?? {}).length > 0,
   );
   const after = copyOf({ ...next, metadata: Object.fromEntries(filled) as ObjectMeta });
   if (before && sameData(before, after)) return before;

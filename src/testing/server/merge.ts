@@ -43,9 +43,11 @@ interface Part {
 function partsOf({ value, schema }: Part): Map<string, Part> | undefined {
   if (Array.isArray(value)) {
     if (schema[LIST_TYPE] !== 'map' && schema[LIST_TYPE] !== 'set') return undefined;
-    return new Map(
-      value.map((item) => [idOf(item, schema) ?? '', { value: item, schema: schema.items ?? {} }]),
+    const items = new Map(
+      value.map((item: unknown) => [idOf(item, schema) ?? '', { value: item, schema: schema.items ?? {} }]),
     );
+    // A kind whose CRD is not known may have a list of a common name, with other keys.
+    return items.size === value.length ? items : undefined;
   }
   if (!isJsonObject(value) || schema[MAP_TYPE] === 'atomic') return undefined;
   const schemaOf = (name: string): OpenApiSchema =>
