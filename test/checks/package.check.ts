@@ -1,6 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cp, mkdtemp, readdir, rm } from 'node:fs/promises';
+import { cp, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
@@ -36,35 +36,59 @@ describeWith(['git', 'npm'], 'the package, outside the checkout', () => {
   }, 10 * MINUTES);
   afterAll(() => rm(folder, { recursive: true, force: true }));
 
-  test.each(['tarball', 'git'])(
-    'from a %s, the example compiles and passes its tests, and weir dev runs',
-    async (source) => {
-      const cwd = join(folder, source);
-      const options = { cwd };
-      await cp(join(folder, 'clone/examples/greeter'), cwd, { recursive: true });
-      await run('npm', ['install', sources[source]], options);
+  async function installAndTest(cwd, source) {
+    await run('npm', ['install', '--no-audit', '--prefer-offline', sources[source]], { cwd });
+    await run('npm', ['run', 'build'], { cwd });
+    const { stderr } = await run('npm', ['test'], { cwd });
+    expect(stderr).toMatch(/Test Suites: (\d) passed, \1 total/);
+    expect(stderr).toContain('PASS test/e2e.test.ts');
+  }
 
-      await run('npm', ['run', 'build'], options);
-      expect((await run('node', ['dist/main.js', 'crds', 'print', 'greeter'], options)).stdout).toContain(
-        'guests.example.com',
-      );
-      expect((await run('npm', ['test'], options)).stderr).toContain('2 passed, 2 total');
+  test.each([
+    ['greeter', 'git'],
+    ['web-app', 'tarball'],
+    ['scheduled-job', 'tarball'],
+  ])(
+    'the example %s, with Weir from a %s, compiles and passes its tests',
+    async (example, source) => {
+      const cwd = join(folder, example);
+      await cp(join(folder, 'clone/examples', example), cwd, { recursive: true });
+      await installAndTest(cwd, source);
       // Not installed, so the library cannot have loaded one.
       expect(
         (await readdir(join(cwd, 'node_modules'))).filter((name) => /^@(aws-sdk|azure)$/.test(name)),
       ).toEqual([]);
+    },
+    10 * MINUTES,
+  );
 
-      const dev = spawn('node_modules/.bin/weir', ['dev', '--debug-address=127.0.0.1:0'], {
-        ...options,
-        stdio: ['ignore', 'ignore', 'pipe'],
+  test(
+    "weir init writes a project that passes its tests with the tutorial's code, and runs as its image would",
+    async () => {
+      const cwd = join(folder, 'hotel');
+      await run('npx', ['--yes', '--package', sources.tarball, 'weir', 'init', cwd], {
+        cwd: folder,
       });
-      const closed = once(dev, 'close');
-      let output = '';
-      dev.stderr.on('data', (chunk) => (output += chunk));
-      await eventually(
-        async () => (await fetch(/Metrics: +(\S+)metrics/.exec(output)[1] + 'readyz')).ok,
-      ).finally(() => dev.kill('SIGINT'));
-      expect((await closed)[0]).toBe(0);
+      const tutorial = await readFile(join(folder, 'clone/docs/tutorial.md'), 'utf8');
+      const [program, booking] = tutorial.matchAll(/```ts\n(.*?)```/gs).map(([, code]) => code);
+      await writeFile(join(cwd, 'src/program.ts'), program);
+      await writeFile(join(cwd, 'test/booking.test.ts'), booking);
+      await installAndTest(cwd, 'tarball');
+
+      await run('npm', ['prune', '--omit=dev', '--ignore-scripts', '--offline'], { cwd });
+      for (const command of ['src/main.ts', 'node_modules/.bin/weir']) {
+        const dev = spawn('node', [command, 'dev', '--debug-address=127.0.0.1:0'], {
+          cwd,
+          stdio: ['ignore', 'ignore', 'pipe'],
+        });
+        const closed = once(dev, 'close');
+        let output = '';
+        dev.stderr.on('data', (chunk) => (output += chunk));
+        await eventually(
+          async () => (await fetch(/Metrics: +(\S+)metrics/.exec(output)[1] + 'readyz')).ok,
+        ).finally(() => dev.kill('SIGINT'));
+        expect((await closed)[0]).toBe(0);
+      }
     },
     10 * MINUTES,
   );

@@ -231,7 +231,7 @@ export function contract(start) {
       const remove = (preconditions) =>
         refusalOf(send({ verb: 'delete', kind: Widget, name: 'guarded', body: { preconditions } }));
       expect(await patch({ resourceVersion })).toMatchObject({ code: 409, reason: 'Conflict' });
-      expect(await patch({ uid: 'other' })).toMatchObject({ code: 422 });
+      expect(await patch({ uid: 'other' })).toMatchObject({ code: 409 });
       expect(await remove({ resourceVersion })).toMatchObject({ code: 409, reason: 'Conflict' });
       expect(await remove({ uid: 'other' })).toMatchObject({ code: 409, reason: 'Conflict' });
       expect(await remove({ uid })).toEqual({ code: 200 });
@@ -348,7 +348,7 @@ export function contract(start) {
         code: 409,
         reason: 'Conflict',
       });
-      expect(await refusalOf(guarded({ uid: 'other' }))).toMatchObject({ code: 422 });
+      expect(await refusalOf(guarded({ uid: 'other' }))).toMatchObject({ code: 409 });
       expect(await refusalOf(guarded({ uid }))).toEqual({ code: 200 });
     });
   });

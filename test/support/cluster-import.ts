@@ -1,9 +1,8 @@
-import { get } from 'node:https';
-import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { CapiCluster } from '../../src/reconcilers/cluster-import/cluster-api.ts';
 import { FleetCluster } from '../../src/reconcilers/cluster-import/kinds.ts';
-import { crdOf, defineCustomKind, keyOf, loadKubeConfig } from '../../src/streams/index.ts';
+import { crdOf, defineCustomKind, keyOf } from '../../src/streams/index.ts';
+import { serverMetrics } from './server-metrics.ts';
 
 const open = z.looseObject({}).optional();
 const atomic = open.meta({ 'x-kubernetes-map-type': 'atomic' });
@@ -93,13 +92,7 @@ export async function importedKeys(box) {
 
 /** How many watches the API server itself has open, on resources whose labels in its metrics match. */
 export async function openWatches(box, pattern) {
-  const options = {};
-  await loadKubeConfig(box.plane.kubeconfig).applyToHTTPSOptions(options);
-  const response = await new Promise((resolve, reject) =>
-    get(`https://127.0.0.1:${box.plane.port}/metrics`, options, resolve).on('error', reject),
-  );
-  return (await text(response))
-    .split('\n')
+  return (await serverMetrics(box.plane))
     .filter((line) => /^apiserver_longrunning_requests.*verb="WATCH"/.test(line) && pattern.test(line))
     .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
 }

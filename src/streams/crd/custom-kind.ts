@@ -36,7 +36,7 @@ export interface CustomKindOptions<
   readonly alsoServed?: string[];
   /** Whether the API server stores the schema's defaults in objects. Default true. */
   readonly storeDefaults?: Stores;
-  /** Whether the API server refuses a mistyped field from every client. By default it drops one, and warns. */
+  /** @internal For config resources, whose host also looks for unknown fields. */
   readonly refuseUnknownFields?: boolean;
   /**
    * Who enforces the checks that a CRD cannot hold, such as `.refine()`. Default `admission`: the program gets a

@@ -9,12 +9,20 @@ const ROOT_FIELDS = ['apiVersion', 'kind', 'metadata'];
 const RESERVED =
   /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;
 
-/** A kind's schema under which the API server refuses unknown fields from every client. */
-export function refusingUnknownFields(schema: OpenApiSchema, implied = ROOT_FIELDS): OpenApiSchema {
-  const below = (child: OpenApiSchema): OpenApiSchema => refusingUnknownFields(child, []);
-  const { items, additionalProperties, properties } = schema;
-  if (items) return { ...schema, items: below(items) };
-  if (additionalProperties) return { ...schema, additionalProperties: below(additionalProperties) };
+/** The server takes a CEL rule only if it can bound how often that runs. */
+const MAX_ITEMS = 10_000;
+
+/**
+ * A kind's schema under which the API server drops no unknown field. It refuses them from every client, except in
+ * a few places, such as a list within a list, where it keeps them for `unknownFields` to find.
+ */
+export function refusingUnknownFields(schema: OpenApiSchema, implied = ROOT_FIELDS, lists = 0): OpenApiSchema {
+  const below = (child: OpenApiSchema, more = 0): OpenApiSchema => refusingUnknownFields(child, [], lists + more);
+  const { items, additionalProperties: values, properties } = schema;
+  const limit = (keyword: string, item: OpenApiSchema): OpenApiSchema =>
+    item.properties && lists === 0 ? { [keyword]: MAX_ITEMS } : {};
+  if (items) return { ...limit('maxItems', items), ...schema, items: below(items, 1) };
+  if (values) return { ...limit('maxProperties', values), ...schema, additionalProperties: below(values, 1) };
   if (!properties || schema[PRESERVE]) return schema;
 
   const fields = Object.entries(properties);
@@ -27,7 +35,7 @@ export function refusingUnknownFields(schema: OpenApiSchema, implied = ROOT_FIEL
   };
   const isCountable = ([name, field]: [string, OpenApiSchema]): boolean =>
     /^[a-z][a-z\d]*$/i.test(name) && !field.nullable && (field.type !== undefined || !field[PRESERVE]);
-  if (!fields.every(isCountable)) return kept;
+  if (lists > 1 || !fields.every(isCountable)) return kept;
   // CEL cannot name an unknown field, but an object's size counts it.
   const certain = [...implied, ...(schema.required ?? [])];
   const counts = fields.flatMap(([name]) =>
