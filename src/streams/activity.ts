@@ -8,7 +8,7 @@ export interface WriteRecord {
   readonly target: string;
   /** Absent for a write outside Kubernetes. */
   readonly object?: ObjectKey;
-  readonly result: 'sent' | 'skipped' | 'dry-run';
+  readonly result: 'sent' | 'local' | 'skipped' | 'dry-run';
 }
 
 /** What the library is doing. Metrics and logs derive from this, so it holds names and no object data. */

@@ -123,6 +123,9 @@ async function freshProcessAgrees(box, workloads, replicas) {
   const { api } = box.plane.cluster;
   const { resourceVersion } = (await firstValueFrom(api.read('/api/v1/namespaces?limit=1'))).metadata;
 
+  const remoteVersions = () => Promise.all(workloads.map((workload) => workload.remoteVersions?.()));
+  const remote = await remoteVersions();
+
   // With a Lease of its own it leads beside the worn one, which so has time to outlast its back-offs and timeouts.
   await replicas.replace(standby, 'SIGTERM', ['--leader-election-lock-name=fresh']);
   const fresh = replicas.running[standby];
@@ -155,11 +158,11 @@ async function freshProcessAgrees(box, workloads, replicas) {
     const { metadata } = await firstValueFrom(api.read(uri.split('?')[0]));
     ok(Number(metadata.resourceVersion) <= Number(resourceVersion), `a fresh process changed ${uri}`);
   }
-  deepStrictEqual(
-    await fresh.metric('weir_writes_total', { result: 'sent' }),
-    applies.size,
-    'a fresh process wrote to a cloud or a member',
-  );
+  deepStrictEqual(await remoteVersions(), remote, 'a fresh process changed a member');
+  let others = await fresh.metric('weir_writes_total', { result: 'sent' });
+  for (const controller of workloads.flatMap(({ remoteQueues = [] }) => remoteQueues))
+    others -= await fresh.metric('weir_writes_total', { controller, result: 'sent' });
+  deepStrictEqual(others, applies.size, 'a fresh process wrote to a cloud');
   ok((await worn.isLeader()) && (await fresh.isLeader()), 'the two were not compared as leaders');
   return summary;
 }

@@ -40,7 +40,7 @@ export function targetOf(kind: Kind, object: KubeObject): string {
 export function admit(guard: WriteGuard, write: Omit<WriteRecord, 'result'>, needsLease = true): boolean {
   guard.signal.throwIfAborted();
   if (needsLease && !guard.isLeading()) throw new Error('this replica does not hold the Lease');
-  guard.record({ ...write, result: guard.isDryRun ? 'dry-run' : 'sent' });
+  guard.record({ ...write, result: guard.isDryRun ? 'dry-run' : needsLease ? 'sent' : 'local' });
   return !guard.isDryRun;
 }
 

@@ -75,7 +75,7 @@ export function logActivity(log: Logger): Observe {
         const { queue, key, write } = activity;
         const what = write.verb === 'effect' ? write.target : `${write.verb} ${write.target}`;
         if (write.result === 'dry-run') log.info({ queue, key }, 'dry run: would %s', what);
-        else if (write.result === 'sent') log.debug({ queue, key }, '%s', what);
+        else if (write.result !== 'skipped') log.debug({ queue, key }, '%s', what);
         return;
       }
       case 'finished':

@@ -22,7 +22,7 @@ const RESULTS: Readonly<Record<Outcome['type'], string>> = {
   retry: 'error',
   terminal: 'error',
 };
-const WRITE_RESULTS: readonly WriteRecord['result'][] = ['sent', 'skipped', 'dry-run'];
+const WRITE_RESULTS: readonly WriteRecord['result'][] = ['sent', 'local', 'skipped', 'dry-run'];
 
 /** Reconciles and queues go by controller-runtime's names and labels, so that its dashboards work. */
 export function createMetrics(clock: Clock): Metrics {
@@ -107,7 +107,7 @@ export function createMetrics(clock: Clock): Metrics {
   const retries = counter('workqueue_retries_total', 'Runs that were scheduled again.', byQueue);
   const queueTime = histogram('workqueue_queue_duration_seconds', 'Time from a trigger to its run.', byQueue);
   const workTime = histogram('workqueue_work_duration_seconds', 'Time of a run.', byQueue);
-  const writes = counter('weir_writes_total', 'Writes by result: sent, skipped or dry-run.', [
+  const writes = counter('weir_writes_total', 'Writes by result: sent, local, skipped or dry-run.', [
     'controller',
     'result',
   ]);

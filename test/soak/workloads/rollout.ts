@@ -64,6 +64,11 @@ export async function start(box) {
     config: { stagedUpdate: {}, placement: {} },
     args: [],
     env: {},
+    remoteQueues: ['first', 'second'].map((member) => `placement/${Binding.plural}/${member}`),
+    async remoteVersions() {
+      const lists = await Promise.all(members.map((member) => member.list(ConfigMap, { namespace: NAME })));
+      return lists.flat().map(({ metadata }) => metadata.resourceVersion);
+    },
 
     async edit(random) {
       const pick = (items) => items[Math.floor(random() * items.length)];
