@@ -59,6 +59,10 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: Its key `external-status-address` gives the address.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: size(dyn(self)) <= 2
+                          message: 'has an unknown field. Its fields are: namespace, name'
                     externalService:
                       type: object
                       required:
@@ -74,6 +78,10 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: Gives the address when the ConfigMap does not.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: size(dyn(self)) <= 2
+                          message: 'has an unknown field. Its fields are: namespace, name'
                     selector:
                       type: object
                       properties:
@@ -83,6 +91,7 @@ spec:
                             type: string
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         matchExpressions:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -105,7 +114,15 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, values'
                       description: Only objects with these labels.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                     namespaces:
                       type: array
                       items:
@@ -123,6 +140,7 @@ spec:
                             type: string
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         matchExpressions:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -145,7 +163,15 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, values'
                       description: Only objects in namespaces with these labels.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                     concurrency:
                       type: integer
                       minimum: 1
@@ -155,6 +181,10 @@ spec:
                       type: boolean
                       description: Log the writes that it would make, and make none.
                   description: Publishes an address in the status of every Ingress of a class.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.ingressClass) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.externalService) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: ingressClass, configMap, externalService, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 nginx:
                   type: object
                   properties:
@@ -177,6 +207,10 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: Gives the defaults for annotations, and listener settings.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: size(dyn(self)) <= 2
+                          message: 'has an unknown field. Its fields are: namespace, name'
                     defaultTlsSecret:
                       type: object
                       required:
@@ -192,6 +226,10 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: The certificate for hosts that no Ingress names.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: size(dyn(self)) <= 2
+                          message: 'has an unknown field. Its fields are: namespace, name'
                     wildcardTlsSecret:
                       type: object
                       required:
@@ -207,6 +245,10 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: The certificate for TLS entries with no `secretName`.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: size(dyn(self)) <= 2
+                          message: 'has an unknown field. Its fields are: namespace, name'
                     allowExternalName:
                       type: boolean
                       description: Let an ExternalName Service be a backend. It can point NGINX at anything that NGINX can reach.
@@ -232,6 +274,7 @@ spec:
                             type: string
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         matchExpressions:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -254,7 +297,15 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, values'
                       description: Only objects with these labels.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                     namespaces:
                       type: array
                       items:
@@ -272,6 +323,7 @@ spec:
                             type: string
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         matchExpressions:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -294,7 +346,15 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, values'
                       description: Only objects in namespaces with these labels.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                     concurrency:
                       type: integer
                       minimum: 1
@@ -304,6 +364,10 @@ spec:
                       type: boolean
                       description: Log the writes that it would make, and make none.
                   description: Serves Ingresses with an NGINX that every replica runs.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.ingressClass) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.defaultTlsSecret) ? 1 : 0) + (has(self.wildcardTlsSecret) ? 1 : 0) + (has(self.allowExternalName) ? 1 : 0) + (has(self.minionNamespaces) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: ingressClass, configMap, defaultTlsSecret, wildcardTlsSecret, allowExternalName, minionNamespaces, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 alb:
                   type: object
                   required:
@@ -376,6 +440,7 @@ spec:
                             type: string
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         matchExpressions:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -398,7 +463,15 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, values'
                       description: Only objects with these labels.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                     namespaces:
                       type: array
                       items:
@@ -416,6 +489,7 @@ spec:
                             type: string
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         matchExpressions:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -438,7 +512,15 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, values'
                       description: Only objects in namespaces with these labels.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                     concurrency:
                       type: integer
                       minimum: 1
@@ -448,6 +530,10 @@ spec:
                       type: boolean
                       description: Log the writes that it would make, and make none.
                   description: Deploys each group of Ingresses to an AWS Application Load Balancer.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) <= 2 + (has(self.ingressClass) ? 1 : 0) + (has(self.defaultScheme) ? 1 : 0) + (has(self.defaultTargetType) ? 1 : 0) + (has(self.defaultSslPolicy) ? 1 : 0) + (has(self.defaultTags) ? 1 : 0) + (has(self.backendSecurityGroup) ? 1 : 0) + (has(self.maxRules) ? 1 : 0) + (has(self.resync) ? 1 : 0) + (has(self.overlap) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: clusterName, vpcId, ingressClass, defaultScheme, defaultTargetType, defaultSslPolicy, defaultTags, backendSecurityGroup, maxRules, resync, overlap, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 keyVault:
                   type: object
                   properties:
@@ -456,6 +542,7 @@ spec:
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: How often each vault is checked for changes.
                     access:
+                      maxItems: 10000
                       type: array
                       items:
                         type: object
@@ -508,7 +595,16 @@ spec:
                                       items:
                                         type: string
                                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  x-kubernetes-preserve-unknown-fields: true
                             description: Namespaces with these labels may read them.
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                          - rule: 'size(dyn(self)) <= 1 + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0)'
+                            message: 'has an unknown field. Its fields are: vaults, namespaces, namespaceSelector'
                       description: 'Which namespaces may read which vaults. Absent: all may read all. Empty: none may.'
                     selector:
                       type: object
@@ -519,6 +615,7 @@ spec:
                             type: string
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         matchExpressions:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -541,7 +638,15 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, values'
                       description: Only objects with these labels.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                     namespaces:
                       type: array
                       items:
@@ -559,6 +664,7 @@ spec:
                             type: string
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         matchExpressions:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -581,7 +687,15 @@ spec:
                                 items:
                                   type: string
                                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, values'
                       description: Only objects in namespaces with these labels.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                     concurrency:
                       type: integer
                       minimum: 1
@@ -591,6 +705,10 @@ spec:
                       type: boolean
                       description: Log the writes that it would make, and make none.
                   description: Syncs Azure Key Vault objects to Secrets and ConfigMaps, as AzureKeyVaultSecret resources ask.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.pollInterval) ? 1 : 0) + (has(self.access) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: pollInterval, access, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 clusterImport:
                   type: object
                   properties:
@@ -615,6 +733,7 @@ spec:
                                 type: string
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             matchExpressions:
+                              maxItems: 10000
                               type: array
                               items:
                                 type: object
@@ -637,7 +756,15 @@ spec:
                                     items:
                                       type: string
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-validations:
+                                  - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                    message: 'has an unknown field. Its fields are: key, operator, values'
                           description: Imports clusters with these labels. `{}` imports all.
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                            - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                              message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                         namespaceSelector:
                           type: object
                           properties:
@@ -647,6 +774,7 @@ spec:
                                 type: string
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             matchExpressions:
+                              maxItems: 10000
                               type: array
                               items:
                                 type: object
@@ -669,7 +797,15 @@ spec:
                                     items:
                                       type: string
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-validations:
+                                  - rule: 'size(dyn(self)) <= 2 + (has(self.values) ? 1 : 0)'
+                                    message: 'has an unknown field. Its fields are: key, operator, values'
                           description: Also imports every cluster in namespaces with these labels. `{}` imports all.
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                            - rule: 'size(dyn(self)) <= 0 + (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                              message: 'has an unknown field. Its fields are: matchLabels, matchExpressions'
                         naming:
                           type: object
                           properties:
@@ -682,12 +818,17 @@ spec:
                               maxLength: 62
                               pattern: ^[-.a-z0-9]*$
                           description: Joined to a cluster's name when it is first imported.
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                            - rule: 'size(dyn(self)) <= 0 + (has(self.prefix) ? 1 : 0) + (has(self.suffix) ? 1 : 0)'
+                              message: 'has an unknown field. Its fields are: prefix, suffix'
                         agentNamespace:
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           description: Where Fleet's agent runs.
                         agentEnvVars:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -702,8 +843,13 @@ spec:
                                 type: object
                                 properties: {}
                                 x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 1 + (has(self.value) ? 1 : 0) + (has(self.valueFrom) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: name, value, valueFrom'
                           description: The agent's environment.
                         agentTolerations:
+                          maxItems: 10000
                           type: array
                           items:
                             type: object
@@ -718,6 +864,10 @@ spec:
                                 type: string
                               tolerationSeconds:
                                 type: integer
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                              - rule: 'size(dyn(self)) <= 0 + (has(self.key) ? 1 : 0) + (has(self.operator) ? 1 : 0) + (has(self.value) ? 1 : 0) + (has(self.effect) ? 1 : 0) + (has(self.tolerationSeconds) ? 1 : 0)'
+                                message: 'has an unknown field. Its fields are: key, operator, value, effect, tolerationSeconds'
                           description: 'The agent''s tolerations. Default: nodes that are not ready or not initialized.'
                         patchResource:
                           type: boolean
@@ -732,6 +882,10 @@ spec:
                           type: boolean
                           description: Run the agent on the node's network.
                       description: Which clusters to import, and how, while there is no FleetAddonConfig.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.selector) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.naming) ? 1 : 0) + (has(self.agentNamespace) ? 1 : 0) + (has(self.agentEnvVars) ? 1 : 0) + (has(self.agentTolerations) ? 1 : 0) + (has(self.patchResource) ? 1 : 0) + (has(self.setOwnerReferences) ? 1 : 0) + (has(self.applyClassGroup) ? 1 : 0) + (has(self.hostNetwork) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: selector, namespaceSelector, naming, agentNamespace, agentEnvVars, agentTolerations, patchResource, setOwnerReferences, applyClassGroup, hostNetwork'
                     clusterClass:
                       type: object
                       properties:
@@ -742,6 +896,10 @@ spec:
                           type: boolean
                           description: Have the Fleet object deleted with its source.
                       description: Makes a ClusterGroup for each ClusterClass, while there is no FleetAddonConfig.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.patchResource) ? 1 : 0) + (has(self.setOwnerReferences) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: patchResource, setOwnerReferences'
                     concurrency:
                       type: integer
                       minimum: 1
@@ -751,6 +909,10 @@ spec:
                       type: boolean
                       description: Log the writes that it would make, and make none.
                   description: Imports Cluster API clusters into Rancher Fleet, or as MemberClusters for rollouts.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.targets) ? 1 : 0) + (has(self.cluster) ? 1 : 0) + (has(self.clusterClass) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: targets, cluster, clusterClass, concurrency, dryRun'
                 stagedUpdate:
                   type: object
                   properties:
@@ -773,6 +935,10 @@ spec:
                       type: boolean
                       description: Log the writes that it would make, and make none.
                   description: Runs KubeFleet's staged updates, gated by approvals and timed waits.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.onFleetChange) ? 1 : 0) + (has(self.stuckAfter) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: onFleetChange, stuckAfter, concurrency, dryRun'
                 placement:
                   type: object
                   properties:
@@ -795,6 +961,14 @@ spec:
                       type: boolean
                       description: Log the writes that it would make, and make none.
                   description: Schedules placements and delivers their snapshots to member clusters, in place of a KubeFleet hub.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.alsoPrune) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: alsoPrune, concurrency, dryRun'
+              x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-validations:
+                - rule: 'size(dyn(self)) <= 0 + (has(self.logLevel) ? 1 : 0) + (has(self.ingressStatus) ? 1 : 0) + (has(self.nginx) ? 1 : 0) + (has(self.alb) ? 1 : 0) + (has(self.keyVault) ? 1 : 0) + (has(self.clusterImport) ? 1 : 0) + (has(self.stagedUpdate) ? 1 : 0) + (has(self.placement) ? 1 : 0)'
+                  message: 'has an unknown field. Its fields are: logLevel, ingressStatus, nginx, alb, keyVault, clusterImport, stagedUpdate, placement'
             status:
               type: object
               properties:
@@ -852,6 +1026,10 @@ spec:
                   properties: {}
                   x-kubernetes-preserve-unknown-fields: true
                   description: Each section as it last was when valid.
+          x-kubernetes-preserve-unknown-fields: true
+          x-kubernetes-validations:
+            - rule: 'size(dyn(self)) <= 3 + (has(self.spec) ? 1 : 0) + (has(self.status) ? 1 : 0)'
+              message: 'has an unknown field. Its fields are: apiVersion, kind, metadata, spec, status'
       subresources:
         status: {}
       additionalPrinterColumns:

@@ -21,7 +21,9 @@ export async function run({ scale, runs }) {
   const goPeer = buildGoPeer();
   const contenders = {
     weir: (env) => launch(process.execPath, [SITES, 'run', ...LOCAL], { env: { ...env, SITES: `${count}` } }),
-    ...(goPeer && { 'controller-runtime': (env) => launch(goPeer, ['-job=owner', `-sites=${count}`], { env }) }),
+    ...(goPeer && {
+      'controller-runtime': (env) => launch(goPeer, ['-job=owner', `-sites=${count}`], { env }),
+    }),
   };
 
   const samples = { weir: [], 'controller-runtime': [] };
@@ -35,7 +37,12 @@ export async function run({ scale, runs }) {
       figure(`${label}: controller-runtime`, peer[label] ?? NaN),
     ]),
     // Each start applies three children a Site and gets each Secret. The first also writes a status for each Site.
-    atMost('requests beyond the least', total(weir, 'requests') - (7 * count + 2 * secrets + SITES_PER_SECRET + 1), 0, ''),
+    atMost(
+      'requests beyond the least',
+      total(weir, 'requests') - (7 * count + 2 * secrets + SITES_PER_SECRET + 1),
+      0,
+      '',
+    ),
     atMost('requests: weir / controller-runtime', total(weir, 'requests') / total(peer, 'requests'), 0.75),
     atMost('time: weir / controller-runtime', total(weir, 'ms') / total(peer, 'ms'), 1),
   ];
@@ -96,7 +103,10 @@ async function requestsAtRest(plane) {
   const { total } = await eventually(
     async () => {
       const lines = (await serverMetrics(plane)).filter((line) => counts.test(line));
-      const [before, now] = [last, (last = lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0))];
+      const [before, now] = [
+        last,
+        (last = lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0)),
+      ];
       return before === now && { total: now };
     },
     { everyMs: 1000 },

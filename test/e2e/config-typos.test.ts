@@ -57,7 +57,10 @@ describeWith([], 'a mistyped field in the WeirConfig', () => {
     expect(typos.map(([path]) => path)).toContain('spec.clusterImport.cluster.selector.matchExpressions[0]');
     for (const [path, fields] of typos)
       for (const mode of ['Warn', 'Ignore'])
-        expect([path, await create(fields, mode)]).toEqual([path, expect.stringMatching(/has an unknown field|mistyped is not a known field/)]);
+        expect([path, await create(fields, mode)]).toEqual([
+          path,
+          expect.stringMatching(/has an unknown field|mistyped is not a known field/),
+        ]);
   });
 
   test('in a list within a list is reported by the host', async () => {
@@ -81,7 +84,9 @@ describeWith([], 'a mistyped field in the WeirConfig', () => {
     const spec = { clusterImport: { cluster: { selector: { matchLabels: { import: 'yes' } } } } };
     await client.apply(kind, { metadata: { name: 'default' }, spec });
     const selector = { matchLabels: null, matchLabel: { import: 'yes' } };
-    await expect(client.patch(kind, 'default', { spec: { clusterImport: { cluster: { selector } } } })).rejects.toThrow(
+    await expect(
+      client.patch(kind, 'default', { spec: { clusterImport: { cluster: { selector } } } }),
+    ).rejects.toThrow(
       /spec\.clusterImport\.cluster\.selector.*Its fields are: matchLabels, matchExpressions/,
     );
     await client.patchStatus(kind, 'default', { observedGeneration: 1 });

@@ -16,8 +16,13 @@ const MAX_ITEMS = 10_000;
  * A kind's schema under which the API server drops no unknown field. It refuses them from every client, except in
  * a few places, such as a list within a list, where it keeps them for `unknownFields` to find.
  */
-export function refusingUnknownFields(schema: OpenApiSchema, implied = ROOT_FIELDS, lists = 0): OpenApiSchema {
-  const below = (child: OpenApiSchema, more = 0): OpenApiSchema => refusingUnknownFields(child, [], lists + more);
+export function refusingUnknownFields(
+  schema: OpenApiSchema,
+  implied = ROOT_FIELDS,
+  lists = 0,
+): OpenApiSchema {
+  const below = (child: OpenApiSchema, more = 0): OpenApiSchema =>
+    refusingUnknownFields(child, [], lists + more);
   const { items, additionalProperties: values, properties } = schema;
   const limit = (keyword: string, item: OpenApiSchema): OpenApiSchema =>
     item.properties && lists === 0 ? { [keyword]: MAX_ITEMS } : {};
