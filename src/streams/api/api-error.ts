@@ -55,7 +55,11 @@ export function refusal(code: number, status: Status, request?: ApiRequest, retr
   const seconds = Number(retryAfter ?? status.details?.retryAfterSeconds);
   // A patch for an object that has since been replaced gets a 422, though it has only lost a race.
   if (code === 422 && status.details?.causes?.some(({ field }) => field === 'metadata.uid'))
-    return new ApiError(409, explain(code, status, request), { reason: 'Conflict' });
+    return new ApiError(
+      409,
+      `${request?.kind.kind} ${request?.name} has been replaced by another of its name`,
+      { reason: 'Conflict' },
+    );
   const cause = status.details?.causes?.[0]?.reason;
   const reason = deniedUser(status) ? 'Denied' : cause === 'FieldManagerConflict' ? cause : status.reason;
   return new ApiError(cause === 'ResourceVersionTooLarge' ? 410 : code, explain(code, status, request), {

@@ -1,5 +1,5 @@
 import type { WriteRecord } from '../activity.ts';
-import { ApiError, hasCode, unlessNotFound } from '../api/api-error.ts';
+import { unlessNotFound } from '../api/api-error.ts';
 import type { ApiRequest } from '../api/api.ts';
 import { isJsonObject, mergePatchBetween, own, sameData, type JsonObject } from '../objects/json.ts';
 import { keepHidden, replacedPaths } from '../objects/keep-hidden.ts';
@@ -213,13 +213,7 @@ export class Writer {
         body,
         query: { fieldManager, force },
       };
-      return this.#send({ verb: 'apply', object, request, content, applied }).catch((error: unknown) => {
-        // The server takes another uid for an attempt to change it.
-        if (!uid || !hasCode(error, 422) || !error.message.includes('metadata.uid')) throw error;
-        throw new ApiError(409, `${targetOf(kind, object)} has been replaced by another of its name`, {
-          reason: 'Conflict',
-        });
-      });
+      return this.#send({ verb: 'apply', object, request, content, applied });
     });
   }
 

@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
-import type { Observe, WriteRecord } from '../activity.ts';
+import type { Activity, Observe, WriteRecord } from '../activity.ts';
 import type { Clock } from '../clock.ts';
 import type { Outcome, QueueStats } from '../control/work.ts';
 
@@ -22,7 +22,14 @@ const RESULTS: Readonly<Record<Outcome['type'], string>> = {
   retry: 'error',
   terminal: 'error',
 };
-const WRITE_RESULTS: readonly WriteRecord['result'][] = ['sent', 'local', 'skipped', 'dry-run'];
+
+/** Plain numbers, which become series only at a scrape: a labelled counter hashes its labels at each increment. */
+interface QueueCounts {
+  readonly stats: () => QueueStats;
+  adds: number;
+  readonly outcomes: Record<Outcome['type'], number>;
+  readonly writes: Partial<Record<WriteRecord['result'], number>>;
+}
 
 /** Reconciles and queues go by controller-runtime's names and labels, so that its dashboards work. */
 export function createMetrics(clock: Clock): Metrics {
@@ -43,7 +50,7 @@ export function createMetrics(clock: Clock): Metrics {
     registry.registerMetric(new Gauge({ name, help, labelNames, registers: [], collect }));
   };
 
-  const queues = new Map<string, () => QueueStats>();
+  const queues = new Map<string, QueueCounts>();
   const heardAt = new Map<string, number>();
   const byController = ['controller'];
   const byQueue = ['name', 'controller'];
@@ -54,7 +61,7 @@ export function createMetrics(clock: Clock): Metrics {
     value: (stats: QueueStats) => number,
   ): void =>
     gauge(name, help, labelNames, () =>
-      Array.from(queues, ([queue, stats]) => [labelNames.map(() => queue), value(stats())]),
+      Array.from(queues, ([queue, { stats }]) => [labelNames.map(() => queue), value(stats())]),
     );
 
   queueGauge(
@@ -88,29 +95,60 @@ export function createMetrics(clock: Clock): Metrics {
     ['watch'],
     () => Array.from(heardAt, ([watch, at]) => [[watch], (clock.elapsed() - at) / 1000]),
   );
-  const reconciles = counter('controller_runtime_reconcile_total', 'Runs by result.', [
-    'controller',
-    'result',
-  ]);
-  const errors = counter('controller_runtime_reconcile_errors_total', 'Runs that failed.', byController);
-  const terminalErrors = counter(
+
+  /** `values` gives a queue's count, or its counts by result. */
+  function queueCounter(
+    name: string,
+    help: string,
+    labelNames: string[],
+    values: (counts: QueueCounts) => number | [result: string, count: number][],
+  ): void {
+    const collect = function (this: Counter): void {
+      this.reset();
+      for (const [queue, counts] of queues) {
+        const found = values(counts);
+        if (typeof found === 'number') this.labels(...labelNames.map(() => queue)).inc(found);
+        else for (const [result, count] of found) this.labels(queue, result).inc(count);
+      }
+    };
+    registry.registerMetric(new Counter({ name, help, labelNames, registers: [], collect }));
+  }
+  const byResult = ['controller', 'result'];
+  queueCounter('controller_runtime_reconcile_total', 'Runs by result.', byResult, ({ outcomes }) =>
+    Object.entries(RESULTS).map(([type, result]) => [result, outcomes[type as Outcome['type']]]),
+  );
+  queueCounter(
+    'controller_runtime_reconcile_errors_total',
+    'Runs that failed.',
+    byController,
+    ({ outcomes }) => outcomes.retry + outcomes.terminal,
+  );
+  queueCounter(
     'controller_runtime_terminal_reconcile_errors_total',
     'Runs that failed for good.',
     byController,
+    ({ outcomes }) => outcomes.terminal,
+  );
+  queueCounter('workqueue_adds_total', 'Triggers queued.', byQueue, ({ adds }) => adds);
+  queueCounter(
+    'workqueue_retries_total',
+    'Runs that were scheduled again.',
+    byQueue,
+    ({ outcomes }) => outcomes.retry + outcomes.requeue,
+  );
+  queueCounter(
+    'weir_writes_total',
+    'Writes by result: sent, local, skipped or dry-run.',
+    byResult,
+    ({ writes }) => Object.entries(writes),
   );
   const reconcileTime = histogram(
     'controller_runtime_reconcile_time_seconds',
     'Time of a run.',
     byController,
   );
-  const adds = counter('workqueue_adds_total', 'Triggers queued.', byQueue);
-  const retries = counter('workqueue_retries_total', 'Runs that were scheduled again.', byQueue);
   const queueTime = histogram('workqueue_queue_duration_seconds', 'Time from a trigger to its run.', byQueue);
   const workTime = histogram('workqueue_work_duration_seconds', 'Time of a run.', byQueue);
-  const writes = counter('weir_writes_total', 'Writes by result: sent, local, skipped or dry-run.', [
-    'controller',
-    'result',
-  ]);
   const watchErrors = counter('weir_watch_errors_total', 'Lists and watches that failed.', []);
   const webhookRequests = counter(
     'controller_runtime_webhook_requests_total',
@@ -121,18 +159,37 @@ export function createMetrics(clock: Clock): Metrics {
     'webhook',
   ]);
 
-  /** Queues come and go, as one for each member of a fleet does, and their series must go with them. */
-  function removeSeries(controller: string): void {
-    for (const metric of [errors, terminalErrors, reconcileTime]) metric.remove({ controller });
-    for (const metric of [adds, retries, queueTime, workTime])
-      metric.remove({ name: controller, controller });
-    for (const result of Object.values(RESULTS)) reconciles.remove({ controller, result });
-    for (const result of WRITE_RESULTS) writes.remove({ controller, result });
+  function observeQueue(activity: Extract<Activity, { queue: string }>): void {
+    const { queue: controller } = activity;
+    if (activity.type === 'queue-opened') {
+      const outcomes = { done: 0, gone: 0, requeue: 0, aborted: 0, retry: 0, terminal: 0 };
+      queues.set(controller, { stats: activity.stats, adds: 0, outcomes, writes: {} });
+    }
+    const counts = queues.get(controller);
+    // A run that ends after its queue has closed would bring the series back.
+    if (!counts) return;
+    const labels = { name: controller, controller };
+    switch (activity.type) {
+      case 'queue-closed':
+        // Queues come and go, as one for each member of a fleet does, and their series must go with them.
+        queues.delete(controller);
+        reconcileTime.remove({ controller });
+        return [queueTime, workTime].forEach((metric) => metric.remove(labels));
+      case 'queued':
+        return void counts.adds++;
+      case 'started':
+        return queueTime.observe(labels, activity.waitedMs / 1000);
+      case 'write':
+        return void (counts.writes[activity.write.result] = (counts.writes[activity.write.result] ?? 0) + 1);
+      case 'finished':
+        counts.outcomes[activity.report.outcome.type]++;
+        reconcileTime.observe({ controller }, activity.report.durationMs / 1000);
+        workTime.observe(labels, activity.report.durationMs / 1000);
+    }
   }
 
   const observe: Observe = (activity) => {
-    // A run that ends after its queue has closed would bring the series back.
-    if ('queue' in activity && activity.type !== 'queue-opened' && !queues.has(activity.queue)) return;
+    if ('queue' in activity) return observeQueue(activity);
     switch (activity.type) {
       case 'watch-alive':
       case 'changed':
@@ -145,37 +202,6 @@ export function createMetrics(clock: Clock): Metrics {
         return webhookTime.observe({ webhook: activity.path }, activity.durationMs / 1000);
       case 'watch-closed':
         return void heardAt.delete(activity.watch);
-      case 'queue-opened':
-        // A rate needs a zero to start from.
-        for (const result of Object.values(RESULTS))
-          reconciles.inc({ controller: activity.queue, result }, 0);
-        errors.inc({ controller: activity.queue }, 0);
-        return void queues.set(activity.queue, activity.stats);
-      case 'queue-closed':
-        queues.delete(activity.queue);
-        return removeSeries(activity.queue);
-      case 'queued':
-        return adds.inc({ name: activity.queue, controller: activity.queue });
-      case 'started':
-        return queueTime.observe(
-          { name: activity.queue, controller: activity.queue },
-          activity.waitedMs / 1000,
-        );
-      case 'write':
-        return writes.inc({ controller: activity.queue, result: activity.write.result });
-      case 'finished': {
-        const {
-          queue: controller,
-          report: { outcome, durationMs },
-        } = activity;
-        reconciles.inc({ controller, result: RESULTS[outcome.type] });
-        reconcileTime.observe({ controller }, durationMs / 1000);
-        workTime.observe({ name: controller, controller }, durationMs / 1000);
-        if ('error' in outcome) errors.inc({ controller });
-        if (outcome.type === 'terminal') terminalErrors.inc({ controller });
-        if (outcome.type === 'retry' || outcome.type === 'requeue')
-          retries.inc({ name: controller, controller });
-      }
     }
   };
   return { registry, observe, gauge };

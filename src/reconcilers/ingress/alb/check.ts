@@ -2,7 +2,6 @@ import { firstValueFrom } from 'rxjs';
 import {
   Ingress,
   IngressClass,
-  InputError,
   isDeleting,
   keyOf,
   nameFromKey,
