@@ -78,7 +78,8 @@ export function startHost(program: Program, options: HostOptions): Host {
       distinctMap((decision) => decision ?? {}),
       shareReplay({ bufferSize: 1, refCount: true }),
     );
-    return { reconciler, flags: base.flags, decision$, idle$: runs.idle$(reconciler.section) };
+    const { flags, required } = base;
+    return { reconciler, flags, required, decision$, idle$: runs.idle$(reconciler.section) };
   });
 
   const process: HostContext = {
@@ -140,7 +141,10 @@ export function startHost(program: Program, options: HostOptions): Host {
 
   return {
     isReady: () =>
-      synced && !draining$.value && [...process.services.values()].every((service) => service.isReady()),
+      synced &&
+      !draining$.value &&
+      sections.every(({ reconciler, required }) => !required || process.services.has(reconciler.section)) &&
+      [...process.services.values()].every((service) => service.isReady()),
     sections: () => latest,
     settingsOf: (section) => latest.find(({ status }) => status.name === section)?.scope,
     stop: async () => {

@@ -33,11 +33,14 @@ export interface Reconciler<
   readonly webhooks?: readonly Webhook[];
   /** Flags of `run`: `vaultUrl` is `--vault-url`. Each parses a string, and its description is its help. */
   readonly flags?: Flags;
-  /** The base values that the section overrides, and whether flags alone turn the reconciler on. */
+  /**
+   * The base values that the section overrides, and whether flags alone turn the reconciler on. With `required`, the
+   * process is not ready until the section has made its background service.
+   */
   fromFlags?(
     flags: z.output<Flags>,
     namespace: string,
-  ): { enabled?: boolean; settings: Partial<z.input<Settings>> };
+  ): { enabled?: boolean; required?: boolean; settings: Partial<z.input<Settings>> };
   /** The pipeline. It is subscribed while the section is on, on every replica, and again if it fails. */
   run(runtime: Runtime<z.output<Settings>, z.output<Flags>>): Observable<unknown>;
 }
@@ -114,8 +117,8 @@ export interface Runtime<Settings, Flags = unknown> {
   readonly report: (notices$: Observable<readonly Notice[]>) => Observable<never>;
   /** Another section's settings, or undefined while it is off. */
   readonly settingsOf: (section: string) => Observable<unknown>;
-  /** This reconciler's one background service, which is made on first use. */
-  readonly service: <R extends BackgroundService>(create: () => R) => R;
+  /** This reconciler's background service, which is made on first use. Sections that give one `name` share one. */
+  readonly service: <R extends BackgroundService>(create: () => R, name?: string) => R;
   /** Another cluster, whose problems are the caller's to report. Call `api.close()` when done with it. */
   readonly connect: (name: string, load: () => KubeConfig) => Cluster;
 }

@@ -53,8 +53,8 @@ export function runtimeFor(
     },
     trace: (name) => tap((trigger) => observe({ type: 'passed', queue: queueName(name), trigger })),
     report: (notices$) => health.reported(notices$),
-    service: <R extends BackgroundService>(create: () => R) =>
-      services.getOrInsertComputed(section, create) as R,
+    service: <R extends BackgroundService>(create: () => R, name = section) =>
+      services.getOrInsertComputed(name, create) as R,
     reconcile: (run, { name, inputs = [], ...choices } = {}) =>
       pipe(
         reconcile(run, {

@@ -7,6 +7,7 @@ import type { Reconciler } from './reconciler.ts';
 export interface Base {
   readonly flags: Record<string, unknown>;
   readonly enabled?: boolean;
+  readonly required?: boolean;
   readonly settings: Record<string, unknown>;
 }
 
@@ -32,11 +33,12 @@ export function baseFrom(
   alwaysOn = false,
 ): Base {
   const flags = reconciler.flags ? parse(reconciler.flags, rawFlags) : {};
-  const { enabled: byFlag, settings = {} } = reconciler.fromFlags?.(flags, namespace) ?? {};
+  const { enabled: byFlag, required, settings = {} } = reconciler.fromFlags?.(flags, namespace) ?? {};
   const enabled = alwaysOn || byFlag;
   const base = {
     flags,
     enabled,
+    required,
     settings: Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)),
   };
   try {
