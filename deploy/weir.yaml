@@ -215,6 +215,48 @@ spec:
                       items:
                         type: string
                       description: Namespaces whose minions may attach to any master. `*` stands for all.
+                    grants:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - groups
+                          - namespaces
+                        properties:
+                          groups:
+                            type: array
+                            items:
+                              type: string
+                              pattern: ^(\*|(\*\.)?[a-z0-9][a-z0-9.-]*)$
+                            minItems: 1
+                            description: Hosts for NGINX, and group names for ALB. `*.example.com` covers every name that ends so, and `*` all.
+                          namespaces:
+                            type: array
+                            items:
+                              type: string
+                            minItems: 1
+                            description: The namespaces that may join them. `*` stands for all.
+                      description: Lets namespaces add Ingresses to a host or group that belongs to another namespace.
+                    namespaceLimits:
+                      type: object
+                      properties:
+                        hosts:
+                          type: integer
+                          minimum: 0
+                          description: Hosts, counted once for each Ingress that names them.
+                        paths:
+                          type: integer
+                          minimum: 0
+                          description: Paths.
+                        expressions:
+                          type: integer
+                          minimum: 0
+                          description: Paths that are regular expressions, and wildcard hosts.
+                        expressionBytes:
+                          type: integer
+                          minimum: 0
+                          description: The length of all expressions, each multiplied by its counted repeats of groups.
+                      description: The most that the Ingresses of one namespace may have in all.
                     debounce:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$

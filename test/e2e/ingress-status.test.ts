@@ -105,10 +105,18 @@ describeWith([], 'Ingress status', () => {
     expect(await published('default/web')).toBe('lb.example.com,192.0.2.9');
   });
 
-  test('a Service with no address clears status', async () => {
+  test('a pending load balancer clears no address, and sources that give none say so', async () => {
     await configure({ configMap, externalService });
+    const says = (text) =>
+      eventually(async () => expect((await box.section('ingressStatus')).message).toContain(text));
     await setBalancer();
+    await says('still waiting for its load balancer');
+    await weir.settled();
+    expect(await published('default/web')).toBe('lb.example.com,192.0.2.9');
+    await configure({ configMap });
     await becomes('default/web', '');
+    await says('gives no address');
+    await configure({ configMap, externalService });
     await setBalancer({ ip: '192.0.2.10' });
     await becomes('default/web', '192.0.2.10');
   });

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { mkdtemp, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { ConfigMap, Ingress, Lease } from '../../src/streams/index.ts';
+import { ConfigMap, Ingress, IngressClass, Lease } from '../../src/streams/index.ts';
 import { times } from '../support/client.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressConfigMap } from '../support/fixtures.ts';
@@ -56,9 +56,11 @@ describeWith(['nginx'], 'The NGINX process', () => {
     await rm(temp, { recursive: true, force: true });
   });
 
-  test('a dry run starts nothing and writes no Event, and leaving it serves', async () => {
-    await box.configure({ nginx: { ...section, dryRun: true } });
+  test('with no section or in a dry run, a replica starts nothing and is not ready, and then it serves', async () => {
     main = await start({ port: link.port });
+    await eventually(() => expect(main.weir.output()).toContain('nothing is turned on'));
+    expect(await main.weir.status('/readyz')).toBe(503);
+    await box.configure({ nginx: { ...section, dryRun: true } });
     await eventually(() => expect(main.weir.output()).toMatch(/dry run: would .*serve host first\.test/));
     await eventually(() => expect(main.weir.output()).toContain('dry run: would create Event'));
     await isClosed(main);
@@ -134,6 +136,25 @@ describeWith(['nginx'], 'The NGINX process', () => {
     await successor.weir.stop();
   });
 
+  test('a mistyped class or namespace is not applied, here or on a new replica, and a deleted class is still served', async () => {
+    await eventually(async () => !!(await box.get(Lease, 'weir-system/nginx.default.settings')));
+    await box.configure({ nginx: { ...section, ingressClass: 'ngnix', namespaces: ['defualt'] } });
+    await says(
+      'no IngressClass named ngnix has an NGINX controller name, so the settings before this edit stay in use',
+    );
+    await says('namespace defualt does not exist');
+    await box.delete(IngressClass, 'nginx');
+    await says('IngressClass nginx is gone');
+    await box.apply(site('meanwhile'));
+    const standby = await start();
+    await standby.weir.ready();
+    for (const replica of [main, standby]) await answers(replica, 'meanwhile', 200);
+    await standby.weir.stop();
+    await box.apply(ingressClass());
+    await box.configure({ nginx: section });
+    await eventually(async () => expect((await box.section('nginx')).state).toBe('Running'));
+  });
+
   test('NGINX goes on serving without the Lease, the API server or the section', async () => {
     const key = 'weir-system/weir-default';
     await box.patch(Lease, key, { spec: { holderIdentity: 'another', leaseDurationSeconds: 3600 } });
@@ -179,9 +200,12 @@ describeWith(['nginx'], 'The NGINX process', () => {
     expect([(await slow).content, await main.weir.exited, await foldersOf(main)]).toEqual(['drained', 0, []]);
   });
 
-  test('a missing binary or a busy port is named in status, and the port is taken once it is free', async () => {
-    main = await start({ args: ['--nginx-binary=/nonexistent/nginx'] });
-    await says('cannot run /nonexistent/nginx (ENOENT)');
+  test('a missing or old binary or a busy port is named in status, and the port is taken once it is free', async () => {
+    const binary = join(temp, 'old-nginx');
+    main = await start({ args: [`--nginx-binary=${binary}`] });
+    await says(`cannot run ${binary} (ENOENT)`);
+    await writeFile(binary, '#!/bin/sh\necho nginx version: nginx/1.29.8 >&2\n', { mode: 0o700 });
+    await says('is NGINX 1.29.8, and Weir needs 1.30 or later');
     expect(await main.weir.stop()).toBe(0);
 
     const squatter = createServer().listen(main.nginx.httpPort, '127.0.0.1');

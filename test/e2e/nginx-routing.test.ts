@@ -1,18 +1,17 @@
-import { once } from 'node:events';
 import { readdir, readFile, stat } from 'node:fs/promises';
-import { request as httpRequest } from 'node:http';
 import { connect as connectHttp2 } from 'node:http2';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect as connectTls } from 'node:tls';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { ConfigMap, Ingress, Secret } from '../../src/streams/index.ts';
+import { ConfigMap, Ingress, Lease, Secret } from '../../src/streams/index.ts';
 import { certificate } from '../support/certificates.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressConfigMap, addressesOf } from '../support/fixtures.ts';
 import {
   backend,
+  echoed,
   endpointSlice,
   ingressClass,
   master,
@@ -23,7 +22,7 @@ import {
   tlsSecret,
   usersSecret,
 } from '../support/nginx.ts';
-import { podNetworkNeeds, PODS, startPodNetwork } from '../support/pod-network.ts';
+import { DEAD_POD, IPV6_POD, podNetworkNeeds, PODS, startPodNetwork } from '../support/pod-network.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 
@@ -52,6 +51,8 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
   const configure = (nginx = {}) =>
     box.configure({ nginx: { configMap, ...nginx }, ingressStatus: { configMap } });
   const setKeys = (data) => box.patch(ConfigMap, 'default/nginx-config', { data });
+
+  const loads = () => weir.metric('nginx_ingress_controller_success');
 
   async function keyFiles() {
     const folder = join(
@@ -181,6 +182,170 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
       }),
     );
     await soon(async () => (await reached()).size, 1);
+    await box.apply([endpointSlice('many', [PODS[0]]), endpointSlice('many', [], { name: 'many-2' })]);
+    await soon(reached, new Set([PODS[0]]));
+  });
+
+  test('a deploy needs no reload, fails no request and closes no WebSocket', async () => {
+    const pod = async () => (await net.request('http://deploy.test')).echo?.pod;
+    await box.apply([...serviceAt('deploy', [PODS[0]]), route('deploy', 'deploy.test', all('deploy'))]);
+    await soon(pod, PODS[0]);
+    await soon(() => address('default/deploy'), '198.51.100.1');
+    const [before, socket] = [await loads(), await net.upgraded('deploy.test', '/', 'websocket')];
+    for (const next of PODS.slice(1, 3)) {
+      await box.apply(endpointSlice('deploy', [next]));
+      const seen = new Set();
+      await eventually(async () => seen.add(await pod()).has(next));
+      expect(seen).not.toContain(undefined);
+    }
+    const terminating = (serving) => ({
+      ...endpointSlice('deploy', []),
+      endpoints: [{ addresses: [PODS[3]], conditions: { ready: false, terminating: true, serving } }],
+    });
+    await box.apply(terminating(true));
+    await soon(pod, PODS[3]);
+    await box.apply(terminating(false));
+    await answers('http://deploy.test', 503);
+    expect([await echoed(socket), await loads()]).toEqual(['ping', before]);
+    socket.destroy();
+  });
+
+  test('a route moves to a Service that is new to NGINX with no failed request', async () => {
+    await box.apply([...serviceAt('green', [SERVICES.b]), route('switch', 'switch.test', all('a'))]);
+    await answers('http://switch.test', 'a');
+    await box.apply(route('switch', 'switch.test', all('green')));
+    const seen = new Set(['a']);
+    await eventually(async () => seen.add(await answer('http://switch.test')).has('b'), { everyMs: 0 });
+    expect([...seen]).toEqual(['a', 'b']);
+  });
+
+  test('backend connections are reused, a dead endpoint is passed over, and a refusing one gives 502', async () => {
+    const ports = new Set();
+    for (let count = 0; count < 20; count++) ports.add((await net.request('http://root.test')).echo.peerPort);
+    expect(ports.size).toBeLessThan(10);
+    const annotations = { 'lb-method': 'round_robin' };
+    await box.apply([
+      ...serviceAt('half', [DEAD_POD, SERVICES.a]),
+      ...serviceAt('closed', [SERVICES.a], { port: 1 }),
+      route('half', 'half.test', [...all('half'), ['Prefix', '/closed', 'closed']], { annotations }),
+    ]);
+    await answers('http://half.test/closed', 502);
+    const post = () => answer('http://half.test', { method: 'POST', body: 'x' });
+    expect(await Promise.all([post(), post()])).toEqual(['a', 'a']);
+  });
+
+  test('a Service may have IPv6 endpoints, ports that differ, or thousands of endpoints', async () => {
+    // The namespace has no route to these, so NGINX passes over each at once.
+    const absent = (slice) =>
+      Array.from({ length: 1000 }, (_, index) => `10.${slice}.${index >> 8}.${index & 255}`);
+    await box.apply([
+      ...serviceAt('six', []).slice(0, 1),
+      { ...endpointSlice('six', [IPV6_POD]), addressType: 'IPv6' },
+      ...serviceAt('ports', [SERVICES.a]),
+      endpointSlice('ports', [SERVICES.b], { name: 'ports-2', port: 3001 }),
+      ...serviceAt('big', absent(0)),
+      ...[1, 2, 3, 4].map((slice) => endpointSlice('big', absent(slice), { name: `big-${slice}` })),
+      route(
+        'kinds',
+        'kinds.test',
+        ['six', 'ports', 'big'].map((name) => ['Prefix', `/${name}`, name]),
+      ),
+    ]);
+    await serves('http://kinds.test/six', { echo: expect.objectContaining({ pod: IPV6_POD }) });
+    for (const port of [3000, 3001])
+      await serves('http://kinds.test/ports', { echo: expect.objectContaining({ port }) });
+    await eventually(async () => {
+      await net.request('http://kinds.test/big');
+      const tried = weir.logs
+        .filter(({ route }) => route === 'default/kinds/big')
+        .map((line) => line.upstream_addr);
+      expect(new Set(tried.join().match(/\b10\.\d(?=\.\d+\.)/g)).size).toBe(5);
+    });
+    await box.delete(Ingress, 'default/kinds');
+  });
+
+  test('an Ingress answers by the time that it has an address', async () => {
+    for (const name of ['first', 'second', 'third']) {
+      await box.apply([...serviceAt(name, [SERVICES.a]), route(name, `${name}.test`, all(name))]);
+      await eventually(async () => (await address(`default/${name}`)) !== '', { everyMs: 0 });
+      expect(await answer(`http://${name}.test`)).toBe('a');
+    }
+  });
+
+  test('requests are logged without their query or credentials, and counted by Ingress', async () => {
+    await net.request('http://fallback.test/a/"x?token=hunter2', {
+      method: 'PURGE',
+      ...signedIn('hunter2:hunter2'),
+    });
+    const line = await eventually(() => weir.logs.find(({ method }) => method === 'PURGE') ?? false);
+    expect(line).toMatchObject({
+      route: 'default/fallback/a',
+      host: 'fallback.test',
+      path: '/a/"x',
+      status: '200',
+    });
+    expect(weir.output()).not.toContain('hunter2');
+    const labels = { namespace: 'default', ingress: 'fallback', service: 'a' };
+    const metric = (name, more = {}) =>
+      weir.metric(`nginx_ingress_controller_${name}`, { ...labels, ...more });
+    expect(await metric('requests', { method: 'other', status: '200' })).toBe(1);
+    expect(await metric('request_duration_seconds_count')).toBe(await metric('requests'));
+    expect(await metric('response_size_sum')).toBeGreaterThan(line.bytes_sent);
+    await eventually(
+      async () =>
+        (await weir.metric('nginx_ingress_controller_nginx_process_connections', { state: 'active' })) > 0,
+    );
+    await box.delete(Ingress, 'default/fallback');
+    await soon(() => metric('requests'), 0);
+  });
+
+  test("Ingresses share a host: a guard holds against its neighbours, and cert-manager's solver is reached", async () => {
+    const ranges = (text) => ({
+      annotations: { 'nginx.ingress.kubernetes.io/whitelist-source-range': text },
+    });
+    const challenge = '/.well-known/acme-challenge/token';
+    await box.apply([
+      route('site', 'site.test', [['ImplementationSpecific', '/.*', 'a']], {
+        annotations: { 'path-regex': 'case_sensitive' },
+      }),
+      route('site-admin', 'site.test', [['Prefix', '/admin', 'a']], ranges('192.0.2.0/24')),
+      route('site-staff', 'site.test', [['Prefix', '/staff', 'b']], {
+        annotations: { 'basic-auth-secret': 'users' },
+      }),
+      route('sso', 'site.test', [['Exact', '/login', 'c']], {
+        annotations: { 'proxy-buffer-size': '16k', 'proxy-buffers': '2 4k' },
+      }),
+      route('secure-site', 'new.test', all('a'), { secret: 'not-issued-yet' }),
+      route('solver', 'new.test', [['ImplementationSpecific', challenge, 'b']], ranges('0.0.0.0/0,::/0')),
+    ]);
+    await answers(`http://new.test${challenge}`, 'b');
+    await answers('http://new.test/', 301);
+    await answers('http://site.test/login', 'c', { headers: { 'x-cookie-bytes': '6000' } });
+    await soon(
+      () => Promise.all(['/', '/admin/x', '/staff/x'].map((path) => answer(`http://site.test${path}`))),
+      ['a', 503, 401],
+    );
+    await soon(() => weir.metric('weir_nginx_refused_ingresses', { namespace: 'default' }), 1);
+  });
+
+  test('a wildcard in tls.hosts, or no hosts, gives TLS, and the host decides whatever the SNI', async () => {
+    const wild = certificate('*.apps.test');
+    const tls = (hosts) => ({ namespace: 'guest', tls: [{ hosts, secretName: 'wild' }] });
+    await box.apply([
+      tlsSecret('wild', wild, 'guest'),
+      route('plain', 'plain.apps.test', all('a')),
+      route('shop', 'shop.apps.test', all('c'), tls(['*.apps.test'])),
+      route('rest', '*.apps.test', all('c'), tls(undefined)),
+    ]);
+    await serves('https://shop.apps.test', { status: 200, fingerprint: wild.fingerprint });
+    await answers('https://any.apps.test', 'c');
+    await answers('http://plain.apps.test', 'a');
+    expect(await answer('https://shop.apps.test', { headers: { host: 'plain.apps.test' } })).toBe(421);
+    await expect(net.request('https://plain.apps.test')).rejects.toThrow(/unrecognized name/);
+    expect(
+      await weir.metric('nginx_ingress_controller_ssl_expire_time_seconds', { host: 'shop.apps.test' }),
+    ).toBeGreaterThan(Date.now() / 1000);
+    for (const name of ['shop', 'rest']) await box.delete(Ingress, `guest/${name}`);
   });
 
   test('a missing Service answers 503, and recovers', async () => {
@@ -250,23 +415,13 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     await configure({ defaultTlsSecret: named('default'), wildcardTlsSecret: named('wildcard') });
     await serves('https://shared.test', { status: 200, fingerprint: wildcard.fingerprint });
     await serves('https://unknown.test', { status: 404, fingerprint: fallback.fingerprint });
+    expect(await answer('https://shared.test', { headers: { host: 'plain.apps.test' } })).toBe('a');
   });
 
-  test('WebSockets pass, to the Services that websocket-services names if it is set, and no other upgrade', async () => {
+  test('WebSockets pass, to the Services that websocket-services names if it is set, which may take other upgrades but h2c', async () => {
     async function upgrade(path, protocol = 'WebSocket') {
-      const headers = {
-        host: 'ws.test',
-        connection: 'Upgrade',
-        upgrade: protocol,
-        'sec-websocket-key': 'a2V5',
-      };
-      const sent = httpRequest({ socketPath: net.sockets.http, path, headers, agent: false }).end();
-      const [response, socket] = await Promise.race([once(sent, 'upgrade'), once(sent, 'response')]);
-      if (!socket) return response.resume().statusCode;
-      socket.write('ping');
-      const [data] = await once(socket, 'data');
-      socket.destroy();
-      return String(data);
+      const socket = await net.upgraded('ws.test', path, protocol);
+      return typeof socket === 'number' ? socket : echoed(socket).finally(() => socket.destroy());
     }
     const paths = [
       ['Prefix', '/a', 'a'],
@@ -277,7 +432,13 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     await soon(() => upgrade('/b', 'h2c'), 200);
     await box.apply(route('ws', 'ws.test', paths, { annotations: { 'websocket-services': 'c, a' } }));
     await soon(() => upgrade('/b'), 200);
-    expect(await upgrade('/a')).toBe('ping');
+    const protocols = ['websocket', 'tailscale-control-protocol', 'h2c', 'websocket, H2C'];
+    expect(await Promise.all(protocols.map((each) => upgrade('/a', each)))).toEqual([
+      'ping',
+      'ping',
+      200,
+      200,
+    ]);
   });
 
   test('annotations for size, time, rewriting, expressions, backend TLS and redirects', async () => {
@@ -362,11 +523,46 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     const { metadata } = await box.get(Ingress, 'default/prefix');
     await eventually(() => Date.now() > Date.parse(metadata.creationTimestamp) + 1000);
     await box.apply(route('rival', 'prefix.test', all('c'), { namespace: 'guest' }));
-    await told('guest/rival', 'Rejected', 'belongs to Ingress default/prefix');
+    await told('guest/rival', 'Rejected', 'belongs to namespace default');
     expect([await answer('http://prefix.test/aaa'), await address('guest/rival')]).toEqual(['a', '']);
     await box.delete(Ingress, 'default/prefix');
     await answers('http://prefix.test/aaa', 'c');
     await soon(() => address('guest/rival'), '198.51.100.1');
+  });
+
+  test('an older Ingress cannot take a host, even from a new replica, and joins it by a grant', async () => {
+    const record = async () =>
+      (await box.get(Lease, 'weir-system/nginx.default.owner.guest'))?.metadata.annotations[
+        'kube-weir.dev/record'
+      ];
+    await soon(async () => (await record()).split(' ').length, 1);
+    await weir.stop();
+    await box.apply(route('exact', 'prefix.test', [['Prefix', '/taken', 'a']]));
+    weir = await box.startWeir({ args: net.args, env: { TMPDIR: net.folder } });
+    await weir.ready();
+    expect(await answer('http://prefix.test/taken')).toBe('c');
+    await told('default/exact', 'Rejected', 'belongs to namespace guest');
+    await configure({ grants: [{ groups: ['prefix.test'], namespaces: ['default'] }] });
+    await answers('http://prefix.test/taken', 'a');
+    expect(await answer('http://prefix.test/')).toBe('c');
+  });
+
+  test('an Ingress that is over a limit, or whose error has a line separator, stops no other', async () => {
+    const options = { namespace: 'guest', annotations: { 'path-regex': 'case_sensitive' } };
+    const paths = Array.from({ length: 400 }, (_, index) => [
+      'ImplementationSpecific',
+      `/${index}${'(a|b)'.repeat(190)}`,
+      'c',
+    ]);
+    await box.apply([
+      route('huge', 'huge.foo.com', paths, options),
+      route('odd', 'odd.test', [['ImplementationSpecific', '/a\u2028[[:foo:]]', 'c']], options),
+      route('later', 'later.test', all('c'), { namespace: 'guest' }),
+    ]);
+    await told('guest/huge', 'Rejected', 'namespaceLimits.expressionBytes');
+    await told('guest/odd', 'Rejected', 'NGINX rejected it');
+    await answers('http://later.test', 'c');
+    await answers('http://huge.foo.com/1', 503);
   });
 
   test('a bad edit keeps the last good routes, unless it asks for more protection, and nothing falls through', async () => {

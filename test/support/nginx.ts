@@ -21,8 +21,18 @@ export function clientOf(plain, secure) {
     const echo = content.startsWith('{') ? JSON.parse(content) : undefined;
     return { status: response.statusCode, headers: response.headers, content, echo, fingerprint };
   }
-  return { request, status: async (url, options = {}) => (await request(url, options)).status };
+  /** Returns the socket if the backend took the upgrade, and otherwise the status. */
+  async function upgraded(host, path = '/', protocol = 'websocket') {
+    const headers = { host, connection: 'Upgrade', upgrade: protocol, 'sec-websocket-key': 'a2V5' };
+    const sent = http.request({ ...plain, path, headers, agent: false }).end();
+    const [response, socket] = await Promise.race([once(sent, 'upgrade'), once(sent, 'response')]);
+    return socket ?? response.resume().statusCode;
+  }
+  return { request, upgraded, status: async (url, options = {}) => (await request(url, options)).status };
 }
+
+/** What comes back for a ping on an upgraded connection. */
+export const echoed = async (socket) => (socket.write('ping'), String((await once(socket, 'data'))[0]));
 
 /** Flags for an NGINX on free loopback ports, and its client. */
 export async function loopbackNginx() {

@@ -1,6 +1,7 @@
 // Runs in a network namespace that has only its own loopback device. See pod-network.ts.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { createServer as createHttp2Server } from 'node:http2';
@@ -10,7 +11,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 process.on('disconnect', () => process.exit());
 const [{ pods, relays, tls }] = await once(process, 'message');
-const input = ['link set lo up', ...pods.map((address) => `address add ${address}/32 dev lo`)].join('\n');
+// What goes to 198.51.100.0/24 is dropped, as it is for a pod on a dead node.
+const input = [
+  'link set lo up',
+  'route add 198.51.100.0/24 dev lo',
+  ...pods.map((address) => `address add ${address} dev lo`),
+].join('\n');
 execFileSync('ip', ['-batch', '-'], { input });
 
 async function echo(request, response) {
@@ -20,8 +26,10 @@ async function echo(request, response) {
     process.send('delaying');
     await sleep(Number(headers['x-delay']));
   }
+  if (headers['x-cookie-bytes'])
+    response.setHeader('set-cookie', 'a='.padEnd(Number(headers['x-cookie-bytes']), 'x'));
   const [pod, port] = [socket.localAddress, socket.localPort];
-  response.end(JSON.stringify({ pod, port, method, url, headers, httpVersion }));
+  response.end(JSON.stringify({ pod, port, peerPort: socket.remotePort, method, url, headers, httpVersion }));
 }
 
 function upgrade({ headers }, socket) {
@@ -51,4 +59,11 @@ const servers = [
   ...relays.map(({ socketPath, port }) => relayTo(port).listen(socketPath)),
 ];
 await Promise.all(servers.map((server) => server.listening || once(server, 'listening')));
+// The parent relays NGINX's lookups to Weir, which is outside, through sockets that are made in here.
+process.on('message', async ({ resolverPort }) => {
+  const udp = createSocket('udp4').bind(resolverPort, '127.0.0.1');
+  const tcp = createRelay().listen(resolverPort, '127.0.0.1');
+  await Promise.all([once(udp, 'listening'), once(tcp, 'listening')]);
+  for (const socket of [udp, tcp]) process.send({ resolverPort }, socket, () => socket.close());
+});
 process.send('ready');

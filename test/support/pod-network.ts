@@ -1,6 +1,9 @@
 import { spawn, spawnSync } from 'node:child_process';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { readFileSync, existsSync, rmSync, watch } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -9,6 +12,10 @@ import { clientOf } from './nginx.ts';
 import { toolPath } from './tools.ts';
 
 export const PODS = Array.from({ length: 10 }, (_, index) => `192.0.2.${index + 1}`);
+
+export const IPV6_POD = '2001:db8::1';
+/** Never answers. */
+export const DEAD_POD = '198.51.100.9';
 
 export const canUnshare = () => spawnSync('unshare', ['-rn', 'ip', 'link', 'set', 'lo', 'up']).status === 0;
 
@@ -29,7 +36,7 @@ export async function startPodNetwork() {
   const exited = once(child, 'exit');
   const [http, https] = [8000, 8443].map((port) => ({ port, socketPath: join(folder, `${port}.sock`) }));
   const { cert, key } = certificate('pod');
-  child.send({ pods: PODS, relays: [http, https], tls: { cert, key } });
+  child.send({ pods: [...PODS, IPV6_POD], relays: [http, https], tls: { cert, key } });
   await Promise.race([
     once(child, 'message'),
     exited.then(() => Promise.reject(new Error('no pod network'))),
@@ -37,7 +44,16 @@ export async function startPodNetwork() {
 
   const binary = join(folder, 'nginx');
   const enter = `nsenter --target ${child.pid} --user --net --preserve-credentials`;
-  await writeFile(binary, `#!/bin/sh\nexec ${enter} '${toolPath('nginx')}' "$@"\n`, { mode: 0o700 });
+  const script = [
+    '#!/bin/sh',
+    'if [ "$1" = -p ]; then',
+    `  grep '^resolver ' nginx.conf > '${folder}/new' && mv '${folder}/new' '${folder}/resolvers'`,
+    `  while [ -e '${folder}/resolvers' ]; do sleep 0.05; done`,
+    'fi',
+    `exec ${enter} '${toolPath('nginx')}' "$@"`,
+  ];
+  await writeFile(binary, script.join('\n'), { mode: 0o700 });
+  const relay = relayLookups(child, folder);
   return {
     ...clientOf({ socketPath: http.socketPath }, { socketPath: https.socketPath }),
     folder,
@@ -49,11 +65,49 @@ export async function startPodNetwork() {
       '--nginx-shutdown-delay=0s',
     ],
     /** Resolves when a pod next holds a request back for its X-Delay header. */
-    delaying: () => once(child, 'message'),
+    delaying: () =>
+      new Promise((resolve) => child.on('message', (message) => message === 'delaying' && resolve())),
     async stop() {
+      relay.stop();
       child.kill();
       await exited;
       await rm(folder, { recursive: true, force: true });
     },
   };
+}
+
+/** Carries NGINX's lookups out to Weir's resolver. NGINX's start waits until the file that names its ports is removed. */
+function relayLookups(child, folder) {
+  const file = join(folder, 'resolvers');
+  const [known, open] = [new Set(), []];
+  let missing = 0;
+  const watcher = watch(folder, () => {
+    if (missing > 0 || !existsSync(file)) return;
+    for (const [, port] of readFileSync(file, 'utf8').matchAll(/127\.0\.0\.1:(\d+)/g)) {
+      if (known.has(port)) continue;
+      known.add(port);
+      missing += 2;
+      child.send({ resolverPort: Number(port) });
+    }
+    if (missing === 0) rmSync(file);
+  });
+  child.on('message', ({ resolverPort }, inner) => {
+    if (!resolverPort) return;
+    open.push(inner);
+    const outers = new Map();
+    inner.on('message', (query, { port }) => {
+      const outer = outers.getOrInsertComputed(port, () => {
+        open.push(createSocket('udp4').on('message', (answer) => inner.send(answer, port, '127.0.0.1')));
+        return open.at(-1);
+      });
+      outer.send(query, resolverPort, '127.0.0.1');
+    });
+    inner.on('connection', (client) => {
+      const server = connect(resolverPort, '127.0.0.1');
+      for (const socket of [client, server]) socket.on('error', () => (client.destroy(), server.destroy()));
+      client.pipe(server).pipe(client);
+    });
+    if (--missing === 0) rmSync(file);
+  });
+  return { stop: () => [watcher, ...open].forEach((each) => each.close()) };
 }

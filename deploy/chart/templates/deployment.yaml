@@ -37,7 +37,7 @@ spec:
           image: {{ $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}{{ ternary "-nginx" "" $isNginx }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args:
-            {{- concat (list "run" (printf "--config-name=%s" .configName)) (.args | default list) | toYaml | nindent 12 }}
+            {{- concat (list "run" (printf "--config-name=%s" .configName)) (ternary (list "--nginx-http-address=:8000") list $isNginx) (.args | default list) | toYaml | nindent 12 }}
           env:
             - name: POD_NAME
               valueFrom: { fieldRef: { fieldPath: metadata.name } }

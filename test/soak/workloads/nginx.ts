@@ -1,17 +1,21 @@
-import { deepStrictEqual } from 'node:assert';
+import { deepStrictEqual, ok } from 'node:assert';
 import { X509Certificate } from 'node:crypto';
-import { Ingress, Secret } from '../../../src/streams/index.ts';
+import { Agent } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EndpointSlice, Ingress, Secret } from '../../../src/streams/index.ts';
 import { certificate } from '../../support/certificates.ts';
 import {
+  echoed,
+  endpointSlice,
   ingressClass,
-  loopbackNginx,
   master,
   minion,
   route,
-  startLocalBackend,
+  serviceAt,
   tlsSecret,
   usersSecret,
 } from '../../support/nginx.ts';
+import { canUnshare, PODS, startPodNetwork } from '../../support/pod-network.ts';
 
 const namespace = 'soak-nginx';
 const ingressClassName = 'soak-nginx';
@@ -19,11 +23,34 @@ const NAMES = ['a', 'b', 'c'];
 const SERVICES = ['left', 'right'];
 const FLAWS = [{ 'proxy-read-timeout': 'soon' }, { policies: 'waf' }, { 'mergeable-ingress-type': 'minon' }];
 
+/** Uses one WebSocket and one kept-alive connection while pods are replaced, and throws at the first failure. */
+async function keepBusy(replica, isRunning) {
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  const socket = await replica.upgraded('deployed.test');
+  socket
+    .on('error', () => undefined)
+    .on('end', () => socket.emit('error', new Error('the WebSocket was closed')));
+  try {
+    for (; isRunning(); await sleep(100)) {
+      ok(!socket.destroyed, 'the WebSocket was closed');
+      deepStrictEqual(
+        [await echoed(socket), await replica.status('http://deployed.test', { agent })],
+        ['ping', 200],
+      );
+    }
+  } finally {
+    socket.destroy();
+    agent.destroy();
+  }
+}
+
 export async function start(box) {
-  const replicas = [await loopbackNginx(), await loopbackNginx()];
-  const backends = await Promise.all(
-    SERVICES.map((name) => startLocalBackend(name, namespace, (_, response) => response.end(name))),
-  );
+  if (!canUnshare()) {
+    console.log('SKIP the nginx workload (needs network namespaces)');
+    const nothing = async () => undefined;
+    return { edit: nothing, heal: nothing, check: nothing, stop: nothing };
+  }
+  const replicas = await Promise.all([startPodNetwork(), startPodNetwork()]);
   const pick = (random, items) => items[Math.floor(random() * items.length)];
   const options = (more = {}) => ({ namespace, ingressClassName, ...more });
   const shopPath = (name, service, annotations = {}) =>
@@ -36,7 +63,8 @@ export async function start(box) {
   await rotate();
   await box.apply([
     ingressClass(ingressClassName, 'kube-weir.dev/nginx'),
-    ...backends.map(({ service }) => service),
+    ...[...SERVICES, 'deployed'].flatMap((name, index) => serviceAt(name, [PODS[index]], { namespace })),
+    route('deployed', 'deployed.test', [['Prefix', '/', 'deployed', 'http']], options()),
     usersSecret('users', 'ann:{PLAIN}one', namespace),
     route('untouched', 'untouched.test', [['Prefix', '/', 'left', 'http']], options()),
     master('shop', 'shop.test', options({ secret: 'tls', annotations: { 'ssl-redirect': 'false' } })),
@@ -57,6 +85,10 @@ export async function start(box) {
           (status) => (life.isReady ||= status === 200),
           () => undefined,
         );
+      if (wasReady)
+        life.traffic ??= keepBusy(replica, () => lives[number] === life).catch(
+          (error) => lives[number] === life && violations.add(`deployed.test: ${error.message}`),
+        );
       for (const [url, statuses] of Object.entries(allowed))
         replica.status(url).then(
           (status) => statuses.includes(status) || violations.add(`${url} gave ${status}`),
@@ -65,7 +97,14 @@ export async function start(box) {
     }
   }, 100);
 
+  const replacePods = (random) =>
+    box.apply(
+      endpointSlice('deployed', [pick(random, PODS.slice(0, 5)), pick(random, PODS.slice(5))], { namespace }),
+    );
   const edits = [
+    replacePods,
+    replacePods,
+    replacePods,
     (random) => box.apply(shopPath(pick(random, NAMES), pick(random, SERVICES))),
     (random) => box.apply(shopPath(pick(random, NAMES), pick(random, SERVICES), pick(random, FLAWS))),
     (random) =>
@@ -90,7 +129,7 @@ export async function start(box) {
   }
 
   return {
-    config: { nginx: { ingressClass: ingressClassName, allowExternalName: true } },
+    config: { nginx: { ingressClass: ingressClassName } },
     args: (replica) => replicas[replica].args,
     replacing: (replica) => (lives[replica] = undefined),
     replaced: (replica, weir) => (lives[replica] = { weir, isReady: false }),
@@ -108,17 +147,29 @@ export async function start(box) {
       const services = await servicesByName();
       const { data } = await box.get(Secret, `${namespace}/tls`);
       const { fingerprint256 } = new X509Certificate(Buffer.from(data['tls.crt'], 'base64'));
+      const { endpoints } = await box.get(EndpointSlice, `${namespace}/deployed`);
       for (const replica of replicas) {
+        const answers = await Promise.all(
+          Array.from({ length: 20 }, () => replica.request('http://deployed.test')),
+        );
+        deepStrictEqual(
+          new Set(answers.map(({ echo }) => echo?.pod)),
+          new Set(endpoints.map(({ addresses }) => addresses[0])),
+        );
         deepStrictEqual(await replica.status('http://shop.test/guarded'), 401);
         for (const name of NAMES) {
-          const { content, fingerprint } = await replica.request(`https://shop.test/${name}`);
-          deepStrictEqual([name, content, fingerprint], [name, services.get(name) ?? 'left', fingerprint256]);
+          const { echo, fingerprint } = await replica.request(`https://shop.test/${name}`);
+          deepStrictEqual(
+            [name, SERVICES[PODS.indexOf(echo?.pod)], fingerprint],
+            [name, services.get(name) ?? 'left', fingerprint256],
+          );
         }
       }
     },
     async stop() {
       clearInterval(watching);
-      for (const backend of backends) backend.stop();
+      lives.length = 0;
+      await Promise.all(replicas.map((replica) => replica.stop()));
     },
   };
 }

@@ -23,6 +23,8 @@ export interface Endpoint {
   readonly addressType: string;
   readonly isReady: boolean;
   readonly isTerminating: boolean;
+  /** Ready, or it would be if it were not terminating. */
+  readonly isServing?: boolean;
   /** The name of the Pod behind it, in the Service's namespace. */
   readonly pod?: string;
   readonly node?: string;
@@ -80,6 +82,7 @@ function endpointsIn({ addressType, ports, endpoints }: EndpointSlice, portName:
       addressType,
       isReady: conditions?.ready ?? true,
       isTerminating: conditions?.terminating ?? false,
+      isServing: conditions?.serving ?? conditions?.ready ?? true,
       pod: targetRef?.kind === 'Pod' ? targetRef.name : undefined,
       node: nodeName,
     })),

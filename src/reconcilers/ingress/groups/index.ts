@@ -10,6 +10,8 @@ export {
   type Grant,
 } from './grants.ts';
 export { groupIngresses, sameRouting, type IngressGroups } from './groups.ts';
+export { ownerAmong, ownerIn, readOwners, writeOwner } from './owners.ts';
 export { pathsOf, type IngressPath } from './paths.ts';
 export { groupPipeline, type Provider } from './pipeline.ts';
+export { recordIn, recordKey, watchRecords, writeRecord, type Records } from './records.ts';
 export { debounceFields, type DebounceSettings } from './settings.ts';

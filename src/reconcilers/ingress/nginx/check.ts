@@ -13,7 +13,8 @@ import {
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
 import type { Finding } from '../finding.ts';
-import { isNginxClass } from './hosts.ts';
+import { isNginxClass } from './plan/applied.ts';
+import { costOf, overLimitIn } from './plan/limits.ts';
 import { hostEntriesOf } from './plan/host-entries.ts';
 import { differencesIn } from './plan/differences.ts';
 import { parseConfigMap, type Globals } from './plan/globals.ts';
@@ -68,7 +69,7 @@ export async function checkNginx(cluster: Cluster, settings: Settings): Promise<
 
 function findingsIn(
   ingresses: readonly Ingress[],
-  { minionNamespaces }: Settings,
+  settings: Settings,
   globals: Globals,
   externalNames: ReadonlySet<string>,
 ): Finding[] {
@@ -80,10 +81,16 @@ function findingsIn(
     for (const host of hostsOf(ingress)) hosts.getOrInsert(host, []).push(ingress);
 
   const parse = cachedParser();
+  const namespaces = Map.groupBy(ingresses, ({ metadata }) => metadata.namespace).values();
+  const overLimit = new Map(
+    namespaces.flatMap((members) =>
+      overLimitIn(members, (each) => costOf(each, parse(each)), settings.namespaceLimits),
+    ),
+  );
   const described = new Set<Ingress>();
   for (const [host, members] of hosts) {
-    const entries = hostEntriesOf(host, members, parse);
-    const ownership = resolveHostOwner(host, entries, minionNamespaces);
+    const entries = hostEntriesOf(host, members, parse, { overLimit });
+    const ownership = resolveHostOwner(host, entries, settings);
     for (const entry of entries) {
       const { ingress, active, parsed, error = ownership.unserved.get(entry) } = entry;
       if (error) addFinding(ingress, 'refused', error.message);

@@ -1,9 +1,9 @@
-import { combineLatest, map, type Observable } from 'rxjs';
+import { map, type Observable } from 'rxjs';
 import {
   defineIndex,
+  derive,
   distinctMap,
   Ingress,
-  IngressClass,
   watchScoped,
   withoutStatus,
   type Cluster,
@@ -11,40 +11,55 @@ import {
   type Index,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
-import { hostsOf } from './plan/parse-ingress.ts';
-import type { Settings } from './settings.ts';
+import { groupIngresses, type IngressGroups } from '../groups/index.ts';
+import type { Applied } from './plan/applied.ts';
+import { costOf, overLimitIn, type Limits } from './plan/limits.ts';
+import { cachedParser, hostsOf, type ParsedIngress } from './plan/parse-ingress.ts';
 
-const CONTROLLERS = ['nginx.org/ingress-controller', 'kube-weir.dev/nginx'];
-
-/** Whether Weir's NGINX serves this class. `only` is the `ingressClass` setting. */
-export function isNginxClass({ metadata, spec }: IngressClass, only: string | undefined): boolean {
-  return CONTROLLERS.includes(spec?.controller ?? '') && (only ?? metadata.name) === metadata.name;
+export interface Hosts {
+  readonly groups: IngressGroups;
+  /** By `limitsKey`: why each Ingress that is over a limit is. */
+  readonly overLimit: Collection<ReadonlyMap<string, string>>;
+  readonly parse: (ingress: Ingress) => ParsedIngress;
 }
 
-function byHostIn(classes: readonly string[]): Index<Ingress> {
-  return defineIndex(`host in class ${classes.join()}`, (ingress) =>
-    classes.includes(classNameOf(ingress) ?? '') ? hostsOf(ingress) : [],
-  );
-}
+/** The limits are part of the key, so that an edit of them computes every namespace again. */
+export const limitsKey = (namespace: string, limits: Limits): string =>
+  `${namespace} ${JSON.stringify(limits)}`;
 
-export function watchClasses(cluster: Cluster): Observable<IngressClass[]> {
-  return cluster.watch(IngressClass).current$.pipe(map((view) => [...view.values()]));
-}
-
-/** The Ingresses in scope, and an index by host of those that have an NGINX class. */
-export function watchIngresses(
-  cluster: Cluster,
-  settings$: Observable<Settings>,
-): { ingresses: Collection<Ingress>; byHost$: Observable<Index<Ingress>> } {
-  const byHost$ = combineLatest([watchClasses(cluster), settings$]).pipe(
-    distinctMap(([classes, { ingressClass }]) =>
-      classes.filter((each) => isNginxClass(each, ingressClass)).map(({ metadata }) => metadata.name),
-    ),
-    map(byHostIn),
-  );
-  const ingresses = watchScoped(cluster, Ingress, settings$, {
+/** The Ingresses that are in scope and have a served class, by host. */
+export function watchHosts(cluster: Cluster, applied$: Observable<Applied>): Hosts {
+  const ingresses = watchScoped(cluster, Ingress, applied$.pipe(map(({ settings }) => settings)), {
     project: withoutStatus<Ingress>,
     serverSide: ['namespaces'],
   });
-  return { ingresses, byHost$ };
+  const classes$ = applied$.pipe(distinctMap(({ classes }) => classes));
+  const byHost$ = classes$.pipe(map((classes) => inClasses('host', classes, hostsOf)));
+  const byNamespace$ = applied$.pipe(
+    distinctMap(({ classes, settings }) => ({ classes, limits: settings.namespaceLimits })),
+    map(({ classes, limits }) =>
+      inClasses(limitsKey('namespace', limits), classes, ({ metadata }) => [
+        limitsKey(metadata.namespace ?? '', limits),
+      ]),
+    ),
+  );
+
+  const parse = cachedParser();
+  const costs = new WeakMap<Ingress, Limits>();
+  const cost = (ingress: Ingress): Limits =>
+    costs.getOrInsertComputed(ingress, () => costOf(ingress, parse(ingress)));
+  const overLimit = derive(ingresses, byNamespace$, (members, key) =>
+    overLimitIn(members, cost, JSON.parse(key.slice(key.indexOf(' '))) as Limits),
+  );
+  return { groups: groupIngresses(ingresses, byHost$), overLimit, parse };
+}
+
+function inClasses(
+  name: string,
+  classes: readonly string[],
+  valuesOf: (ingress: Ingress) => string[],
+): Index<Ingress> {
+  return defineIndex(`${name} in class ${classes.join()}`, (ingress) =>
+    classes.includes(classNameOf(ingress) ?? '') ? valuesOf(ingress) : [],
+  );
 }

@@ -21,6 +21,7 @@ export const nginx = defineReconciler({
   rules: allow(['read'], ConfigMap, EndpointSlice, Ingress, IngressClass, Namespace, Secret, Service),
   flags: flagsSchema,
   fromFlags: (flags) => ({
+    required: flags.nginxHttpAddress !== undefined,
     settings: {
       ...settingsFromRoutingFlags(flags),
       defaultTlsSecret: flags.defaultServerTlsSecret,

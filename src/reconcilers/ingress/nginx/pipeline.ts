@@ -1,23 +1,42 @@
-import { combineLatest, map, merge, mergeMap, tap, type Observable } from 'rxjs';
-import { Secret, watchOnDemand, type Runtime, type Trigger } from '../../../streams/index.ts';
-import { groupIngresses, groupPipeline, watchBackends } from '../groups/index.ts';
-import { reconcileHost, type PlannedSite } from './effects.ts';
-import { watchIngresses } from './hosts.ts';
+import {
+  combineLatest,
+  filter,
+  ignoreElements,
+  map,
+  merge,
+  mergeMap,
+  take,
+  tap,
+  type Observable,
+} from 'rxjs';
+import { distinctMap, Secret, watchOnDemand, type Runtime, type Trigger } from '../../../streams/index.ts';
+import { groupPipeline, watchBackends, watchRecords } from '../groups/index.ts';
+import { watchDecision } from './applied-settings.ts';
+import { reconcileHost } from './effects.ts';
+import { watchHosts } from './hosts.ts';
 import { isRelevant } from './plan/annotations.ts';
 import { ANY_HOST } from './plan/parse-ingress.ts';
-import { listenersOf, Nginx } from './server/nginx.ts';
-import { Supervisor } from './server/supervisor.ts';
+import { keepRecords } from './records.ts';
+import { servedBy } from './served.ts';
+import { listenersOf } from './server/nginx.ts';
 import type { Flags, Settings } from './settings.ts';
 import { configNotices, watchSharedConfig } from './shared-config.ts';
+import { countRefused, supervisorOf } from './supervision.ts';
 
 /** Each host is one group of Ingresses, and one key. */
 export function nginxPipeline(runtime: Runtime<Settings, Flags>): Observable<unknown> {
-  const { cluster, settings$, flags, log, service, report } = runtime;
-  const supervisor = service(
-    () => new Supervisor<PlannedSite>(new Nginx(flags, log), flags.nginxShutdownDelay, log),
+  const { cluster, flags, report } = runtime;
+  const served = servedBy(runtime);
+  const supervisor = supervisorOf(runtime, served);
+  const records = watchRecords(cluster, runtime.namespace, `nginx.${flags.configName}`);
+  const decision$ = watchDecision(cluster, runtime.settings$, records);
+  const applied$ = decision$.pipe(
+    distinctMap(({ applied }) => applied),
+    filter((applied) => applied !== undefined),
   );
-  const { ingresses, byHost$ } = watchIngresses(cluster, settings$);
-  const groups = groupIngresses(ingresses, byHost$);
+  const settings$ = applied$.pipe(distinctMap(({ settings }) => settings));
+  const hosts = watchHosts(cluster, applied$);
+  const { groups } = hosts;
   const [backends, secrets] = [watchBackends(cluster), watchOnDemand(cluster, Secret)];
   const config$ = watchSharedConfig(cluster, settings$, supervisor.globals);
 
@@ -33,19 +52,44 @@ export function nginxPipeline(runtime: Runtime<Settings, Flags>): Observable<unk
     map((key): Trigger => ({ key, causes: [{ type: 'resumed' }], backlog: true })),
   );
 
-  return merge(
-    report(
-      combineLatest([configNotices(cluster, secrets, config$), supervisor.problem$], (notices, message) =>
-        message ? [...notices, { message, isProblem: true }] : notices,
+  const problems$ = combineLatest([decision$, supervisor.problem$], ({ problems }, own) =>
+    [...problems, ...(own ? [own] : [])].map((message) => ({ message, isProblem: true })),
+  );
+  // With no usable settings the rest would never sync, and status would say Starting instead of why.
+  const serving$ = applied$.pipe(
+    take(1),
+    mergeMap(() =>
+      merge(
+        report(configNotices(secrets, config$)),
+        groupPipeline(
+          { ...runtime, settings$ },
+          {
+            groups,
+            isRelevant,
+            deploy: reconcileHost(
+              supervisor,
+              { backends, secrets, hosts, records },
+              config$,
+              listenersOf(flags),
+            ),
+            triggers$,
+            inputs: [hosts.overLimit, backends.services, backends.slices, secrets.metadata],
+          },
+        ),
+        merge(keepRecords(runtime, records, served.hosts, applied$), countRefused(runtime, served)).pipe(
+          ignoreElements(),
+        ),
       ),
     ),
-    groupPipeline(runtime, {
-      groups,
-      isRelevant,
-      deploy: reconcileHost(supervisor, { backends, secrets }, config$, listenersOf(flags)),
-      triggers$,
-      inputs: [backends.services, backends.slices, secrets.metadata],
-    }),
+  );
+
+  return merge(
+    report(problems$),
+    serving$,
+    applied$.pipe(
+      tap(({ classes }) => served.classes$.next(classes)),
+      ignoreElements(),
+    ),
   ).pipe(
     tap({ subscribe: () => supervisor.setEnabled(true), unsubscribe: () => supervisor.setEnabled(false) }),
   );

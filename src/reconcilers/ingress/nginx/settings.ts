@@ -2,23 +2,16 @@ import * as z from 'zod';
 import {
   addressSchema,
   durationSchema,
-  namespaceNameSchema,
   referenceSchema,
+  runFlags,
   scopeFields,
   switchFlag,
   textValue,
+  type Address,
 } from '../../../streams/index.ts';
-import { debounceFields } from '../groups/index.ts';
+import { debounceFields, grantFields, namespacesOrAll } from '../groups/index.ts';
 import { nginxFlags, referenceFlag, settingsFromNginxFlags, unlessEmpty } from '../nginx-flags.ts';
-
-export const namespacesOrAll = z.array(
-  z
-    .string()
-    .refine(
-      (name) => name === '*' || namespaceNameSchema.safeParse(name).success,
-      'must be a namespace or *',
-    ),
-);
+import { limitsSchema } from './plan/limits.ts';
 
 export const settingsSchema = z.object({
   ingressClass: z
@@ -43,6 +36,10 @@ export const settingsSchema = z.object({
   minionNamespaces: namespacesOrAll
     .default([])
     .describe('Namespaces whose minions may attach to any master. `*` stands for all.'),
+  ...grantFields,
+  namespaceLimits: limitsSchema
+    .prefault({})
+    .describe('The most that the Ingresses of one namespace may have in all.'),
   // The debounce is short because planning a host is cheap, and the supervisor batches reloads.
   ...debounceFields('2ms', '500ms'),
   ...scopeFields,
@@ -66,6 +63,8 @@ export function settingsFromRoutingFlags(
   return { ...settingsFromNginxFlags(flags), allowExternalName, minionNamespaces };
 }
 
+export const DEFAULT_HTTP_ADDRESS: Address = addressSchema.parse(':8000');
+
 const listenSchema = addressSchema.refine(({ port }) => port > 0, 'needs a port other than 0');
 
 export const flagsSchema = routingFlags.extend({
@@ -81,13 +80,35 @@ export const flagsSchema = routingFlags.extend({
     .string()
     .min(1)
     .default('nginx')
-    .meta({ value: 'file', description: 'NGINX 1.22 or later (default: nginx, on the PATH)' }),
-  nginxHttpAddress: listenSchema
-    .prefault(':8000')
-    .meta({ value: 'host:port', description: 'where NGINX serves HTTP (default: :8000)' }),
+    .meta({ value: 'file', description: 'NGINX 1.30 or later (default: nginx, on the PATH)' }),
+  nginxHttpAddress: listenSchema.optional().meta({
+    value: 'host:port',
+    description:
+      'where NGINX serves HTTP (default: :8000); if given, the process is not ready until NGINX serves',
+  }),
   nginxHttpsAddress: listenSchema
     .prefault(':8443')
     .meta({ value: 'host:port', description: 'where NGINX serves HTTPS (default: :8443)' }),
+  nginxAccessLog: switchFlag("print NGINX's access log (default: true)", true),
+  nginxWorkers: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .max(256)
+    .optional()
+    .meta({
+      value: 'number',
+      description: "NGINX's worker processes (default: the CPU limit, and at most 8)",
+    }),
+  nginxWorkerShutdownTimeout: durationSchema
+    .refine((ms) => ms > 0, 'must be above 0')
+    .prefault('10m')
+    .meta({
+      value: 'duration',
+      description: 'how long connections may stay open after a reload (default: 10m)',
+    }),
+  // The process's own flag. It keeps apart the records of two installs in one namespace.
+  configName: runFlags.shape.configName,
   nginxShutdownDelay: durationSchema.prefault('5s').meta({
     value: 'duration',
     description: 'how long NGINX takes new connections after readiness fails (default: 5s)',

@@ -10,7 +10,6 @@ import {
   type OnDemand,
   type Secret,
 } from '../../../streams/index.ts';
-import { isNginxClass, watchClasses } from './hosts.ts';
 import { parseConfigMap, type ParsedConfigMap, type Globals } from './plan/globals.ts';
 import { certificateIn } from './reads/secrets.ts';
 import type { Settings } from './settings.ts';
@@ -45,9 +44,8 @@ export function watchSharedConfig(
   return named('settings or ConfigMap', config$);
 }
 
-/** What is wrong with the settings, or with the ConfigMap, Secrets and class that they name. */
+/** What is wrong with the ConfigMap and the Secrets that the settings name. */
 export function configNotices(
-  cluster: Cluster,
   secrets: OnDemand<Secret>,
   config$: Observable<SharedConfig>,
 ): Observable<Notice[]> {
@@ -63,14 +61,11 @@ export function configNotices(
     distinctMap(({ settings }) => [settings.defaultTlsSecret, settings.wildcardTlsSecret]),
     switchMap((names) => combineLatest(names.map(certificateError))),
   );
-  return combineLatest([config$, watchClasses(cluster), secretErrors$], (config, classes, secretErrors) => {
-    const { settings, errors, ignored, isUnsafe } = config;
-    const hasClass = classes.some((each) => isNginxClass(each, settings.ingressClass));
-    const className = settings.ingressClass ? ` named ${settings.ingressClass}` : '';
+  return combineLatest([config$, secretErrors$], (config, secretErrors) => {
+    const { errors, ignored, isUnsafe } = config;
     return [
       ...errors.map(({ message }) => (isUnsafe ? `${message} (new replicas wait)` : message)),
       ...secretErrors,
-      !hasClass && `no IngressClass${className} has an NGINX controller name`,
     ]
       .flatMap((message): Notice[] => (message ? [{ message, isProblem: true }] : []))
       .concat(ignored.length > 0 ? { message: `ConfigMap keys with no effect: ${ignored.join(', ')}` } : []);

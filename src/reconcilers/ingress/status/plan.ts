@@ -11,7 +11,7 @@ import {
   type View,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
-import { isAcceptedOnAnyHost, type AcceptedHost } from '../nginx/acceptance.ts';
+import { isServed, type ServedHost } from '../nginx/served.ts';
 import type { Settings } from './settings.ts';
 
 const ADDRESS_KEY = 'external-status-address';
@@ -25,8 +25,10 @@ export interface StatusTarget {
   /** Where the addresses come from, as the cause of a run. */
   readonly origin?: Cause;
   readonly error?: InputError;
+  /** Why `addresses` is empty. */
+  readonly whyEmpty?: string;
   /** Present while Weir's own NGINX serves the class. */
-  readonly hosts?: View<AcceptedHost>;
+  readonly hosts?: View<ServedHost>;
 }
 
 export function targetFor(
@@ -43,7 +45,12 @@ export function targetFor(
     const description = `${gives} ${texts.join(', ') || 'no address'}`;
     const addresses = texts.map(addressOf);
     if (addresses.every((address) => address !== undefined))
-      return { ingressClass, addresses, origin: { type: 'changed', kind, key, description } };
+      return {
+        ingressClass,
+        addresses,
+        origin: { type: 'changed', kind, key, description },
+        whyEmpty: texts.length === 0 ? `${description}, so Ingresses have none` : undefined,
+      };
     const bad = JSON.stringify(texts[addresses.indexOf(undefined)]?.slice(0, 300));
     return leaveAlone(`${gives} ${bad}, which is not one IP address or host name`);
   };
@@ -54,7 +61,10 @@ export function targetFor(
     return publish(override ? [override] : [], 'ConfigMap', keyFor(configMapName));
   if (!serviceName) return leaveAlone('neither configMap nor externalService is set');
   if (!service) return leaveAlone(`Service ${keyFor(serviceName)} does not exist`);
-  return publish(addressesOf(service), 'Service', keyFor(serviceName));
+  const addresses = addressesOf(service);
+  if (addresses.length === 0 && service.spec?.type === 'LoadBalancer')
+    return leaveAlone(`Service ${keyFor(serviceName)} is still waiting for its load balancer`);
+  return publish(addresses, 'Service', keyFor(serviceName));
 }
 
 function addressesOf({ spec, status }: Service): string[] {
@@ -80,8 +90,8 @@ export function statusFor(
   if (!ingress || !addresses || classNameOf(ingress) !== ingressClass) return undefined;
   const published = ingress.status?.loadBalancer?.ingress ?? [];
   if (sameData(published, addresses)) return undefined;
-  // Only the first address needs NGINX's acceptance, so that a bad edit does not remove DNS records.
-  if (published.length === 0 && hosts && !isAcceptedOnAnyHost(hosts, ingress)) return undefined;
+  // Only the first address waits for NGINX, so that a bad edit does not remove DNS records.
+  if (published.length === 0 && hosts && !isServed(hosts, ingress)) return undefined;
   return { loadBalancer: { ingress: addresses.length > 0 ? [...addresses] : undefined } };
 }
 

@@ -2,14 +2,17 @@ import { combineLatest, combineLatestWith, map, of, startWith, switchMap, type O
 import {
   ConfigMap,
   distinctMap,
+  IngressClass,
   keyFor,
   Service,
   type Kind,
   type KubeObject,
   type ObjectName,
   type Runtime,
+  type View,
 } from '../../../streams/index.ts';
-import { watchAcceptedHosts } from '../nginx/acceptance.ts';
+import { isNginxClass } from '../nginx/plan/applied.ts';
+import { servedBy, type ServedHost } from '../nginx/served.ts';
 import type { Settings as NginxSettings } from '../nginx/settings.ts';
 import { targetFor, type StatusTarget } from './plan.ts';
 import type { Settings } from './settings.ts';
@@ -30,10 +33,29 @@ export function watchTarget(runtime: Runtime<Settings>): Observable<StatusTarget
     switchMap(([sources, nginx]) =>
       combineLatest([follow(ConfigMap, sources.configMap), follow(Service, sources.externalService)]).pipe(
         distinctMap(([configMap, service]) => targetFor(sources, configMap, service)),
-        combineLatestWith(nginx ? watchAcceptedHosts(cluster, nginx, sources.ingressClass) : of(undefined)),
+        combineLatestWith(nginx ? watchServedHosts(runtime, nginx, sources.ingressClass) : of(undefined)),
         map(([target, hosts]) => ({ ...target, hosts })),
         startWith(undefined),
       ),
     ),
+  );
+}
+
+/** Undefined while NGINX neither serves the class nor is about to. */
+function watchServedHosts(
+  runtime: Runtime<Settings>,
+  nginx: NginxSettings,
+  className: string,
+): Observable<View<ServedHost> | undefined> {
+  const { hosts, classes$ } = servedBy(runtime);
+  return combineLatest([classes$, runtime.cluster.watch(IngressClass).object$(className)]).pipe(
+    distinctMap(([served, found]) => {
+      const isForeign = found && !isNginxClass(found, className);
+      return (
+        served?.includes(className) ||
+        (!isForeign && (!served || (nginx.ingressClass ?? className) === className))
+      );
+    }),
+    switchMap((isServed) => (isServed ? hosts.view$ : of(undefined))),
   );
 }

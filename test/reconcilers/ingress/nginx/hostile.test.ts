@@ -64,6 +64,8 @@ const goodStarts = {
   'proxy-read-timeout': '1s',
   'proxy-send-timeout': '1',
   'proxy-connect-timeout': '1m',
+  'proxy-buffer-size': '16k',
+  'proxy-buffers': '1 1k',
   rewrites: 'serviceName=web rewrite=/',
 };
 const annotation = fc
@@ -122,6 +124,7 @@ function structureOf(config) {
 describeWith(['nginx'], 'Hostile Ingresses', () => {
   const cluster = memoryCluster();
   const { api } = cluster;
+  const grants = [{ groups: ['*.granted.example'], namespaces: ['guest'] }];
   let client, web, supervisor, running;
 
   const put = (ingress, year) =>
@@ -152,7 +155,11 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
     api.put(Secret, usersSecret('users', 'ann:{PLAIN}one', 'evil'));
     put(route('victim', 'victim.test', [['Prefix', '/', 'web']]), 2000);
     put(master('shared', 'shared.test', { annotations: { 'kube-weir.dev/minion-namespaces': '*' } }), 2000);
-    const runtime = memoryRuntime(nginx, { cluster, flags: client.flags, settings: { debounce: '1ms' } });
+    const runtime = memoryRuntime(nginx, {
+      cluster,
+      flags: { ...client.flags, nginxAccessLog: 'false' },
+      settings: { debounce: '1ms', grants },
+    });
     running = nginx.run(runtime).subscribe();
     supervisor = runtime.service(() => undefined);
   });
@@ -164,7 +171,7 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
 
   test('add no directive to the configuration, and take no other host down', async () => {
     const allowedInHosts =
-      /^http > (upstream > (server|random|hash)|server > location > (if( > return)?|return|rewrite|set|add_header|auth_basic(_user_file)?|client_max_body_size|proxy_(pass|hide_header|set_header|buffering|(connect|read|send)_timeout)))$/;
+      /^http > (upstream > (server|random|hash|zone|keepalive|keepalive_timeout)|server > location > (if( > return)?|return|rewrite|set|add_header|auth_basic(_user_file)?|client_max_body_size|proxy_(pass|hide_header|set_header|buffering|buffers|buffer_size|(connect|read|send)_timeout)))$/;
     await eventually(() => supervisor.isReady());
     const { found: atFirst } = structureOf(await loadedConfig());
     const seen = { served: 0, refused: 0, rejected: 0 };
@@ -219,5 +226,97 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
     );
     // Each way out was taken: served, refused by the plan, and rejected by NGINX.
     expect(Object.values(seen).map((count) => count > 0)).toEqual([true, true, true]);
+  });
+
+  test('random Ingresses of three namespaces lead to no backend without its guard, or without a right to the host', async () => {
+    const namespaces = ['owner', 'guest', 'stranger'];
+    const backends = await Promise.all(
+      namespaces.map((name) => startLocalBackend(name, name, (_, response) => response.end(name))),
+    );
+    for (const [index, namespace] of namespaces.entries()) {
+      const [service, slice] = serviceAt('web', ['127.0.0.1'], { namespace, port: backends[index].port });
+      api.put(Service, service);
+      api.put(EndpointSlice, slice);
+      api.put(Secret, usersSecret('users', 'ann:{PLAIN}one', namespace));
+    }
+    const tenant = fc.record({
+      namespace: fc.constantFrom(...namespaces, 'owner'),
+      make: fc.constantFrom(route, route, route, minion),
+      type: fc.constantFrom('Exact', 'Prefix', 'ImplementationSpecific', 'regex'),
+      path: fc.constantFrom('/', '/a', '/a/', '/a/b'),
+      guard: fc.constantFrom(undefined, undefined, 'basic-auth-secret', 'policies'),
+      isInvalid: fc.constantFrom(false, false, false, true),
+    });
+    const hostArbitrary = fc.record({
+      isGranted: fc.boolean(),
+      hasMaster: fc.boolean(),
+      tenants: fc.array(tenant, { minLength: 2, maxLength: 5 }),
+    });
+    const covers = ({ type, path }, url) => {
+      const bare = path.replace(/\/$/, '');
+      return type === 'Exact'
+        ? url === path
+        : type === 'Prefix'
+          ? `${url}/`.startsWith(`${bare}/`)
+          : url.startsWith(path);
+    };
+    // An open path may be cut out of a guarded one by being narrower. An expression is as wide as its start.
+    const width = ({ type, path }) =>
+      type === 'Exact'
+        ? 99
+        : path.replace(/\/$/, '').length + (type === 'regex' && path.endsWith('/') ? 0.5 : 0);
+
+    // All hosts share one load, which is what makes so many affordable.
+    const hosts = fc.sample(hostArbitrary, {
+      seed: Number(process.env.SEED ?? 7),
+      numRuns: Number(process.env.RUNS ?? 150),
+    });
+    const nameOf = ({ isGranted }, index) => `h${index}.${isGranted ? 'granted' : 'private'}.example`;
+    for (const [index, host] of hosts.entries()) {
+      const name = nameOf(host, index);
+      put(
+        (host.hasMaster ? master : (...args) => route(args[0], args[1], [], args[2]))(
+          `first-${index}`,
+          name,
+          { namespace: 'owner' },
+        ),
+        2000,
+      );
+      for (const [age, { namespace, make, type, path, guard, isInvalid }] of host.tenants.entries()) {
+        const annotations = {
+          ...(guard && { [guard]: 'users' }),
+          ...(isInvalid && { 'lb-method': '?' }),
+          ...(type === 'regex' && { 'path-regex': 'case_sensitive' }),
+        };
+        const paths = [
+          type === 'regex' ? ['ImplementationSpecific', `${path}.*`, 'web'] : [type, path, 'web'],
+        ];
+        put(make(`tenant-${index}-${age}`, name, paths, { namespace, annotations }), 2001 + age);
+      }
+    }
+
+    const [wrong, statuses] = [[], new Set()];
+    try {
+      for (const [index, host] of hosts.entries()) {
+        const name = nameOf(host, index);
+        await eventually(
+          async () => (await supervisor.served(name))?.entries.length === host.tenants.length + 1,
+        );
+        for (const url of ['/', '/x', '/a', '/a/', '/ax', '/a/b', '/a/b/c']) {
+          const { status, content } = await client.request(`http://${name}${url}`);
+          statuses.add(status);
+          if (status !== 200) continue;
+          const asked = host.tenants.filter((each) => each.namespace === content && covers(each, url));
+          const guarded = Math.max(-1, ...asked.filter(({ guard }) => guard).map(width));
+          const hasRight = content === 'owner' || (content === 'guest' && host.isGranted);
+          const isOpen = asked.some((each) => !each.guard && !each.isInvalid && width(each) > guarded);
+          if (!hasRight || !isOpen) wrong.push({ url, content, ...host });
+        }
+      }
+    } finally {
+      for (const backend of backends) backend.stop();
+    }
+    expect(wrong).toEqual([]);
+    expect([...statuses].sort()).toEqual([200, 401, 404, 503]);
   });
 });

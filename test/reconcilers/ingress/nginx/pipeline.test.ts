@@ -36,7 +36,10 @@ test('a host runs for its own Ingresses and for the ConfigMap, and for nothing e
   expect(await runsAfter(() => setKeys({ 'external-status-address': '192.0.2.1' }))).toEqual([]);
   expect(await runsAfter(() => setKeys({ hsts: 'true' }))).toEqual(['*', 'a']);
   expect(await runsAfter(() => api.put(Ingress, web('b')))).toEqual(['a', 'b']);
-  expect(await runsAfter(() => api.remove(IngressClass, { name: 'nginx' }))).toEqual(['b']);
+  expect(await runsAfter(() => api.remove(IngressClass, { name: 'nginx' }))).toEqual([]);
+  expect(await runsAfter(() => api.put(IngressClass, ingressClass('nginx', 'example.com/other')))).toEqual([
+    'b',
+  ]);
   expect(await runsAfter(() => setKeys({}))).toEqual(['*']);
   running.unsubscribe();
 });

@@ -12,13 +12,16 @@ const root = [['Prefix', '/', 'web']];
 const annotated = (annotations, paths = root) => parseIngress(route('a', HOST, paths, { annotations }));
 
 /** Earlier Ingresses are older. */
-function plan(ingresses, { previous = undefined, minionNamespaces = [] } = {}) {
+function plan(
+  ingresses,
+  { previous = undefined, minionNamespaces = [], grants = [], earlier = [], overLimit = undefined } = {},
+) {
   const stamped = ingresses.map((each, age) => ({
     ...each,
     metadata: { uid: each.metadata.name, creationTimestamp: `200${age}`, ...each.metadata },
   }));
-  const entries = hostEntriesOf(HOST, stamped, parseIngress, { previous });
-  const ownership = resolveHostOwner(HOST, entries, minionNamespaces);
+  const entries = hostEntriesOf(HOST, stamped, parseIngress, { previous, overLimit });
+  const ownership = resolveHostOwner(HOST, entries, { minionNamespaces, grants }, earlier);
   const { routes, warnings } = routesOf(HOST, ownership, DEFAULT_GLOBALS);
   return {
     entries,
@@ -36,6 +39,8 @@ describe('annotations', () => {
     ['proxy-read-timeout', [' 90 ', '90s', '1m30s', '1m 30s', '90S\r\n', '90000ms', '90 s'], 90_000],
     ['proxy-read-timeout', ['1d', '24h'], 86_400_000],
     ['client-max-body-size', ['8m', '8M', ' 8 m\n'], '8m'],
+    ['proxy-buffer-size', ['16k', ' 16 K', '16384'], 16],
+    ['proxy-buffers', ['8 1m', ' 8  1024K\n'], { count: 8, size: 1024 }],
     ['hsts', ['true', 'True', ' TRUE\n', '1'], true],
     ['lb-method', ['random two', ' Random  TWO '], 'random two'],
     ['ssl-services', ['a,b', ' A , b,\n'], ['a', 'b']],
@@ -50,6 +55,9 @@ describe('annotations', () => {
     ['proxy-read-timeout', '1 0s', 'must be a duration'],
     ['proxy-read-timeout', '99999d', 'at most 24d'],
     ['client-max-body-size', '1mb', 'must be a size'],
+    ['proxy-buffer-size', '1g', 'must be from 1k'],
+    ['proxy-buffers', '16k', 'a number and a size'],
+    ['proxy-buffers', '9999 1m', 'in all'],
     ['hsts', 'maybe', 'true or false'],
     ['lb-method', 'hash $nonesuch', 'must be round_robin'],
     ['basic-auth-realm', 'off', 'must not be'],
@@ -150,16 +158,79 @@ describe('a host', () => {
   const plain = (name, options = {}) => route(name, HOST, [['Prefix', '/', name]], options);
   const at = (name, path, options = {}) => minion(name, HOST, [['Prefix', path, name]], options);
 
-  test('goes to the oldest, and on a tie to the greater uid', () => {
-    expect(plan([plain('a'), plain('b')])).toMatchObject({
+  const guest = { namespace: 'guest' };
+  const auth = { annotations: { 'basic-auth-secret': 'users' } };
+  const only = (name, type, path, options = {}) => route(name, HOST, [[type, path, name]], options);
+  const grants = [{ groups: ['*.test'], namespaces: ['guest'] }];
+
+  test('goes to the namespace of the oldest, and on a tie to that of the greater uid', () => {
+    expect(plan([plain('a'), plain('b', guest)])).toMatchObject({
       table: { elements: 'default/a' },
       unserved: ['b'],
     });
-    const sameAge = [plain('a'), plain('b')].map((each) => ({
+    const sameAge = [plain('a'), plain('b', guest)].map((each) => ({
       ...each,
       metadata: { ...each.metadata, creationTimestamp: '2000' },
     }));
     expect(plan(sameAge).unserved).toEqual(['a']);
+  });
+
+  test('stays with an earlier owner for as long as any of its Ingresses names it', () => {
+    const earlier = ['gone', 'guest'];
+    expect(plan([plain('a'), plain('b', guest)], { earlier }).table).toEqual({ elements: 'guest/b' });
+    expect(plan([plain('a'), at('b', '/b', guest)], { earlier }).table).toEqual({ 'elements /b': 503 });
+    expect(plan([plain('a')], { earlier }).table).toEqual({ elements: 'default/a' });
+  });
+
+  test('is shared in its namespace, and with a granted one, which can neither take nor close a path', () => {
+    const ingresses = [
+      plain('older', { ...guest, ...auth }),
+      plain('a'),
+      only('b', 'Prefix', '/b', auth),
+      only('c', 'Exact', '/b'),
+      only('g', 'Prefix', '/g', guest),
+    ];
+    const own = { elements: 'default/a', 'elements /b': 'default/b', 'exact /b': 'default/c' };
+    expect(plan(ingresses, { earlier: ['default'] }).table).toEqual(own);
+    expect(plan(ingresses, { earlier: ['default'], grants }).table).toEqual({
+      ...own,
+      'elements /g': 'guest/g',
+    });
+  });
+
+  test.each([
+    [{}, {}, 'default/a'],
+    [auth, {}, 'default/a'],
+    [auth, auth, 'default/a'],
+    [{}, auth, 503],
+    [auth, { annotations: { 'basic-auth-secret': 'admins' } }, 503],
+    [auth, { annotations: { policies: 'waf' } }, 503],
+    [{}, { annotations: { 'lb-method': '?' } }, 'default/a'],
+  ])(
+    'with a path that one has with %j and a younger asks for with %j, answers %s',
+    (older, younger, expected) => {
+      expect(plan([plain('a', older), plain('b', younger)]).table).toEqual({ elements: expected });
+    },
+  );
+
+  test('gives a contested path the redirect that the loser asks for', () => {
+    const { targets } = plan([plain('a', { annotations: { 'ssl-redirect': 'false' } }), plain('b')]);
+    expect(targets).toMatchObject([{ options: { 'ssl-redirect': true } }]);
+  });
+
+  test('takes TLS only from its owner, and does not serve a guest in the clear', () => {
+    const ingresses = [plain('a'), only('g', 'Prefix', '/g', { ...guest, secret: 'tls' })];
+    expect(plan(ingresses, { grants }).table).toEqual({ elements: 'default/a', 'elements /g': 503 });
+  });
+
+  test('is closed to the neighbours of a guarded Ingress that is over a limit', () => {
+    const overLimit = new Map([['default/b', 'too big']]);
+    expect(plan([plain('a'), only('b', 'Prefix', '/b')], { overLimit }).table).toEqual({
+      elements: 'default/a',
+    });
+    expect(plan([plain('a'), only('b', 'Prefix', '/b', auth)], { overLimit }).table).toEqual({
+      elements: 503,
+    });
   });
 
   test('answers 503 while its owner is refused, minions and all', () => {

@@ -24,10 +24,12 @@ beforeEach(() => {
       server.isRunning = true;
       loads.push(texts.join());
     },
+    updateEndpoints: () => undefined,
+    makeRoom: () => true,
     removeUnusedFiles: async () => true,
     stop: async () => undefined,
   };
-  supervisor = new Supervisor(server, 0, pino({ level: 'silent' }));
+  supervisor = new Supervisor(server, { shutdownDelayMs: 0 }, pino({ level: 'silent' }));
   supervisor.setEnabled(true);
   supervisor.configure(DEFAULT_GLOBALS, false);
   supervisor.waitForHosts(['a', 'b']);

@@ -1,12 +1,13 @@
 import { expect, test } from '@jest/globals';
-import { distinctUntilChanged, NEVER, startWith } from 'rxjs';
+import { NEVER, startWith } from 'rxjs';
+import { servedBy } from '../../../../src/reconcilers/ingress/nginx/served.ts';
 import { settingsSchema } from '../../../../src/reconcilers/ingress/nginx/settings.ts';
 import { ingressStatus } from '../../../../src/reconcilers/ingress/status/index.ts';
 import { ConfigMap, Ingress, IngressClass } from '../../../../src/streams/index.ts';
 import { marbles, memoryCluster, memoryRuntime } from '../../../../src/testing/index.ts';
 import { keys } from '../../../support/changes.ts';
 import { addressConfigMap, ingress } from '../../../support/fixtures.ts';
-import { ingressClass, master, minion, route } from '../../../support/nginx.ts';
+import { ingressClass } from '../../../support/nginx.ts';
 
 test('an Ingress wakes when its status is wrong, and not for edits, other classes or a missing source', () =>
   marbles(({ cold, expectObservable, flush }) => {
@@ -33,32 +34,31 @@ test('an Ingress wakes when its status is wrong, and not for edits, other classe
     expect(cluster.api.openWatches).toBe(0);
   }));
 
-test('beside NGINX, an Ingress with no address wakes only once it is accepted', () =>
+test('beside NGINX, an Ingress with no address wakes only once all its hosts are loaded', () =>
   marbles(({ cold, expectObservable }) => {
     const cluster = memoryCluster();
     const { api } = cluster;
-    const paths = [['Prefix', '/', 'web']];
-    const status = { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } };
     api.put(IngressClass, ingressClass());
     api.put(ConfigMap, addressConfigMap('192.0.2.1'));
-    api.put(Ingress, { ...route('settled', 'a.test', paths), status });
-    api.put(Ingress, minion('tea', 'b.test', paths));
-    cold('--1-2-3-4', {
-      1: () => api.put(Ingress, route('refused', 'c.test', paths, { annotations: { hsts: '?' } })),
-      2: () => api.put(Ingress, { ...master('cafe', 'b.test'), status }),
-      // The master keeps its last valid config, so a new minion is still accepted.
-      3: () =>
-        api.put(Ingress, { ...master('cafe', 'b.test', { annotations: { 'lb-method': '?' } }), status }),
-      4: () => api.put(Ingress, minion('coffee', 'b.test', [['Prefix', '/coffee', 'web']])),
-    }).subscribe((edit) => edit());
-
     const runtime = memoryRuntime(ingressStatus, {
       cluster,
       settings: { configMap: { namespace: 'default', name: 'nginx-config' } },
     });
+    const [one, two, refused] = ['one', 'two', 'refused'].map((name) => ({
+      key: `default/${name}`,
+      uid: api.put(Ingress, ingress(name)).metadata.uid,
+      hosts: name === 'two' ? 2 : 1,
+      isAccepted: name !== 'refused',
+    }));
+    const load =
+      (name, ...ingresses) =>
+      () =>
+        servedBy(runtime).hosts.edit([[name, { name, ingresses }]]);
+    cold('--1-2-3', { 1: load('a', refused, two), 2: load('b', one), 3: load('c', two) }).subscribe((edit) =>
+      edit(),
+    );
+
     const settingsOf = () => NEVER.pipe(startWith(settingsSchema.parse({})));
-    const woken$ = ingressStatus
-      .run({ ...runtime, settingsOf, reconcile: keys })
-      .pipe(distinctUntilChanged());
-    expectObservable(woken$, '^ 20ms !').toBe('----t---c', { t: 'default/tea', c: 'default/coffee' });
+    const woken$ = ingressStatus.run({ ...runtime, settingsOf, reconcile: keys });
+    expectObservable(woken$, '^ 20ms !').toBe('----o-t', { o: 'default/one', t: 'default/two' });
   }));

@@ -45,6 +45,16 @@ test('an ExternalName Service gives its name alone', () => {
   expect(targetFor(sources, {}, { spec }).addresses).toEqual([{ hostname: 'edge.example.com' }]);
 });
 
+test('a pending load balancer leaves status alone, and an empty address has its reason', () => {
+  const targetOf = (type) => targetFor(sources, {}, { spec: { type } });
+  expect(targetOf('LoadBalancer').addresses).toBeUndefined();
+  expect(targetOf('LoadBalancer').error.message).toContain('still waiting for its load balancer');
+  expect(targetOf('ClusterIP')).toMatchObject({
+    addresses: [],
+    whyEmpty: expect.stringContaining('Service n/s gives no address'),
+  });
+});
+
 test('the class annotation wins over the field', () => {
   const target = { ingressClass: 'nginx', addresses: [{ ip: '192.0.2.1' }] };
   const annotated = (className, annotation) =>

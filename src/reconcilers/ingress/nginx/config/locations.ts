@@ -1,17 +1,18 @@
+import { sameData } from '../../../../streams/index.ts';
 import { DEFAULT_OPTIONS, type RouteOptions } from '../plan/annotations.ts';
 import type { Globals } from '../plan/globals.ts';
-import type { Match } from '../plan/match.ts';
-import type { ProxyTarget } from '../plan/routes.ts';
+import { isAcmeChallenge, isRegex, type Match } from '../plan/match.ts';
+import type { Route } from '../plan/route-table.ts';
+import type { ProxyTarget } from '../plan/targets.ts';
 import { forwardedHeaders } from './headers.ts';
 import type { ConfigFile, Line, ResolvedHost } from './site.ts';
-import { directives, escapeRegex, nameFor, quote } from './syntax.ts';
+import { directives, escapeRegex, quote } from './syntax.ts';
+import type { Upstream } from './upstreams.ts';
 
-export interface ResolvedRoute {
-  readonly match: Match;
+export interface ResolvedRoute extends Route {
   readonly sourceId: string;
-  readonly target?: ProxyTarget;
-  /** `address:port`. With none, the route answers 503. */
-  readonly endpoints: readonly string[];
+  /** With none, the route answers 503. */
+  readonly upstream?: Upstream;
   /** Present if the target asks for authentication. */
   readonly users?: ConfigFile;
 }
@@ -24,27 +25,32 @@ interface Location {
 
 /** Bounds the time that one request can spend backtracking in one expression. */
 const MATCH_LIMIT = '(*LIMIT_MATCH=100000)';
-const PRECEDENCE: readonly Match['type'][] = ['exact', 'elements', 'string'];
+
+/** Of two routes that give the same location, or of two expressions that match, the first wins. */
+function rank({ match, target }: ResolvedRoute): number {
+  if (match.type === 'exact') return 0;
+  const isGuarded = !target || target.auth !== undefined;
+  if (isRegex(match)) return isGuarded ? 4 : 5;
+  return isGuarded ? 1 : match.type === 'elements' ? 2 : 3;
+}
 
 export function renderLocations(
   { routes, options, hasTls }: ResolvedHost,
   globals: Globals,
-): { lines: Line[]; upstreams: string[] } {
-  const rank = ({ match }: ResolvedRoute): number => (PRECEDENCE.indexOf(match.type) + 4) % 4;
+): { lines: Line[]; upstreams: Upstream[] } {
   const lines = new Map<string, Line>();
-  const upstreams = new Set<string>();
+  const upstreams = new Set<Upstream>();
 
   for (const route of routes.toSorted((a, b) => rank(a) - rank(b))) {
-    const { target, endpoints, sourceId } = route;
-    const upstream = target && endpoints.length > 0 ? upstreamFor(target, endpoints) : undefined;
+    const { target, upstream, sourceId } = route;
     for (const location of locationsFor(route.match)) {
       const id = `${location.modifier} ${location.pattern}`;
       if (lines.has(id)) continue;
-      if (upstream) upstreams.add(upstream.text);
-      // ^~ stops regular expressions from matching the requests of a blocked path.
-      const modifier = location.modifier || (!target && location.pattern !== '/' && '^~');
+      if (upstream) upstreams.add(upstream);
+      const modifier = location.modifier || (route.beatsExpressions && '^~');
       const body = directives(
-        target && redirectsAndHsts(target.options, hasTls),
+        `set $weir_route ${quote(routeLabelOf(route))};`,
+        target && redirectsAndHsts(target.options, hasTls && !isAcmeChallenge(route.match)),
         target && upstream ? proxy(route, target, location, upstream.name, globals) : 'return 503;',
       );
       lines.set(id, {
@@ -79,14 +85,10 @@ function locationsFor({ type, path }: Match): Location[] {
   }
 }
 
-function upstreamFor({ options }: ProxyTarget, endpoints: readonly string[]): { name: string; text: string } {
-  const method = options['lb-method'];
-  const body = directives(
-    method !== 'round_robin' && `${method};`,
-    ...endpoints.map((each) => `server ${each};`),
-  );
-  const name = nameFor(body);
-  return { name, text: `upstream ${name} { ${body} }` };
+/** `namespace/ingress/service`, for the access log and metrics. */
+export function routeLabelOf({ entry: { ingress }, target }: Route): string {
+  const { namespace, name } = ingress.metadata;
+  return `${namespace}/${name}/${target?.service.split('/')[1] ?? ''}`.replace(/[^\w./-]/g, '_');
 }
 
 function redirectsAndHsts(options: RouteOptions, hasTls: boolean): string {
@@ -110,11 +112,11 @@ function proxy(
   upstream: string,
   globals: Globals,
 ): string {
-  const { options, auth, isTls, passesWebSockets } = target;
+  const { options, auth, isTls, upgrades } = target;
   const module = target.isGrpc && globals.http2 ? 'grpc' : 'proxy';
   const scheme = `${module === 'grpc' ? 'grpc' : 'http'}${isTls ? 's' : ''}`;
-  // The defaults are NGINX's own, and each directive left out makes a reload faster.
-  const isSet = (name: keyof RouteOptions): boolean => options[name] !== DEFAULT_OPTIONS[name];
+  // The defaults are set for all hosts, and each directive left out makes a reload faster.
+  const isSet = (name: keyof RouteOptions): boolean => !sameData(options[name], DEFAULT_OPTIONS[name]);
   const timeouts = (['connect', 'read', 'send'] as const).map(
     (stage) =>
       isSet(`proxy-${stage}-timeout`) && `${module}_${stage}_timeout ${options[`proxy-${stage}-timeout`]}ms;`,
@@ -126,11 +128,23 @@ function proxy(
     ...timeouts,
     isSet('client-max-body-size') && `client_max_body_size ${options['client-max-body-size']};`,
     isSet('proxy-buffering') && 'proxy_buffering off;',
-    (module === 'grpc' || isBehindTls || !passesWebSockets) &&
-      forwardedHeaders({ module, isBehindTls, passesWebSockets }),
+    (isSet('proxy-buffer-size') || isSet('proxy-buffers')) && buffers(module, options),
+    (module === 'grpc' || isBehindTls || upgrades !== 'websocket') &&
+      forwardedHeaders({ module, isBehindTls, upgrades }),
     before,
     `${module}_pass ${quote(`${scheme}://${upstream}${uri}`)};`,
   );
+}
+
+function buffers(module: 'proxy' | 'grpc', options: RouteOptions): string {
+  const {
+    'proxy-buffer-size': first,
+    'proxy-buffers': { count, size },
+  } = options;
+  if (module === 'grpc') return `grpc_buffer_size ${first}k;`;
+  // NGINX wants room for two of the larger buffer, and for one buffer more.
+  const least = Math.ceil((2 * Math.max(first, size)) / size) + 1;
+  return `proxy_buffer_size ${first}k; proxy_buffers ${Math.max(count, least)} ${size}k;`;
 }
 
 /** `to` replaces the part of the path that matched. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { Annotations, InputError, textValue, type Ingress } from '../../../../streams/index.ts';
-import { namespacesOrAll } from '../settings.ts';
+import { namespacesOrAll } from '../../groups/index.ts';
 import * as value from './values.ts';
 
 const PREFIX = 'nginx.org/';
@@ -14,6 +14,8 @@ export const optionsSchema = z.object({
   'proxy-send-timeout': value.time,
   'client-max-body-size': value.size,
   'proxy-buffering': textValue.boolean,
+  'proxy-buffer-size': value.bufferSize,
+  'proxy-buffers': value.buffers,
   'lb-method': value.lbMethod,
   'ssl-redirect': textValue.boolean,
   'redirect-to-https': textValue.boolean,
@@ -26,11 +28,14 @@ export const optionsSchema = z.object({
 export type RouteOptions = z.output<typeof optionsSchema>;
 
 export const DEFAULT_OPTIONS: RouteOptions = {
-  'proxy-connect-timeout': 60_000,
+  // Short, so that a request to a dead endpoint soon moves on. It allows for one lost SYN.
+  'proxy-connect-timeout': 2000,
   'proxy-read-timeout': 60_000,
   'proxy-send-timeout': 60_000,
   'client-max-body-size': '1m',
   'proxy-buffering': true,
+  'proxy-buffer-size': 4,
+  'proxy-buffers': { count: 8, size: 4 },
   'lb-method': 'random two least_conn',
   'ssl-redirect': true,
   'redirect-to-https': false,
@@ -100,7 +105,7 @@ export function classifyAnnotations(ingress: Ingress): ClassifiedAnnotations {
   const unsupported = new Map<string, string>();
   const ignored: string[] = [];
   for (const [name, text] of values) {
-    if (!isRelevant(name)) continue;
+    if (!isRelevant(name) || (allowsEveryone(name, text) && !repeated.has(name))) continue;
     if (Object.hasOwn(annotationsSchema.shape, shortName(name))) implemented.set(name, text);
     else if (name === OLD_SSL_REDIRECT) implemented.getOrInsert(fullName('ssl-redirect'), text);
     else if (TUNING.test(name) || (isOff(name, text) && !repeated.has(name))) ignored.push(name);
@@ -108,6 +113,14 @@ export function classifyAnnotations(ingress: Ingress): ClassifiedAnnotations {
   }
   const conflicts = repeated.values().filter((name) => implemented.has(name) || name === OLD_SSL_REDIRECT);
   return { implemented: new Annotations('', implemented, conflicts), ignored, unsupported };
+}
+
+/** cert-manager puts such a list on the Ingress that answers its challenge. */
+function allowsEveryone(name: string, text: string): boolean {
+  const ranges = text.split(',').map((range) => range.trim());
+  return (
+    /\/(white|allow)list-source-range$/.test(name) && ranges.includes('0.0.0.0/0') && ranges.includes('::/0')
+  );
 }
 
 function isOff(name: string, text: string): boolean {
@@ -134,6 +147,12 @@ export function tryAnnotation<Name extends keyof IngressAnnotations>(
 ): z.ZodSafeParseResult<IngressAnnotations[Name]> {
   const schema = annotationsSchema.shape[name] as z.ZodType<IngressAnnotations[Name]>;
   return schema.safeParse(implemented.values.get(fullName(name)));
+}
+
+/** The guards that decide who gets in, as opposed to how the request travels. */
+export function accessGuardsIn(classified: ClassifiedAnnotations): string[] {
+  const transport = [...GUARDS_BY_DEFAULT, 'ssl-services', 'hsts-max-age', 'hsts-include-subdomains'];
+  return guardsIn(classified).filter((guard) => !transport.some((name) => guard.startsWith(`${name}=`)));
 }
 
 export function guardsIn({

@@ -1,7 +1,13 @@
-import { InputError, type Ingress } from '../../../../streams/index.ts';
+import { InputError, keyOf, type Ingress } from '../../../../streams/index.ts';
 import { admit, type Admission } from '../../groups/index.ts';
 import { isRegex, literalStart } from './match.ts';
-import type { ParsedIngress, RequestedPath, Role, Routing } from './parse-ingress.ts';
+import {
+  tlsSecretFor,
+  type ParsedIngress,
+  type RequestedPath,
+  type Role,
+  type Routing,
+} from './parse-ingress.ts';
 
 /** One Ingress on one of its hosts. */
 export interface HostEntry extends Admission<Routing> {
@@ -9,6 +15,8 @@ export interface HostEntry extends Admission<Routing> {
   readonly role: Role | undefined;
   /** The paths of a refused Ingress. Those that its last valid config lacks answer 503. */
   readonly blockedPaths: readonly RequestedPath[];
+  /** It does not fit in its namespace's limits, so none of its paths may reach the configuration. */
+  readonly isOverLimit?: boolean;
 }
 
 export interface HostHistory {
@@ -16,27 +24,32 @@ export interface HostHistory {
   readonly previous?: readonly HostEntry[];
   /** NGINX's error message for each fingerprint that it rejected. */
   readonly rejections?: ReadonlyMap<string, string>;
+  /** By key: why an Ingress does not fit in its namespace's limits. */
+  readonly overLimit?: ReadonlyMap<string, string>;
 }
 
 export function hostEntriesOf(
   host: string,
   ingresses: readonly Ingress[],
   parse: (ingress: Ingress) => ParsedIngress,
-  { previous = [], rejections }: HostHistory = {},
+  { previous = [], rejections, overLimit }: HostHistory = {},
 ): HostEntry[] {
   const lastValid = new Map(previous.map(({ ingress, active }) => [ingress.metadata.uid, active]));
   return ingresses.map((ingress) => {
     const parsed = parse(ingress);
-    const { routing, requestedPaths, guards, tls, fingerprint } = parsed;
+    const { routing, requestedPaths, guards, fingerprint, role } = parsed;
+    const excess = overLimit?.get(keyOf(ingress));
+    if (excess)
+      return { ingress, error: new InputError(excess), parsed, role, blockedPaths: [], isOverLimit: true };
     const rejection = routing instanceof InputError ? undefined : rejections?.get(fingerprint);
     const config = rejection ? new InputError(`NGINX rejected it: ${rejection}`) : routing;
-    const asked = tls.has(host) ? [...guards, 'tls'] : guards;
+    const asked = tlsSecretFor(parsed, host) === undefined ? guards : [...guards, 'tls'];
     const { error, active } = admit(ingress, asked, config, lastValid.get(ingress.metadata.uid));
     const blockedPaths = ((error && requestedPaths.get(host)) ?? []).map(({ match, written }) => ({
       // NGINX may have rejected the regular expression itself, so it cannot be used to block the path.
       match: rejection && isRegex(match) ? literalStart(match.path) : match,
       written,
     }));
-    return { ingress, error, active, parsed, role: active?.config.role ?? parsed.role, blockedPaths };
+    return { ingress, error, active, parsed, role: active?.config.role ?? role, blockedPaths };
   });
 }

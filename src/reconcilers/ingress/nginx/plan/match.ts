@@ -78,3 +78,8 @@ function succeeds(work: () => unknown): boolean {
     return false;
   }
 }
+
+const ACME_PREFIX = '/.well-known/acme-challenge/';
+
+/** A certificate authority must reach these over plain HTTP, before the host has a certificate. */
+export const isAcmeChallenge = ({ path }: Match): boolean => `${path}/`.startsWith(ACME_PREFIX);

@@ -1,69 +1,84 @@
 import { InputError, keyOf } from '../../../../streams/index.ts';
+import { includesNamespace, isGranted, ownerAmong, type Grant } from '../../groups/index.ts';
+import { oldestFirst } from './age.ts';
 import type { HostEntry } from './host-entries.ts';
-import { ANY_HOST } from './parse-ingress.ts';
+import { ANY_HOST, tlsSecretFor } from './parse-ingress.ts';
 
 /** Which Ingresses may add routes to a host. */
 export interface HostOwnership {
-  /** A refused Ingress keeps its host, or its requests would go to the next oldest Ingress. */
-  readonly owner?: HostEntry;
-  /** Oldest first. If the host has no owner, their paths answer 503. */
-  readonly minions: readonly HostEntry[];
-  /** An Ingress with only a `defaultBackend`, which gets the requests that match none of the owner's host-less rules. */
-  readonly fallback?: HostEntry;
+  /** Absent while only minions name the host. A refused Ingress keeps its namespace's host. */
+  readonly namespace?: string;
+  readonly master?: HostEntry;
+  /** In the order in which they win a path. The paths of those that are also `unserved` answer 503. */
+  readonly members: readonly HostEntry[];
+  /** Gives the certificate. It is the owner's, as TLS that does not work would stop every path of the host. */
+  readonly tls?: HostEntry;
   /** Why an Ingress is not served on this host, even if it is valid. */
   readonly unserved: ReadonlyMap<HostEntry, InputError>;
 }
 
+export interface Sharing {
+  readonly grants: readonly Grant[];
+  readonly minionNamespaces: readonly string[];
+}
+
+export const namespaceOf = ({ ingress }: HostEntry): string => ingress.metadata.namespace ?? '';
+
+/** `earlier` has the namespaces that are known to have had the host, the most trusted first. */
 export function resolveHostOwner(
   host: string,
   entries: readonly HostEntry[],
-  minionNamespaces: readonly string[],
+  { grants, minionNamespaces }: Sharing,
+  earlier: readonly string[] = [],
 ): HostOwnership {
-  const byAge = entries.toSorted(oldestFirst);
-  const hasRules = ({ ingress }: HostEntry): boolean => !!ingress.spec?.rules?.length;
-  const candidates = byAge.filter(({ role }) => role === 'plain' || role === 'master');
+  const byAge = entries.toSorted((a, b) => oldestFirst(a.ingress, b.ingress));
   // A mistyped role may be a minion's, so it must not take the host from a master.
-  const owner = candidates.find(hasRules) ?? candidates[0] ?? byAge.find(({ role }) => !role);
-  const fallback = owner && hasRules(owner) ? candidates.find((entry) => !hasRules(entry)) : undefined;
+  const candidates = byAge.filter(
+    ({ role, isOverLimit }) => !isOverLimit && (role === 'plain' || role === 'master'),
+  );
+  const oldest = candidates.find(({ ingress }) => ingress.spec?.rules?.length) ?? candidates[0];
+  const namespace = ownerAmong(byAge.map(namespaceOf), earlier) ?? (oldest && namespaceOf(oldest));
+  const isOwn = (entry: HostEntry): boolean => namespaceOf(entry) === namespace;
+  const asksForTls = ({ active, parsed }: HostEntry): boolean =>
+    tlsSecretFor(active?.config ?? parsed, host) !== undefined;
+  const master = byAge.find((entry) => isOwn(entry) && entry.role === 'master');
+  const tls = candidates.find((entry) => isOwn(entry) && asksForTls(entry));
+  const minionsFrom = [
+    ...minionNamespaces,
+    ...(master?.active?.config.annotations['kube-weir.dev/minion-namespaces'] ?? []),
+  ];
 
   const name = host === ANY_HOST ? 'Any other host' : `Host ${host}`;
-  const allowed = new Set([
-    owner?.ingress.metadata.namespace,
-    ...minionNamespaces,
-    ...(owner?.active?.config.annotations['kube-weir.dev/minion-namespaces'] ?? []),
-  ]);
-  const minions: HostEntry[] = [];
+  const [members, guests]: [HostEntry[], HostEntry[]] = [[], []];
   const unserved = new Map<HostEntry, InputError>();
   for (const entry of byAge) {
-    if (entry === owner || entry === fallback) continue;
-    const { namespace } = entry.ingress.metadata;
-    const leaveOut = (reason: string, message: string): void =>
+    const leaveOut = (message: string, reason = 'Rejected'): void =>
       void unserved.set(entry, new InputError(message, { reason }));
-    if (owner && entry.role && entry.role !== 'minion') {
-      const winner = hasRules(entry) ? owner : (fallback ?? owner);
-      leaveOut('Rejected', `${name} belongs to Ingress ${keyOf(winner.ingress)}`);
-    } else if (owner?.role !== 'master') {
-      leaveOut('NoIngressMasterFound', `${name} has no master`);
-      if (!owner) minions.push(entry);
-    } else if (!owner.active) {
-      leaveOut('NoIngressMasterFound', `Its master, ${keyOf(owner.ingress)}, is refused`);
-    } else if (allowed.has(namespace) || allowed.has('*')) {
-      minions.push(entry);
-    } else {
-      leaveOut(
-        'Rejected',
-        `Its master, ${keyOf(owner.ingress)}, does not list ${namespace} in kube-weir.dev/minion-namespaces`,
-      );
-    }
-  }
-  return { owner, minions, fallback, unserved };
-}
+    const from = namespaceOf(entry);
+    const isMinion = entry.role === 'minion' || !entry.role;
 
-/** The NGINX Ingress Controller's order, so that a takeover moves no host: by age, and on a tie the greater uid. */
-function oldestFirst(
-  { ingress: { metadata: a } }: HostEntry,
-  { ingress: { metadata: b } }: HostEntry,
-): number {
-  if (a.creationTimestamp === b.creationTimestamp) return (a.uid ?? '') > (b.uid ?? '') ? -1 : 1;
-  return (a.creationTimestamp ?? '') < (b.creationTimestamp ?? '') ? -1 : 1;
+    if (!namespace || isOwn(entry) || (isMinion && master && includesNamespace(minionsFrom, from)))
+      members.push(entry);
+    else if (isGranted(grants, host, from)) guests.push(entry);
+    else {
+      if (isMinion && master)
+        leaveOut(
+          `Its master, ${keyOf(master.ingress)}, does not list ${from} in kube-weir.dev/minion-namespaces`,
+        );
+      else
+        leaveOut(
+          `${name} belongs to namespace ${namespace}, and the WeirConfig has no grant of it to ${from}`,
+        );
+      continue;
+    }
+
+    if (isMinion && !master) leaveOut(`${name} has no master`, 'NoIngressMasterFound');
+    else if (isMinion && master && !master.active)
+      leaveOut(`Its master, ${keyOf(master.ingress)}, is refused`, 'NoIngressMasterFound');
+    else if (entry.role === 'master' && entry !== master)
+      leaveOut(`${name} takes one master, from namespace ${namespace}`);
+    else if (!tls && asksForTls(entry))
+      leaveOut(`${name} takes its TLS from namespace ${namespace}, which gives it none`);
+  }
+  return { namespace, master, members: [...members, ...guests], tls, unserved };
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { objectNameSchema, InputError, type Ingress } from '../../../../streams/index.ts';
 import { pathsOf, type Guards, type IngressPath } from '../../groups/index.ts';
 import {
+  accessGuardsIn,
   guardsIn,
   parseAnnotations,
   classifyAnnotations,
@@ -49,7 +50,9 @@ export interface ParsedIngress {
   /** Each TLS host's Secret name, which is empty for the wildcard Secret. */
   readonly tls: ReadonlyMap<string, string>;
   readonly firstHost: string | undefined;
+  readonly hostCount: number;
   readonly guards: Guards;
+  readonly accessGuards: Guards;
   readonly ignored: readonly string[];
   readonly routing: Routing | InputError;
   /** By host: the paths to block if the Ingress is refused. */
@@ -61,6 +64,14 @@ export function hostsOf({ spec }: Ingress): string[] {
   // The API server validates hosts too. NGINX could read an invalid one as a pattern that matches other hosts.
   const isValid = (host: string): boolean => objectNameSchema.safeParse(host.replace(/^\*\./, '')).success;
   return [...new Set(spec.rules.flatMap(({ host }) => (!host ? ANY_HOST : isValid(host) ? host : [])))];
+}
+
+/** The wildcard that covers a host. */
+export const wildcardOf = (host: string): string => host.replace(/^[^.]+/, '*');
+
+/** The Secret name of the TLS entry that names the host, else of one whose wildcard covers it, else of one with no hosts. */
+export function tlsSecretFor({ tls }: Pick<ParsedIngress, 'tls'>, host: string): string | undefined {
+  return tls.get(host) ?? tls.get(wildcardOf(host)) ?? tls.get(ANY_HOST);
 }
 
 /** Parses each version of an Ingress once, however many hosts it has. */
@@ -95,8 +106,20 @@ export function parseIngress(ingress: Ingress): ParsedIngress {
     routing = error;
     requestedPaths = byHost(ingress, (path) => ({ match: blockingMatchFor(path, mode), written: path.path }));
   }
-  const [firstHost] = hostsOf(ingress);
-  return { fingerprint, role, tls, firstHost, guards, ignored: classified.ignored, routing, requestedPaths };
+  const { 0: firstHost, length: hostCount } = hostsOf(ingress);
+  const [accessGuards, { ignored }] = [accessGuardsIn(classified), classified];
+  return {
+    fingerprint,
+    role,
+    tls,
+    firstHost,
+    hostCount,
+    guards,
+    accessGuards,
+    ignored,
+    routing,
+    requestedPaths,
+  };
 }
 
 function routingOf(ingress: Ingress, annotations: IngressAnnotations): Omit<Routing, 'fingerprint' | 'tls'> {

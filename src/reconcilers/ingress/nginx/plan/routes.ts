@@ -1,28 +1,10 @@
-import { InputError, keyFor, keyOf } from '../../../../streams/index.ts';
-import type { IngressAnnotations, RouteOptions } from './annotations.ts';
-import type { HostEntry } from './host-entries.ts';
-import { EVERYTHING, idOf, type Match } from './match.ts';
-import type { Routing, ServicePort } from './parse-ingress.ts';
-import type { HostOwnership } from './ownership.ts';
-
-export interface Route {
-  readonly match: Match;
-  readonly entry: HostEntry;
-  /** Absent: the route is blocked, and answers 503. */
-  readonly target?: ProxyTarget;
-}
-
-export interface ProxyTarget {
-  /** `namespace/name`. */
-  readonly service: string;
-  readonly port: ServicePort['port'];
-  readonly options: RouteOptions;
-  readonly auth?: { readonly secret: string; readonly realm: string };
-  readonly isTls: boolean;
-  readonly isGrpc: boolean;
-  readonly passesWebSockets: boolean;
-  readonly rewrite?: string;
-}
+import { InputError, keyOf } from '../../../../streams/index.ts';
+import type { RouteOptions } from './annotations.ts';
+import { EVERYTHING, idOf, isRegex } from './match.ts';
+import { namespaceOf, type HostOwnership } from './ownership.ts';
+import type { ServicePort } from './parse-ingress.ts';
+import { beatsExpressions, RouteTable, type Route, type RouteWarning } from './route-table.ts';
+import { targetOf, type ProxyTarget } from './targets.ts';
 
 export interface HostRoutes {
   readonly routes: readonly Route[];
@@ -31,87 +13,50 @@ export interface HostRoutes {
   readonly warnings: readonly RouteWarning[];
 }
 
-export type RouteWarning = readonly [entry: HostEntry, error: InputError];
-
 /** What a host answers, path by path. */
-export function routesOf(
-  host: string,
-  { owner, minions, fallback }: HostOwnership,
-  defaults: RouteOptions,
-): HostRoutes {
-  const master = owner?.role === 'master' ? owner : undefined;
-  const options = { ...defaults, ...owner?.active?.config.annotations };
-  if (owner && !owner.active) return { routes: [{ match: EVERYTHING, entry: owner }], options, warnings: [] };
+export function routesOf(host: string, ownership: HostOwnership, defaults: RouteOptions): HostRoutes {
+  const { namespace, master, members, unserved } = ownership;
+  const [paths, fallbacks] = [new RouteTable(namespace), new RouteTable(namespace)];
+  // The paths of an Ingress that is over a limit cannot be listed, so its guard closes all that its namespace has here.
+  const closed = new Set(
+    members.filter((each) => each.isOverLimit && each.parsed.accessGuards.length > 0).map(namespaceOf),
+  );
 
-  const warnings: RouteWarning[] = [];
-  const pathOwners = new Map<string, HostEntry>();
-  const routes = new Map<string, Route>();
-  const addRoute = (route: Route, written: string): void => {
-    const names = [idOf(route.match), written];
-    const other = names.map((name) => pathOwners.get(name)).find((each) => each && each !== route.entry);
-    if (other)
-      return void warnings.push([
-        route.entry,
-        new InputError(`Path ${written} belongs to ${keyOf(other.ingress)}`),
-      ]);
-    for (const name of names) pathOwners.set(name, route.entry);
-    if (!routes.has(idOf(route.match))) routes.set(idOf(route.match), route);
-  };
-
-  for (const entry of owner ? [owner, ...minions] : minions) {
+  for (const entry of members) {
     const routing = entry.active?.config;
-    for (const { match, written, backend } of routing?.paths.get(host) ?? []) {
-      const target = owner && routing && targetOf(backend, entry, routing, defaults, master);
-      addRoute({ match, entry, target }, written);
-    }
-    for (const { match, written } of entry.blockedPaths) addRoute({ match, entry }, written);
+    const isOpen = !unserved.has(entry) && !closed.has(namespaceOf(entry));
+    const parent = entry.role === 'minion' ? master : undefined;
+    const target = (backend?: ServicePort): ProxyTarget | undefined =>
+      isOpen && routing && backend ? targetOf(backend, entry, routing, defaults, parent) : undefined;
+
+    for (const { match, written, backend } of routing?.paths.get(host) ?? [])
+      paths.add({ match, entry, target: target(backend) }, written);
+    for (const { match, written } of entry.blockedPaths) paths.add({ match, entry }, written);
+    const hasDefault =
+      routing?.defaultBackend ??
+      (entry.error && entry.role === 'plain' && entry.ingress.spec?.defaultBackend);
+    if (hasDefault || entry.isOverLimit || (entry === master && !routing))
+      fallbacks.add({ match: EVERYTHING, entry, target: target(routing?.defaultBackend) }, 'defaultBackend');
   }
 
-  for (const entry of [owner, fallback]) {
-    if (!entry || routes.has(idOf(EVERYTHING))) continue;
-    const routing = entry.active?.config;
-    const target = routing?.defaultBackend && targetOf(routing.defaultBackend, entry, routing, defaults);
-    if (target || (entry.error && entry.role === 'plain' && entry.ingress.spec?.defaultBackend))
-      routes.set(idOf(EVERYTHING), { match: EVERYTHING, entry, target });
-  }
+  const hasRoot = paths.routes().some(({ match }) => idOf(match) === idOf(EVERYTHING));
+  const tables = hasRoot ? [paths] : [paths, fallbacks];
   // The first expression that matches wins, and the NGINX Ingress Controller orders minions by name.
   const byName = (a: Route, b: Route): number => compare(keyOf(a.entry.ingress), keyOf(b.entry.ingress));
-  return { routes: [...routes.values()].sort(byName), options, warnings };
-}
-
-function targetOf(
-  { service, port }: ServicePort,
-  entry: HostEntry,
-  { annotations }: Routing,
-  defaults: RouteOptions,
-  master?: HostEntry,
-): ProxyTarget {
+  const routes = tables.flatMap((table) => table.routes()).sort(byName);
+  const expressions = routes.filter(({ match }) => isRegex(match));
+  const shadowed = members.filter((entry) => !entry.error && closed.has(namespaceOf(entry)));
   return {
-    service: keyFor({ namespace: entry.ingress.metadata.namespace, name: service }),
-    port,
-    options: master
-      ? minionOptions({ ...defaults, ...master.active?.config.annotations }, annotations)
-      : { ...defaults, ...annotations },
-    auth: authOf(entry) ?? (master && authOf(master)),
-    isTls: annotations['ssl-services']?.includes(service) ?? false,
-    isGrpc: annotations['grpc-services']?.includes(service) ?? false,
-    passesWebSockets: annotations['websocket-services']?.includes(service) ?? true,
-    rewrite: annotations.rewrites?.get(service),
+    routes: routes.map((route) => ({ ...route, beatsExpressions: beatsExpressions(route, expressions) })),
+    options: { ...defaults, ...(master ?? members[0])?.active?.config.annotations },
+    warnings: [
+      ...tables.flatMap(({ warnings }) => warnings),
+      ...shadowed.map((entry): RouteWarning => [
+        entry,
+        new InputError('Its paths answer 503, as a guarded Ingress of its host is over a limit'),
+      ]),
+    ],
   };
-}
-
-/** A minion may override what it inherits, but cannot turn off redirects to HTTPS or weaken HSTS. */
-function minionOptions(host: RouteOptions, own: IngressAnnotations): RouteOptions {
-  const options = { ...host, ...own };
-  for (const name of ['ssl-redirect', 'redirect-to-https', 'hsts', 'hsts-include-subdomains'] as const)
-    options[name] ||= host[name];
-  return { ...options, 'hsts-max-age': Math.max(host['hsts-max-age'], own['hsts-max-age'] ?? 0) };
-}
-
-function authOf({ ingress, active }: HostEntry): ProxyTarget['auth'] {
-  const { 'basic-auth-secret': name, 'basic-auth-realm': realm } = active?.config.annotations ?? {};
-  if (name === undefined) return undefined;
-  return { secret: keyFor({ namespace: ingress.metadata.namespace, name }), realm: realm || 'Restricted' };
 }
 
 function compare(a: string, b: string): number {

@@ -4,6 +4,8 @@ import { durationSchema, objectNameSchema, textValue } from '../../../../streams
 // Each value is parsed into a number, a choice, or text from a fixed alphabet, so none can carry NGINX syntax.
 
 const MAX_TIME_MS = 24 * 86_400_000;
+const MAX_BUFFER_KB = 1024;
+const MAX_BUFFERS_KB = 16_384;
 const HASH_VARIABLE =
   /\$(?:request_uri|uri|args|host|scheme|remote_addr|binary_remote_addr|remote_user|(?:http|cookie|arg)_\w{1,64})/;
 const LB_METHOD = new RegExp(
@@ -30,6 +32,21 @@ export const time = z
 export const size = word
   .regex(/^\d{1,9} ?[kmg]?$/, 'must be a size such as 512k, 8m or 1g')
   .transform((text) => text.replace(' ', ''));
+
+/** In kilobytes. Every request may take a buffer, so its size has a limit. */
+export const bufferSize = size
+  .transform((text) => Math.ceil(parseInt(text) * 1024 ** 'kmg'.indexOf(text.slice(-1))))
+  .refine(
+    (kilobytes) => kilobytes >= 1 && kilobytes <= MAX_BUFFER_KB,
+    `must be from 1k to ${MAX_BUFFER_KB}k`,
+  );
+
+/** `8 16k`. */
+export const buffers = word
+  .transform((text) => /^(?<count>\d{1,4})\s+(?<size>.+)$/.exec(text)?.groups)
+  .refine(Boolean, 'must be a number and a size, such as 8 16k')
+  .pipe(z.object({ count: z.string().transform(Number), size: bufferSize }))
+  .refine(({ count, size }) => count * size <= MAX_BUFFERS_KB, `must be at most ${MAX_BUFFERS_KB}k in all`);
 
 export const seconds = word.regex(/^\d{1,10}$/, 'must be a number of seconds').transform(Number);
 

@@ -2,9 +2,9 @@ import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { catchError, defer, firstValueFrom, map, of, timeout } from 'rxjs';
 import { InputError, type Reader, type Service } from '../../../../streams/index.ts';
-import { endpointsOf, findServicePort, type Backends } from '../../groups/index.ts';
-import { endpoint } from '../config/syntax.ts';
-import type { ProxyTarget } from '../plan/routes.ts';
+import { endpointsOf, findServicePort, type Backends, type Endpoint } from '../../groups/index.ts';
+import type { Addresses } from '../config/upstreams.ts';
+import type { ProxyTarget } from '../plan/targets.ts';
 
 const LOOKUP_TIMEOUT_MS = 3000;
 export const NEEDS_EXTERNAL_NAME = 'is an ExternalName, which needs allowExternalName';
@@ -12,8 +12,7 @@ export const NEEDS_EXTERNAL_NAME = 'is an ExternalName, which needs allowExterna
 /** The addresses that ExternalNames last resolved to. */
 export type DnsResults = ReadonlyMap<string, readonly string[]>;
 
-export interface RouteEndpoints {
-  readonly endpoints: readonly string[];
+export interface RouteEndpoints extends Addresses {
   readonly error?: InputError;
   readonly resolved?: readonly [name: string, addresses: readonly string[]];
 }
@@ -32,6 +31,7 @@ export async function readEndpoints(
 ): Promise<RouteEndpoints> {
   const none = (why: string): RouteEndpoints => ({
     endpoints: [],
+    expected: [],
     error: new InputError(`Service ${key} ${why}`),
   });
   const service = await read.get(backends.services, key, routingFields);
@@ -44,20 +44,36 @@ export async function readEndpoints(
     const number = port?.port ?? wanted;
     if (typeof number === 'string') return none(`has no port ${wanted}`);
     const addresses = await resolve(externalName, external.last);
+    const endpoints = addresses.map((address) => ({ address, port: number }));
     return {
       ...(addresses.length === 0 && none(`names ${externalName}, which does not resolve`)),
-      endpoints: addresses.map((address) => endpoint(address, number)),
+      endpoints,
+      expected: endpoints,
       resolved: [externalName, addresses],
     };
   }
 
   if (!port) return none(`has no port ${wanted}`);
-  const all = await endpointsOf(read, backends, key, port);
-  const ready = all.filter(({ isReady, address }) => isReady && isIP(address) && !address.includes('%'));
+  const all = (await endpointsOf(read, backends, key, port)).filter(
+    ({ address }) => isIP(address) && !address.includes('%'),
+  );
   // A dual-stack pod is listed once for each family.
-  const primary = ready.filter(({ addressType }) => addressType === ipFamilies?.[0]);
+  const inOneFamily = (endpoints: Endpoint[]): Endpoint[] => {
+    const primary = endpoints.filter(({ addressType }) => addressType === ipFamilies?.[0]);
+    return primary.length > 0 ? primary : endpoints;
+  };
+  const ready = all.filter(({ isReady }) => isReady);
+  const endpoints = inOneFamily(
+    ready.length > 0 ? ready : all.filter((each) => each.isTerminating && each.isServing),
+  );
+  const { targetPort } = port;
   return {
-    endpoints: (primary.length > 0 ? primary : ready).map(({ address, port }) => endpoint(address, port)),
+    endpoints,
+    expected: [...new Set([...endpoints, ...inOneFamily(all)])],
+    likely:
+      typeof targetPort === 'number'
+        ? { family: ipFamilies?.[0] === 'IPv6' ? 6 : 4, port: targetPort }
+        : undefined,
   };
 }
 

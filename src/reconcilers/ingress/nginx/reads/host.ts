@@ -2,12 +2,14 @@ import { InputError, keyFor, type OnDemand, type Reader, type Secret } from '../
 import type { Backends } from '../../groups/index.ts';
 import type { ResolvedRoute } from '../config/locations.ts';
 import type { ConfigFile, ResolvedHost } from '../config/site.ts';
+import { backendIdOf, upstreamFor, type Upstream } from '../config/upstreams.ts';
 import type { HostEntry } from '../plan/host-entries.ts';
 import type { Globals } from '../plan/globals.ts';
-import { ANY_HOST } from '../plan/parse-ingress.ts';
-import type { Route, HostRoutes, RouteWarning } from '../plan/routes.ts';
+import { ANY_HOST, tlsSecretFor } from '../plan/parse-ingress.ts';
+import type { Route, RouteWarning } from '../plan/route-table.ts';
+import type { HostRoutes } from '../plan/routes.ts';
 import type { Settings } from '../settings.ts';
-import { readEndpoints, type DnsResults } from './endpoints.ts';
+import { readEndpoints, type DnsResults, type RouteEndpoints } from './endpoints.ts';
 import { certificateIn, contentsOf, usersIn } from './secrets.ts';
 
 export interface HostSources {
@@ -23,11 +25,12 @@ export interface Fallbacks {
 
 export interface HostInputs {
   readonly host: string;
-  readonly owner: HostEntry | undefined;
+  /** The Ingress that gives the certificate. */
+  readonly tls: HostEntry | undefined;
   readonly plan: HostRoutes;
   readonly settings: Settings;
   readonly globals: Globals;
-  readonly last: Fallbacks | undefined;
+  readonly last: (Fallbacks & { readonly upstreams: readonly Upstream[] }) | undefined;
   readonly rejections: ReadonlyMap<string, string> | undefined;
 }
 
@@ -41,14 +44,22 @@ export interface HostData {
 
 /** Reads the Services, endpoints and Secrets that a host's plan names. */
 export async function readHost(read: Reader, sources: HostSources, inputs: HostInputs): Promise<HostData> {
-  const { host, owner, plan, settings, globals, last } = inputs;
+  const { host, tls, plan, settings, globals, last } = inputs;
   const warnings: RouteWarning[] = [];
   const resolved = new Map<string, readonly string[]>();
   const external = { isAllowed: settings.allowExternalName, last: last?.resolved };
 
-  async function readRoute({ match, entry, target }: Route): Promise<ResolvedRoute> {
-    if (!target) return { match, sourceId: entry.parsed.fingerprint, endpoints: [] };
-    const found = await readEndpoints(read, sources.backends, target, external);
+  const lastUpstreams = new Map(last?.upstreams.map((each) => [each.backendId, each]));
+  const backends = new Map<string, Promise<RouteEndpoints & { upstream?: Upstream }>>();
+
+  async function readRoute(route: Route): Promise<ResolvedRoute> {
+    const { entry, target } = route;
+    if (!target) return { ...route, sourceId: entry.parsed.fingerprint };
+    const id = backendIdOf(target, globals);
+    const found = await backends.getOrInsertComputed(id, async () => {
+      const addresses = await readEndpoints(read, sources.backends, target, external);
+      return { ...addresses, upstream: upstreamFor(id, target, addresses, lastUpstreams.get(id)) };
+    });
     const secret = target.auth?.secret;
     const users = secret ? usersIn(secret, await read.get(sources.secrets, secret, contentsOf)) : undefined;
     for (const error of [found.error, users?.error]) if (error) warnings.push([entry, error]);
@@ -56,14 +67,14 @@ export async function readHost(read: Reader, sources: HostSources, inputs: HostI
       warnings.push([entry, new InputError('nginx.org/grpc-services needs http2 in the ConfigMap')]);
     if (found.resolved) resolved.set(...found.resolved);
     const sourceId = entry.active?.config.fingerprint ?? entry.parsed.fingerprint;
-    return { match, sourceId, target, endpoints: found.endpoints, users: users?.file };
+    return { ...route, sourceId, upstream: found.upstream, users: users?.file };
   }
 
   const [routes, { hasTls, certificate, latestCertificate, error }] = await Promise.all([
     Promise.all(plan.routes.map(readRoute)),
     readCertificate(read, sources, inputs),
   ]);
-  if (owner && hasTls && error) warnings.push([owner, error]);
+  if (tls && error) warnings.push([tls, error]);
   return {
     resolved: { host, hasTls, certificate: certificate?.file, options: plan.options, routes },
     fallbacks: { certificate, resolved },
@@ -80,12 +91,12 @@ interface HostTls extends Pick<Fallbacks, 'certificate'>, Pick<HostData, 'latest
 async function readCertificate(
   read: Reader,
   { secrets }: HostSources,
-  { host, owner, settings, last, rejections }: HostInputs,
+  { host, tls, settings, last, rejections }: HostInputs,
 ): Promise<HostTls> {
-  const name = (owner?.active?.config ?? owner?.parsed)?.tls.get(host);
+  const name = tls && tlsSecretFor(tls.active?.config ?? tls.parsed, host);
   const hasTls = name !== undefined;
   const reference = name
-    ? { namespace: owner?.ingress.metadata.namespace, name }
+    ? { namespace: tls?.ingress.metadata.namespace, name }
     : hasTls
       ? settings.wildcardTlsSecret
       : host === ANY_HOST && settings.defaultTlsSecret;

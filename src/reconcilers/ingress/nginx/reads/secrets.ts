@@ -3,6 +3,10 @@ import { InputError, type Secret } from '../../../../streams/index.ts';
 import type { ConfigFile } from '../config/site.ts';
 import { nameFor } from '../config/syntax.ts';
 
+const MAX_USERS_BYTES = 262_144;
+const MAX_BCRYPT_COST = 12;
+const MAX_ROUNDS = 100_000;
+
 export type SecretContents = Pick<Secret, 'type' | 'data'>;
 
 export interface SecretFile {
@@ -20,10 +24,11 @@ export function certificateIn(key: string, secret: SecretContents | undefined): 
   try {
     const chain = textAt(secret, 'tls.crt');
     const privateKey = createPrivateKey(textAt(secret, 'tls.key'));
-    if (!new X509Certificate(chain).checkPrivateKey(privateKey))
+    const leaf = new X509Certificate(chain);
+    if (!leaf.checkPrivateKey(privateKey))
       return { error: invalid(key, 'has a key that does not match its certificate') };
     const pem = String(privateKey.export({ type: 'pkcs8', format: 'pem' }));
-    return { file: fileOf(`${pem}${chain}\n`, 'pem') };
+    return { file: { ...fileOf(`${pem}${chain}\n`, 'pem'), expiresAt: leaf.validToDate.getTime() } };
   } catch {
     return { error: invalid(key, 'does not hold a PEM certificate and an unencrypted PEM key') };
   }
@@ -35,7 +40,27 @@ export function usersIn(key: string, secret: SecretContents | undefined): Secret
   const error =
     checkSecretType(key, secret, 'nginx.org/htpasswd') ??
     (users ? undefined : invalid(key, 'has no htpasswd'));
-  return { error, file: fileOf(error ? '' : `${users}\n`, 'htpasswd') };
+  if (error) return { error, file: fileOf('', 'htpasswd') };
+  if (users.length > MAX_USERS_BYTES)
+    return {
+      error: invalid(key, `has an htpasswd of more than ${MAX_USERS_BYTES} bytes`),
+      file: fileOf('', 'htpasswd'),
+    };
+  const lines = users.split(/[\r\n]+/);
+  const cheap = lines.filter((line) => line.startsWith('#') || isCheapHash(line.split(':')[1] ?? ''));
+  const why = `has password hashes that are too slow or of an unknown kind, and their users cannot sign in: use bcrypt with a cost of at most ${MAX_BCRYPT_COST}, SHA-crypt with at most ${MAX_ROUNDS} rounds, or apr1`;
+  return {
+    error: cheap.length < lines.length ? invalid(key, why) : undefined,
+    file: fileOf(`${cheap.join('\n')}\n`, 'htpasswd'),
+  };
+}
+
+/** A worker serves nobody while it hashes a password, and a hash names its own cost. */
+function isCheapHash(hash: string): boolean {
+  if (/^\$2[abxy]\$/.test(hash)) return Number(hash.split('$')[2]) <= MAX_BCRYPT_COST;
+  if (/^\$[56]\$/.test(hash))
+    return Number(/^...rounds=([^$]*)/.exec(hash)?.[1] ?? 0) <= MAX_ROUNDS && !/^...rounds=\D/.test(hash);
+  return /^(\$(apr1|1|y\$j9T)\$|[^$_]|$)/.test(hash);
 }
 
 const invalid = (key: string, why: string): InputError => new InputError(`Secret ${key} ${why}`);

@@ -1,32 +1,28 @@
-import { networkInterfaces } from 'node:os';
+import { availableParallelism, networkInterfaces } from 'node:os';
 import type { Logger } from 'pino';
 import { Subject, type Observable } from 'rxjs';
-import { InputError, type Address } from '../../../../streams/index.ts';
-import { renderConfig } from '../config/main.ts';
+import type { Address } from '../../../../streams/index.ts';
+import { renderConfig, upstreamsOf, type Platform, type ServerConfig } from '../config/main.ts';
 import type { ConfigFile, Listeners, Site } from '../config/site.ts';
 import { endpoint } from '../config/syntax.ts';
-import type { Globals } from '../plan/globals.ts';
-import type { Flags } from '../settings.ts';
+import type { Server, Upstream } from '../config/upstreams.ts';
+import { ANY_HOST, wildcardOf } from '../plan/parse-ingress.ts';
+import { DEFAULT_HTTP_ADDRESS, type Flags } from '../settings.ts';
+import { RejectedLine, sourceByHalving, sourceNamedIn } from './blame.ts';
 import { Folder } from './folder.ts';
-import { CONFIG_FILE, MasterProcess, ConfigError, versionOf } from './master-process.ts';
+import { Logs } from './logs.ts';
+import { checkVersion, CONFIG_FILE, ConfigError, isValidConfig, MasterProcess } from './master-process.ts';
+import type { TrafficMetrics } from './metrics.ts';
+import type { Resolver } from './resolver.ts';
 
 /** With the default shutdown delay, this fits in a Pod's default termination grace period of 30 s. */
 const DRAIN_MS = 20_000;
-
-export interface ServerConfig<S extends Site = Site> {
-  readonly sites: ReadonlyMap<string, S>;
-  readonly globals: Globals;
-}
-
-/** NGINX rejected a line that was made from this Ingress or certificate. */
-export class RejectedLine extends InputError {
-  readonly sourceId: string;
-
-  constructor(message: string, sourceId: string) {
-    super(message);
-    this.sourceId = sourceId;
-  }
-}
+/** Time for NGINX to send a lost query twice more. */
+const LOOKUP_TIMEOUT_MS = 12_000;
+const STATUS_MS = 2000;
+/** With no CPU limit, a large node would otherwise give more workers than the memory limit holds. */
+const MAX_DEFAULT_WORKERS = 8;
+const TRIAL_FILE = 'trial.conf';
 
 /** What the supervisor needs of NGINX. It makes one call at a time. */
 export interface NginxServer {
@@ -35,6 +31,10 @@ export interface NginxServer {
   readonly died$: Observable<string>;
   /** Starts or reloads. After a rejection or a throw, NGINX keeps serving the previous configuration. */
   load(config: ServerConfig): Promise<RejectedLine | undefined>;
+  /** Sends a site's endpoints to the upstreams that NGINX has already. It may be called at any time. */
+  updateEndpoints(site: Site): void;
+  /** False while there are too many old workers for another reload. */
+  makeRoom(): boolean;
   /** Removes the files that this configuration does not name. False if some cannot go yet. */
   removeUnusedFiles(config: ServerConfig): Promise<boolean>;
   stop(): Promise<void>;
@@ -46,56 +46,81 @@ export function listenersOf(flags: Pick<Flags, 'nginxHttpAddress' | 'nginxHttpsA
   );
   const listen = ({ host, port }: Address): string[] =>
     host ? [endpoint(host, port)] : [String(port), ...(hasIpv6 ? [endpoint('::', port)] : [])];
-  return { http: listen(flags.nginxHttpAddress), https: listen(flags.nginxHttpsAddress) };
+  return {
+    http: listen(flags.nginxHttpAddress ?? DEFAULT_HTTP_ADDRESS),
+    https: listen(flags.nginxHttpsAddress),
+  };
 }
 
-/** The real NGINX, and its files. */
+/** What NGINX needs around it. It outlives a master process that dies. */
+interface Environment {
+  readonly folder: Folder;
+  readonly resolver: Resolver;
+  readonly logs: Logs;
+  readonly platform: Platform;
+  readonly statusTimer: NodeJS.Timeout;
+}
+
+/** The real NGINX, with its files, logs and resolver. */
 export class Nginx implements NginxServer {
   readonly #flags: Flags;
   readonly #log: Logger;
-  readonly #listeners: Listeners;
+  readonly #metrics: TrafficMetrics;
   readonly #died = new Subject<string>();
-  #version: number | undefined;
-  #folder: Folder | undefined;
+  /** The newest endpoints of each name. A configuration's own may be older by the time that it loads. */
+  readonly #latest = new Map<string, Server>();
+  #environment: Environment | undefined;
   #master: MasterProcess | undefined;
+  #loaded: ServerConfig | undefined;
   #serial = 0;
 
   readonly died$: Observable<string> = this.#died.asObservable();
 
-  constructor(flags: Flags, log: Logger) {
+  constructor(flags: Flags, log: Logger, metrics: TrafficMetrics) {
     this.#flags = flags;
     this.#log = log;
-    this.#listeners = listenersOf(flags);
+    this.#metrics = metrics;
   }
 
   get isRunning(): boolean {
     return this.#master !== undefined;
   }
 
+  updateEndpoints({ upstreams }: Site): void {
+    for (const server of serversOf(upstreams)) {
+      this.#latest.set(server.name, server);
+      this.#environment?.resolver.update(server);
+    }
+  }
+
+  makeRoom(): boolean {
+    return this.#master?.makeRoom() ?? true;
+  }
+
   async load(config: ServerConfig): Promise<RejectedLine | undefined> {
-    const version = (this.#version ??= await versionOf(this.#flags.nginxBinary));
-    const folder = (this.#folder ??= await Folder.create(this.#flags.nginxHttpAddress.port));
-    const platform = { listeners: this.#listeners, version, isRoot: process.getuid?.() === 0 };
-    const serial = ++this.#serial;
-    const startedAt = performance.now();
-    const content = renderConfig(config.sites, config.globals, platform, serial);
-    await folder.add(filesOf(config));
-    await folder.write({ name: CONFIG_FILE, content });
+    // A name that comes after this point belongs to a later configuration.
+    const earlier = [...this.#latest.keys()];
+    const environment = (this.#environment ??= await this.#prepare());
+    await environment.folder.add(filesOf(config));
+    // A new upstream has no addresses until its first lookup, so it is loaded before traffic moves to it.
+    const loaded = this.#master && this.#loaded;
+    const upcoming = loaded ? upstreamsForLiveHosts(config, loaded) : [];
+    if (loaded && upcoming.length > 0) await this.#apply(environment, { ...loaded, upcoming });
     try {
-      await (this.#master?.reload(serial) ?? this.#start(folder, serial));
-      const durationMs = Math.round(performance.now() - startedAt);
-      this.#log.info({ serial, hosts: config.sites.size - 1, durationMs }, 'NGINX loaded a configuration');
+      await this.#apply(environment, config);
+      const used = new Set(serversOf([...upstreamsOf(config).values()]).map(({ name }) => name));
+      for (const name of earlier) if (!used.has(name)) this.#latest.delete(name);
       return undefined;
     } catch (error) {
       const rejection =
-        error instanceof ConfigError && rejectedLineIn(error.message, config, content, folder.path);
+        error instanceof ConfigError && (await this.#blame(environment, config, error.message));
       if (rejection) return rejection;
       throw error;
     }
   }
 
   async removeUnusedFiles(config: ServerConfig): Promise<boolean> {
-    return (await this.#folder?.keepOnly(filesOf(config))) ?? true;
+    return (await this.#environment?.folder.keepOnly(filesOf(config))) ?? true;
   }
 
   async stop(): Promise<void> {
@@ -105,18 +130,80 @@ export class Nginx implements NginxServer {
     const overdue = setTimeout(() => master?.kill(), DRAIN_MS);
     await master?.ended;
     clearTimeout(overdue);
-    await this.#folder?.remove();
+    if (!this.#environment) return;
+    const { folder, resolver, logs, statusTimer } = this.#environment;
+    clearInterval(statusTimer);
+    resolver.close();
+    await logs.close();
+    await folder.remove();
   }
 
-  async #start(folder: Folder, serial: number): Promise<void> {
-    const master = new MasterProcess(this.#flags.nginxBinary, folder.path, this.#log);
+  async #prepare(): Promise<Environment> {
+    const flags = this.#flags;
+    await checkVersion(flags.nginxBinary);
+    const folder = await Folder.create((flags.nginxHttpAddress ?? DEFAULT_HTTP_ADDRESS).port);
+    // On demand, so that a process with no NGINX does not load the DNS library.
+    const resolver = await (await import('./resolver.ts')).Resolver.start();
+    const platform = {
+      listeners: listenersOf(flags),
+      isRoot: process.getuid?.() === 0,
+      // Node follows the container's CPU limit, and NGINX's own `auto` counts the node's cores.
+      workers: flags.nginxWorkers ?? Math.min(availableParallelism(), MAX_DEFAULT_WORKERS),
+      workerShutdownMs: Math.ceil(flags.nginxWorkerShutdownTimeout),
+      resolvers: resolver.addresses,
+    };
+    const logs = new Logs(
+      folder.path,
+      () => this.#master?.reopenLogs(),
+      this.#metrics,
+      this.#log,
+      flags.nginxAccessLog,
+    );
+    const statusTimer = setInterval(() => void this.#readStatus(), STATUS_MS).unref();
+    return { folder, resolver, logs, platform, statusTimer };
+  }
+
+  async #readStatus(): Promise<void> {
+    const master = this.#master;
+    if (master) this.#metrics.setProcess((await master.get('/status')) ?? '', master.workers.oldCount);
+  }
+
+  async #apply({ folder, resolver, platform }: Environment, config: ServerConfig): Promise<void> {
+    const serial = ++this.#serial;
+    const startedAt = performance.now();
+    await folder.write({ name: CONFIG_FILE, content: renderConfig(config, platform, serial) });
+    const upstreams = [...upstreamsOf(config).values()];
+    const known = this.#master && this.#loaded && upstreamsOf(this.#loaded);
+    const fresh = serversOf(upstreams.filter(({ name }) => !known?.has(name)));
+    resolver.beginLoad(fresh.map((server) => this.#latest.get(server.name) ?? server));
+
+    const running = this.#master;
+    const master = running ?? new MasterProcess(this.#flags.nginxBinary, folder.path, this.#log);
     try {
-      await master.serving(serial);
+      await (running ? master.reload(serial) : master.serving(serial));
+      const isResolved = await master.until(() => resolver.hasAnswered(fresh), LOOKUP_TIMEOUT_MS);
+      if (!isResolved && !running) throw new Error("NGINX cannot reach Weir's resolver on 127.0.0.1");
+      // One more round trip, in which NGINX takes in the last answers.
+      if (fresh.length > 0) await master.get('/');
     } catch (error) {
-      master.kill();
-      await master.ended;
+      this.#metrics.countFailedLoad();
+      if (!running) master.kill();
+      if (!running) await master.ended;
       throw error;
+    } finally {
+      resolver.endLoad();
     }
+    if (!running) this.#adopt(master);
+    // Names stay for one load more, as the workers that use them have only just stopped taking connections.
+    const kept = new Set(serversOf([...upstreams, ...(known?.values() ?? [])]).map(({ name }) => name));
+    resolver.keepOnly(kept);
+    this.#loaded = config;
+    this.#metrics.countLoad(config.sites);
+    const durationMs = Math.round(performance.now() - startedAt);
+    this.#log.info({ serial, hosts: config.sites.size - 1, durationMs }, 'NGINX loaded a configuration');
+  }
+
+  #adopt(master: MasterProcess): void {
     this.#master = master;
     void master.ended.then((how) => {
       if (this.#master !== master) return;
@@ -124,26 +211,40 @@ export class Nginx implements NginxServer {
       this.#died.next(how);
     });
   }
+
+  async #blame(
+    { folder, platform }: Environment,
+    config: ServerConfig,
+    message: string,
+  ): Promise<RejectedLine | undefined> {
+    const isValid = async (trial: ServerConfig): Promise<boolean> => {
+      await folder.write({ name: TRIAL_FILE, content: renderConfig(trial, platform, 0) });
+      return isValidConfig(this.#flags.nginxBinary, folder.path, TRIAL_FILE);
+    };
+    const sourceId =
+      sourceNamedIn(message, config, renderConfig(config, platform, 0), folder.path) ??
+      (await sourceByHalving(config, this.#loaded, isValid));
+    const [detail = ''] = message.split(` in ${folder.path}/${CONFIG_FILE}:`);
+    return sourceId === undefined
+      ? undefined
+      : new RejectedLine(detail.replaceAll(`${folder.path}/`, ''), sourceId);
+  }
 }
+
+const serversOf = (upstreams: readonly Upstream[]): Server[] => upstreams.flatMap(({ servers }) => servers);
 
 function* filesOf({ sites }: ServerConfig): Iterable<ConfigFile> {
   for (const { files } of sites.values()) yield* files;
 }
 
-/** NGINX's error message gives a line number, or else the file name of a certificate. */
-function rejectedLineIn(
-  message: string,
-  { sites }: ServerConfig,
-  content: string,
-  folder: string,
-): RejectedLine | undefined {
-  const [detail = '', lineNumber] = message.split(` in ${folder}/${CONFIG_FILE}:`);
-  const rejected = lineNumber && content.split('\n')[Number(lineNumber) - 1];
-  for (const { lines } of sites.values()) {
-    for (const { text, sourceId } of lines) {
-      if (sourceId && (text === rejected || detail.includes(`${folder}/${sourceId}`)))
-        return new RejectedLine(detail.replaceAll(`${folder}/`, ''), sourceId);
-    }
-  }
-  return undefined;
+/** The upstreams that `loaded` lacks, of hosts whose requests it may be serving. */
+function upstreamsForLiveHosts(config: ServerConfig, loaded: ServerConfig): Upstream[] {
+  const known = upstreamsOf({ ...loaded, upcoming: [] });
+  const isLive = (host: string): boolean =>
+    [host, wildcardOf(host), ANY_HOST].some((name) => loaded.sites.get(name)?.upstreams.length);
+  const wanted = [...config.sites]
+    .flatMap(([host, { upstreams }]) => (isLive(host) ? upstreams : []))
+    .filter(({ name }) => !known.has(name));
+  const warm = new Set(loaded.upcoming?.map(({ name }) => name));
+  return wanted.every(({ name }) => warm.has(name)) ? [] : wanted;
 }

@@ -22,14 +22,25 @@ import {
   type Outcome,
   type BackgroundService,
 } from '../../../../streams/index.ts';
+import type { ServerConfig } from '../config/main.ts';
 import type { Site } from '../config/site.ts';
 import type { Globals } from '../plan/globals.ts';
-import type { ServerConfig, RejectedLine, NginxServer } from './nginx.ts';
+import type { RejectedLine } from './blame.ts';
+import type { NginxServer } from './nginx.ts';
 
 /** Hosts that change within this time share one reload. Those that change during a reload share the next. */
 const BATCH_MS = 1;
 const RESTART_MS = 200;
+const NO_ROOM_RETRY_MS = 200;
 const CLEANUP_RETRY_MS = 1000;
+
+export interface SupervisorOptions<S> {
+  readonly shutdownDelayMs: number;
+  /** The replica exists to serve, so it is not ready before it does, even while the section is off. */
+  readonly isRequired?: boolean;
+  /** Gets the hosts whose site has just come to be served, and with no site those that no longer are. */
+  readonly onServed?: (changes: (readonly [host: string, site: S | undefined])[]) => void;
+}
 
 /**
  * Keeps NGINX running on the desired sites. It outlives the section, the Lease and the API server.
@@ -37,7 +48,7 @@ const CLEANUP_RETRY_MS = 1000;
  */
 export class Supervisor<S extends Site> implements BackgroundService {
   readonly #server: NginxServer;
-  readonly #shutdownDelayMs: number;
+  readonly #options: SupervisorOptions<S>;
   readonly #desired = new Map<string, S>();
   readonly #rejections = new Map<string, ReadonlyMap<string, string>>();
   readonly #changed = new Subject<void>();
@@ -57,9 +68,9 @@ export class Supervisor<S extends Site> implements BackgroundService {
   /** Why NGINX is not serving the desired sites, when no single host is the cause. */
   readonly problem$: Observable<string | undefined> = this.#problem.pipe(distinctUntilChanged());
 
-  constructor(server: NginxServer, shutdownDelayMs: number, log: Logger) {
+  constructor(server: NginxServer, options: SupervisorOptions<S>, log: Logger) {
     this.#server = server;
-    this.#shutdownDelayMs = shutdownDelayMs;
+    this.#options = options;
     const died$ = server.died$.pipe(tap((how) => log.error(how)));
     this.#loop = merge(this.#changed.pipe(auditTime(BATCH_MS)), died$.pipe(delay(RESTART_MS)))
       .pipe(
@@ -79,6 +90,11 @@ export class Supervisor<S extends Site> implements BackgroundService {
 
   hosts(): string[] {
     return [...this.#desired.keys()];
+  }
+
+  /** The site that was last put for a host. */
+  desired(host: string): S | undefined {
+    return this.#desired.get(host);
   }
 
   /** The site that NGINX has loaded for a host. It waits for a reload of that host, which may be answering already. */
@@ -108,6 +124,7 @@ export class Supervisor<S extends Site> implements BackgroundService {
 
   /** With no site, the host is removed. Only the rejections of its current `sourceIds` are kept. */
   put(host: string, site: S | undefined, sourceIds: readonly string[] = []): void {
+    if (site) this.#server.updateEndpoints(site);
     if (site) this.#desired.set(host, site);
     else this.#desired.delete(host);
     const kept = [...(this.#rejections.get(host) ?? [])].filter(([sourceId]) => sourceIds.includes(sourceId));
@@ -117,12 +134,12 @@ export class Supervisor<S extends Site> implements BackgroundService {
   }
 
   isReady(): boolean {
-    return this.#served ? this.#server.isRunning : !this.#isEnabled;
+    return this.#served ? this.#server.isRunning : !this.#isEnabled && !this.#options.isRequired;
   }
 
   async stop(): Promise<void> {
     // Load balancers go on sending until they have seen readiness fail.
-    if (this.#server.isRunning) await firstValueFrom(timer(this.#shutdownDelayMs));
+    if (this.#server.isRunning) await firstValueFrom(timer(this.#options.shutdownDelayMs));
     this.#loop.unsubscribe();
     await this.#syncing?.catch(() => undefined);
     await this.#server.stop();
@@ -136,12 +153,13 @@ export class Supervisor<S extends Site> implements BackgroundService {
 
     const desired = { sites: new Map(this.#desired), globals: this.#globals };
     const isLoaded = this.#served && this.#server.isRunning && isSame(desired, this.#served);
+    if (!isLoaded && !this.#server.makeRoom()) return requeueAfter(NO_ROOM_RETRY_MS);
     const rejection = isLoaded ? undefined : await this.#load(desired);
     if (rejection) {
       this.#revertRejectedHosts(rejection);
       return requeueAfter(0);
     }
-    if (isLoaded) this.#served = desired;
+    if (isLoaded) this.#setServed(desired);
     if (!(await this.#server.removeUnusedFiles(desired))) return requeueAfter(CLEANUP_RETRY_MS);
   }
 
@@ -149,11 +167,19 @@ export class Supervisor<S extends Site> implements BackgroundService {
     this.#loading = config;
     try {
       const rejection = await this.#server.load(config);
-      if (!rejection) this.#served = config;
+      if (!rejection) this.#setServed(config);
       return rejection;
     } finally {
       this.#loading = undefined;
     }
+  }
+
+  #setServed(config: ServerConfig<S>): void {
+    const before = this.#served?.sites;
+    this.#served = config;
+    const hosts = new Set([...(before?.keys() ?? []), ...config.sites.keys()]);
+    const changed = [...hosts].filter((host) => before?.get(host) !== config.sites.get(host));
+    this.#options.onServed?.(changed.map((host) => [host, config.sites.get(host)]));
   }
 
   /** Returns the rejected hosts to their served sites until they are planned again, so that the others can load. */

@@ -1,0 +1,111 @@
+import type { Globals } from '../plan/globals.ts';
+import type { ProxyTarget } from '../plan/targets.ts';
+import { directives, nameFor } from './syntax.ts';
+
+/** This many records fit in one DNS message. */
+const RECORDS_PER_NAME = { address: 1000, service: 500 };
+/** What NGINX puts before the name of a server with `service=http`. */
+const SERVICE_PREFIX = '_http._tcp.';
+export const UPSTREAM_ZONE = 'upstreams';
+
+interface Address {
+  readonly address: string;
+  readonly port: number;
+}
+
+export interface Addresses {
+  /** Where requests go now. */
+  readonly endpoints: readonly Address[];
+  /** Those, and the ones that may soon be ready. */
+  readonly expected: readonly Address[];
+  /** What the endpoints of a Service that has none will probably be like. */
+  readonly likely?: Pick<Server, 'family' | 'port'>;
+}
+
+/** A name that NGINX looks up in Weir's resolver. Its addresses can change without a reload. */
+export interface Server {
+  readonly name: string;
+  /** Whether NGINX asks for SRV records, which give each address a name of its own. A consistent hash needs that. */
+  readonly isService: boolean;
+  readonly family: 4 | 6;
+  readonly port: number;
+  readonly addresses: readonly string[];
+}
+
+export interface Upstream {
+  readonly backendId: string;
+  readonly name: string;
+  readonly text: string;
+  readonly servers: readonly Server[];
+}
+
+type Slot = Pick<Server, 'family' | 'port'>;
+
+/** Routes with the same id can share connections. */
+export function backendIdOf(
+  { service, port, options, isTls, isGrpc }: ProxyTarget,
+  { http2 }: Globals,
+): string {
+  return JSON.stringify([service, port, options['lb-method'], isTls, isGrpc && http2]);
+}
+
+const slotOf = ({ address, port }: Address): Slot => ({ family: address.includes(':') ? 6 : 4, port });
+const idOf = ({ family, port }: Slot): string => `${family} ${port}`;
+const bySlot = (addresses: readonly Address[]): Map<string, Address[]> =>
+  Map.groupBy(addresses, (each) => idOf(slotOf(each)));
+
+/** The text stays that of `last` for as long as its servers can hold the endpoints. With no port known, there is none. */
+export function upstreamFor(
+  backendId: string,
+  { options }: ProxyTarget,
+  addresses: Addresses,
+  last: Upstream | undefined,
+): Upstream | undefined {
+  const method = methodOf(options['lb-method']);
+  const isService = method.startsWith('hash');
+  const perName = RECORDS_PER_NAME[isService ? 'service' : 'address'];
+  const slots = slotsFor(addresses, last?.servers, perName);
+  if (slots.length === 0) return undefined;
+  const name = nameFor(`${backendId} ${slots.map(idOf).join()}`);
+  const remaining = bySlot(addresses.endpoints);
+  const servers = slots.map(({ family, port }, position): Server => ({
+    name: `${isService ? SERVICE_PREFIX : ''}${nameFor(`${name} ${position}`).slice(0, 24)}.invalid`,
+    isService,
+    family,
+    port,
+    addresses:
+      remaining
+        .get(idOf({ family, port }))
+        ?.splice(0, perName)
+        .map(({ address }) => address) ?? [],
+  }));
+  const hostOf = (server: Server): string =>
+    isService ? `${server.name.slice(SERVICE_PREFIX.length)} service=http` : `${server.name}:${server.port}`;
+  const body = directives(
+    `zone ${UPSTREAM_ZONE};`,
+    method !== 'round_robin' && `${method};`,
+    // Readiness decides which endpoints are used. Otherwise a few slow requests could mark them all as down.
+    ...servers.map((server) => `server ${hostOf(server)} resolve max_fails=0;`),
+    // Shorter than most servers' own idle timeout, so that a request is not sent as they close the connection.
+    'keepalive 64; keepalive_timeout 4s;',
+  );
+  return { backendId, name, servers, text: `upstream ${name} { ${body} }` };
+}
+
+/** NGINX's other hashes go by the order in which it learnt of the addresses, on which replicas would disagree. */
+function methodOf(written: string): string {
+  return written.replace(/^ip_hash$/, 'hash $remote_addr').replace(/^(hash \S+)$/, '$1 consistent');
+}
+
+function slotsFor(
+  { expected, likely }: Addresses,
+  last: readonly Slot[] | undefined,
+  perName: number,
+): readonly Slot[] {
+  const groups = [...bySlot(expected)].sort(([a], [b]) => (a < b ? -1 : 1));
+  const room = (id: string): number => (last ?? []).filter((slot) => idOf(slot) === id).length * perName;
+  if (last && groups.every(([id, { length }]) => length <= room(id))) return last;
+  if (groups.length === 0) return likely ? [likely] : [];
+  // Room for twice as many, which is the most that a rolling update has at once.
+  return groups.flatMap(([, group]) => group.slice(0, Math.ceil((2 * group.length) / perName)).map(slotOf));
+}

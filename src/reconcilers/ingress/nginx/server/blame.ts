@@ -1,0 +1,64 @@
+import { InputError } from '../../../../streams/index.ts';
+import type { ServerConfig } from '../config/main.ts';
+
+/** NGINX rejected a line that was made from this Ingress or certificate. */
+export class RejectedLine extends InputError {
+  readonly sourceId: string;
+
+  constructor(message: string, sourceId: string) {
+    super(message);
+    this.sourceId = sourceId;
+  }
+}
+
+/** NGINX's error message usually ends with a line number, or has the file name of a certificate. */
+export function sourceNamedIn(
+  message: string,
+  { sites }: ServerConfig,
+  content: string,
+  folder: string,
+): string | undefined {
+  const lineNumber = new RegExp(` in ${RegExp.escape(folder)}/[\\w.]+:(\\d+)$`).exec(message)?.[1];
+  const rejected = lineNumber && content.split('\n')[Number(lineNumber) - 1];
+  const lines = sites.values().flatMap((site) => site.lines);
+  return lines.find(
+    ({ text, sourceId }) => sourceId && (text === rejected || message.includes(`${folder}/${sourceId}`)),
+  )?.sourceId;
+}
+
+/** Finds by halving the first source that `isValid` fails with. Undefined if the fault is in none of them. */
+export async function sourceByHalving(
+  config: ServerConfig,
+  loaded: ServerConfig | undefined,
+  isValid: (config: ServerConfig) => Promise<boolean>,
+): Promise<string | undefined> {
+  const linesOf = (each?: ServerConfig): IteratorObject<{ text: string; sourceId?: string }> =>
+    [...(each?.sites.values() ?? [])].values().flatMap(({ lines }) => lines);
+  const proven = new Set(linesOf(loaded).map(({ text }) => text));
+  const suspects = [
+    ...new Set(
+      linesOf(config).flatMap(({ text, sourceId }) => (sourceId && !proven.has(text) ? [sourceId] : [])),
+    ),
+  ];
+  const isValidWith = (count: number): Promise<boolean> =>
+    isValid(without(config, new Set(suspects.slice(count))));
+
+  let [good, bad] = [0, suspects.length];
+  if (bad === 0 || (await isValidWith(bad)) || !(await isValidWith(good))) return undefined;
+  while (bad - good > 1) {
+    const middle = (good + bad) >> 1;
+    if (await isValidWith(middle)) good = middle;
+    else bad = middle;
+  }
+  return suspects[good];
+}
+
+function without(config: ServerConfig, sourceIds: ReadonlySet<string | undefined>): ServerConfig {
+  const sites = config.sites.entries().map(([host, site]) => {
+    const lines = site.lines.map((line) =>
+      sourceIds.has(line.sourceId) ? { text: line.substitute ?? '' } : line,
+    );
+    return [host, { ...site, lines }] as const;
+  });
+  return { ...config, sites: new Map(sites) };
+}

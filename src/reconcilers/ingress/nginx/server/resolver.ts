@@ -1,0 +1,195 @@
+import { createSocket, type Socket } from 'node:dgram';
+import { once } from 'node:events';
+import {
+  createServer,
+  type AddressInfo,
+  type Server as TcpServer,
+  type Socket as Connection,
+} from 'node:net';
+import * as dns from 'dns-packet';
+import { sameData } from '../../../../streams/index.ts';
+import type { Server } from '../config/upstreams.ts';
+import { recordsOf, recordTypeOf, targetRecordsOf } from './dns-records.ts';
+
+/** NGINX asks for all its names at once, and one socket's buffer holds only a few hundred queries. */
+const SOCKETS = 16;
+/** The size of NGINX's own buffer. It asks over TCP for anything longer. */
+const MAX_UDP_BYTES = 4096;
+/** NGINX sends a query again after 5 s. */
+const HOLD_MS = 4000;
+const SWEEP_MS = 250;
+/** NGINX asks again a second after each answer, so it may be between two queries when a name changes. */
+const RECENT_MS = 2500;
+
+interface Name {
+  server: Server;
+  changedAt: number;
+  isAnswered: boolean;
+  readonly held: Set<Query>;
+}
+
+interface Query {
+  readonly id: number | undefined;
+  readonly question: dns.Question;
+  readonly name: Name;
+  readonly receivedAt: number;
+  readonly reply: (message: Buffer) => void;
+  readonly maxBytes: number;
+}
+
+/**
+ * Answers NGINX's lookups of upstream servers, on loopback. A query for a name that has not changed lately is held
+ * until it does, or for a few seconds. So a change reaches NGINX at once, and names at rest cost little.
+ */
+export class Resolver {
+  readonly #names = new Map<string, Name>();
+  /** Oldest first. */
+  readonly #held = new Set<Query>();
+  readonly #listeners: (Socket | TcpServer)[] = [];
+  readonly #connections = new Set<Connection>();
+  readonly #sweep = setInterval(() => this.#answerOverdue(), SWEEP_MS).unref();
+  /** A new worker lacks the changes that came after its master copied the old worker's addresses. */
+  #reload = { from: Infinity, until: 0 };
+
+  /** `127.0.0.1:port`, each for both UDP and TCP. */
+  readonly addresses: string[] = [];
+
+  static async start(): Promise<Resolver> {
+    const resolver = new Resolver();
+    try {
+      while (resolver.addresses.length < SOCKETS) await resolver.#listen();
+    } catch (error) {
+      resolver.close();
+      throw error;
+    }
+    return resolver;
+  }
+
+  /** Changes the addresses of a name that NGINX has. */
+  update(server: Server): void {
+    const name = this.#names.get(server.name);
+    if (!name || sameData(name.server.addresses, server.addresses)) return;
+    name.server = server;
+    name.changedAt = performance.now();
+    for (const query of name.held) this.#answer(query);
+  }
+
+  /** Before a load. `fresh` are the names of which NGINX will have no addresses. */
+  beginLoad(fresh: readonly Server[]): void {
+    const now = performance.now();
+    this.#reload = { from: now - RECENT_MS, until: Infinity };
+    for (const server of fresh)
+      this.#names.set(server.name, { server, changedAt: now, isAnswered: false, held: new Set() });
+  }
+
+  endLoad(): void {
+    this.#reload.until = performance.now() + RECENT_MS;
+  }
+
+  hasAnswered(servers: readonly Server[]): boolean {
+    return servers.every(({ name }) => this.#names.get(name)?.isAnswered);
+  }
+
+  /** Other names get no answer, which leaves an old worker with the addresses that it has. */
+  keepOnly(kept: ReadonlySet<string>): void {
+    for (const name of this.#names.keys()) if (!kept.has(name)) this.#names.delete(name);
+  }
+
+  close(): void {
+    clearInterval(this.#sweep);
+    this.#names.clear();
+    for (const listener of this.#listeners) listener.close();
+    for (const connection of this.#connections) connection.destroy();
+  }
+
+  async #listen(): Promise<void> {
+    const tcp = createServer((connection) => this.#accept(connection)).listen(0, '127.0.0.1');
+    await once(tcp, 'listening');
+    const { port } = tcp.address() as AddressInfo;
+    const udp = createSocket({
+      type: 'udp4',
+      recvBufferSize: 1 << 20,
+      lookup: (address, _, done) => done(null, address, 4),
+    });
+    const listening = once(udp, 'listening');
+    udp.bind(port, '127.0.0.1');
+    try {
+      await listening;
+    } catch (error) {
+      tcp.close();
+      udp.close();
+      if ((error as NodeJS.ErrnoException).code === 'EADDRINUSE') return;
+      throw error;
+    }
+    // NGINX sends a query again if its answer is lost, so no error here needs handling.
+    for (const listener of [tcp, udp]) this.#listeners.push(listener.on('error', () => undefined));
+    udp.on('message', (message, from) =>
+      this.#receive(message, MAX_UDP_BYTES, (answer) => udp.send(answer, from.port, from.address)),
+    );
+    this.addresses.push(`127.0.0.1:${port}`);
+  }
+
+  /** Over TCP, each message follows its length. */
+  #accept(connection: Connection): void {
+    this.#connections.add(connection);
+    connection
+      .on('error', () => connection.destroy())
+      .on('close', () => this.#connections.delete(connection));
+    const reply = (answer: Buffer): void =>
+      void connection.write(Buffer.concat([Buffer.of(answer.length >> 8, answer.length), answer]));
+    let unread = Buffer.alloc(0);
+    connection.on('data', (chunk: Buffer) => {
+      unread = Buffer.concat([unread, chunk]);
+      while (unread.length >= 2 && unread.length >= 2 + unread.readUInt16BE()) {
+        const end = 2 + unread.readUInt16BE();
+        this.#receive(unread.subarray(2, end), Infinity, reply);
+        unread = unread.subarray(end);
+      }
+    });
+  }
+
+  #receive(message: Buffer, maxBytes: number, reply: Query['reply']): void {
+    const { id, questions: [question] = [] } = decode(message);
+    if (!question) return;
+    const answers = targetRecordsOf(question);
+    if (answers) return reply(dns.encode({ id, type: 'response', questions: [question], answers }));
+    const name = this.#names.get(question.name);
+    if (!name) return;
+    const now = performance.now();
+    const query = { id, question, name, receivedAt: now, reply, maxBytes };
+    const recentFrom = Math.min(now - RECENT_MS, now < this.#reload.until ? this.#reload.from : Infinity);
+    // A query over TCP follows one that was just answered.
+    if (!name.isAnswered || name.changedAt >= recentFrom || maxBytes === Infinity) return this.#answer(query);
+    name.held.add(query);
+    this.#held.add(query);
+  }
+
+  #answerOverdue(): void {
+    const due = performance.now() - HOLD_MS;
+    for (const query of this.#held) {
+      if (query.receivedAt > due) break;
+      this.#answer(query);
+    }
+  }
+
+  #answer(query: Query): void {
+    const { id, question, name, reply, maxBytes } = query;
+    this.#held.delete(query);
+    name.held.delete(query);
+    if (this.#names.get(question.name) !== name) return;
+    const header = { id, type: 'response' as const, questions: [question] };
+    const answers = recordsOf(name.server, question);
+    if (dns.encodingLength({ ...header, answers }) > maxBytes)
+      return reply(dns.encode({ ...header, flags: dns.TRUNCATED_RESPONSE }));
+    reply(dns.encode({ ...header, answers }));
+    name.isAnswered ||= question.type === recordTypeOf(name.server);
+  }
+}
+
+function decode(message: Buffer): dns.Packet {
+  try {
+    return dns.decode(message);
+  } catch {
+    return {};
+  }
+}
