@@ -267,7 +267,7 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
         : path.replace(/\/$/, '').length + (type === 'regex' && path.endsWith('/') ? 0.5 : 0);
 
     // All hosts share one load, which is what makes so many affordable.
-    const hosts = fc.sample(hostArbitrary, {
+    const hosts = await fc.sample(hostArbitrary, {
       seed: Number(process.env.SEED ?? 7),
       numRuns: Number(process.env.RUNS ?? 150),
     });

@@ -70,7 +70,7 @@ export function renderConfig(config: ServerConfig, platform: Platform, serial: n
     // NGINX rejects a variable that is never set, as these would be if no host used them.
     `server { listen unix:${STATUS_SOCKET}; access_log off; set $weir_hsts ""; set $weir_route "";`,
     `location / { return 200 ${serial}; } location /status { stub_status; } }`,
-    ...servers(config, platform.listeners),
+    ...(sites.size > 0 ? servers(config, platform.listeners) : []),
     // This one only gives the zone its size. Memory is used as endpoints fill it.
     `upstream zone_size { zone ${UPSTREAM_ZONE} 128m; server unix:${STATUS_SOCKET} down; }`,
     ...upstreams.map(({ text }) => text),

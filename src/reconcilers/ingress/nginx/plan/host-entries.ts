@@ -47,7 +47,7 @@ export function hostEntriesOf(
     const { error, active } = admit(ingress, asked, config, lastValid.get(ingress.metadata.uid));
     const blockedPaths = ((error && requestedPaths.get(host)) ?? []).map(({ match, written }) => ({
       // NGINX may have rejected the regular expression itself, so it cannot be used to block the path.
-      match: rejection && isRegex(match) ? literalStart(match.path) : match,
+      match: rejections?.has(fingerprint) && isRegex(match) ? literalStart(match.path) : match,
       written,
     }));
     return { ingress, error, active, parsed, role: active?.config.role ?? role, blockedPaths };

@@ -83,7 +83,7 @@ export class Nginx implements NginxServer {
   }
 
   get isRunning(): boolean {
-    return this.#master !== undefined;
+    return this.#master !== undefined && !!this.#loaded?.sites.size;
   }
 
   updateEndpoints({ upstreams }: Site): void {
@@ -103,9 +103,10 @@ export class Nginx implements NginxServer {
     const environment = (this.#environment ??= await this.#prepare());
     await environment.folder.add(filesOf(config));
     // A new upstream has no addresses until its first lookup, so it is loaded before traffic moves to it.
-    const loaded = this.#master && this.#loaded;
-    const upcoming = loaded ? upstreamsForLiveHosts(config, loaded) : [];
-    if (loaded && upcoming.length > 0) await this.#apply(environment, { ...loaded, upcoming });
+    // With no sites NGINX does not listen, which is how it starts.
+    const loaded = (this.#master && this.#loaded) ?? { sites: new Map(), globals: config.globals };
+    const upcoming = upstreamsForLiveHosts(config, loaded);
+    if (upcoming.length > 0) await this.#apply(environment, { ...loaded, upcoming });
     try {
       await this.#apply(environment, config);
       const used = new Set(serversOf([...upstreamsOf(config).values()]).map(({ name }) => name));
@@ -200,7 +201,8 @@ export class Nginx implements NginxServer {
     this.#loaded = config;
     this.#metrics.countLoad(config.sites);
     const durationMs = Math.round(performance.now() - startedAt);
-    this.#log.info({ serial, hosts: config.sites.size - 1, durationMs }, 'NGINX loaded a configuration');
+    if (config.upcoming) this.#log.info({ serial, durationMs }, 'NGINX looked up new Services');
+    else this.#log.info({ serial, hosts: config.sites.size - 1, durationMs }, 'NGINX loaded a configuration');
   }
 
   #adopt(master: MasterProcess): void {
@@ -237,10 +239,11 @@ function* filesOf({ sites }: ServerConfig): Iterable<ConfigFile> {
   for (const { files } of sites.values()) yield* files;
 }
 
-/** The upstreams that `loaded` lacks, of hosts whose requests it may be serving. */
+/** The upstreams that `loaded` lacks, of hosts that may be getting requests already. At a start, any host may. */
 function upstreamsForLiveHosts(config: ServerConfig, loaded: ServerConfig): Upstream[] {
   const known = upstreamsOf({ ...loaded, upcoming: [] });
   const isLive = (host: string): boolean =>
+    loaded.sites.size === 0 ||
     [host, wildcardOf(host), ANY_HOST].some((name) => loaded.sites.get(name)?.upstreams.length);
   const wanted = [...config.sites]
     .flatMap(([host, { upstreams }]) => (isLive(host) ? upstreams : []))
