@@ -21,6 +21,18 @@ export function usageOf(pid) {
   };
 }
 
+/** The CPU time and proportional memory of a process with all its descendants. */
+export function treeUsageOf(pid) {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
+  const pssMb = Number(/Pss:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))[1]) / 1024;
+  return children
+    .map(treeUsageOf)
+    .reduce((sum, each) => ({ cpuMs: sum.cpuMs + each.cpuMs, pssMb: sum.pssMb + each.pssMb }), {
+      cpuMs: usageOf(pid).cpuMs,
+      pssMb,
+    });
+}
+
 /** Starts a contender, and resolves when it prints a line that matches `synced`. */
 export async function launch(command, args, { env = {}, synced = /^synced$/ } = {}) {
   const startedAt = performance.now();

@@ -1,5 +1,4 @@
 // One run of the route scenario. It is started in a network namespace of its own, and sends its parent the result.
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { Agent, createServer } from 'node:http';
@@ -11,18 +10,15 @@ import { times } from '../../test/support/client.ts';
 import { eventually } from '../../test/support/eventually.ts';
 import { ingressClass, loopbackNginx, route, serviceAt } from '../../test/support/nginx.ts';
 import { startSandbox } from '../../test/support/sandbox.ts';
-import { cleanEnv } from '../../test/support/weir-process.ts';
+import { enterTrial, podAt } from './namespace.ts';
 import { usageOf } from './process.ts';
 import { median } from './results.ts';
+import { startTraefik } from './traefik.ts';
 
 const SAMPLES = 9;
-const PODS = Array.from({ length: 100 }, (_, index) => `192.0.2.${index + 1}`);
-const { count, nginx, traefik } = JSON.parse(process.argv[2]);
+const PODS = Array.from({ length: 100 }, (_, index) => podAt(index));
+const { count, nginx, traefik } = enterTrial();
 
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
-execFileSync('ip', ['-batch', '-'], {
-  input: ['link set lo up', ...PODS.map((address) => `address add ${address}/32 dev lo`)].join('\n'),
-});
 await Promise.all(
   PODS.map((pod) => once(createServer((_, response) => response.end('ok')).listen(3000, pod), 'listening')),
 );
@@ -73,6 +69,20 @@ async function measure(quietMs, bare = undefined) {
   return { loneMs: median(lone), ...(bare && { bareMs: median(reloads) }), busyMs, requests, failures };
 }
 
+async function timeNewServices() {
+  const names = ['a', 'b', 'c'].map((name) => `fresh-${name}`);
+  const samples = [];
+  for (const name of names) {
+    await box.apply(serviceAt(name, [PODS[0]]));
+    await sleep(2000);
+    samples.push(
+      await timeOne(name, () => box.create(Ingress, route(name, `${name}.test`, [['Prefix', '/', name]]))),
+    );
+  }
+  for (const name of names) await box.delete(Ingress, `default/${name}`);
+  return median(samples);
+}
+
 async function withWeir() {
   const startedAt = performance.now();
   const weir = await box.startWeir({ args: client.args, env: { TMPDIR: box.plane.folder } });
@@ -83,7 +93,12 @@ async function withWeir() {
   const bare = await startBareNginx(await readFile(join(box.plane.folder, folder, 'nginx.conf'), 'utf8'));
   try {
     await served('old-0', bare.client);
-    return { ...(await measure(1000, bare)), readyMs, peakRssMb: usageOf(weir.pid).peakRssMb };
+    return {
+      ...(await measure(1000, bare)),
+      newServiceMs: await timeNewServices(),
+      readyMs,
+      peakRssMb: usageOf(weir.pid).peakRssMb,
+    };
   } finally {
     bare.stop();
     await weir.stop();
@@ -114,17 +129,7 @@ async function startBareNginx(config) {
 }
 
 async function withTraefik(quietMs, ...args) {
-  const daemon = startDaemon(
-    traefik,
-    [
-      '--global.checkNewVersion=false',
-      '--global.sendAnonymousUsage=false',
-      '--providers.kubernetesIngress=true',
-      `--entryPoints.web.address=127.0.0.1:${client.httpPort}`,
-      ...args,
-    ],
-    cleanEnv({ KUBECONFIG: box.plane.kubeconfig }),
-  );
+  const daemon = startTraefik(traefik, box, client.httpPort, args);
   try {
     await served(`old-${count - 1}`);
     return await measure(quietMs);
