@@ -86,13 +86,13 @@ export function fleetObjects(name, namespace = undefined) {
           status: { observedCRPGeneration: 1, conditions: [condition('Scheduled')] },
         },
       ),
-    snapshot: (index = '0', selectedResources = []) =>
+    snapshot: (index = '0', selectedResources = [], { byKubeFleet = false } = {}) =>
       typed(
         kinds.Snapshot,
         child(
           `${index}-snapshot`,
           { 'kubernetes-fleet.io/resource-index': index },
-          { 'kubernetes-fleet.io/resource-hash': index },
+          { 'kubernetes-fleet.io/resource-hash': index, 'kube-weir.dev/kubefleet-kinds': byKubeFleet ? undefined : '*' },
         ),
         { spec: { selectedResources } },
       ),

@@ -1,9 +1,10 @@
+import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { exhaustMap, filter, firstValueFrom, throwError, timeout, timer } from 'rxjs';
-import type { ApprovalRequest } from '../../reconcilers/rollout/model/kinds.ts';
-import { isForGate, isFromEarlierRun, withTrueCondition } from '../../reconcilers/rollout/run/approvals.ts';
-import { pendingGate, summaryOf } from '../../reconcilers/rollout/run/describe.ts';
-import { keyFor, withCluster, type Cluster } from '../../streams/index.ts';
+import type { ApprovalRequest, Run } from '../../reconcilers/rollout/model/kinds.ts';
+import { isForGate, isFromEarlierRun, withTrueCondition, type Gate } from '../../reconcilers/rollout/run/approvals.ts';
+import { gatesOf, pendingGate, summaryOf } from '../../reconcilers/rollout/run/describe.ts';
+import { keyFor, keyOf, withCluster, type Cluster } from '../../streams/index.ts';
 import { addRunCommand, findRun, type RunOptions } from './run-argument.ts';
 
 /** A run records that it has reached a gate a moment before it creates the request. */
@@ -11,16 +12,49 @@ const REQUEST_MS = 5000;
 
 export function addApproveCommand(root: Command): void {
   addRunCommand(root, 'approve')
+    .argument('[gate]', 'before-STAGE or after-STAGE; needed without a terminal if the run has several gates')
     .description('approve the gate that a staged run waits at')
-    .action(async (argument: string, options: RunOptions) =>
-      console.log(await withCluster(options.kubeconfig, (cluster) => approve(cluster, argument, options))),
+    .action(async (argument: string, named: string | undefined, options: RunOptions) =>
+      console.log(await withCluster(options.kubeconfig, (cluster) => approve(cluster, argument, named, options))),
     );
 }
 
-async function approve(cluster: Cluster, argument: string, options: RunOptions): Promise<string> {
+function nameOf({ when, stageName }: Gate): string {
+  return `${when}-${stageName}`;
+}
+
+function findGate(run: Run, named: string): ReturnType<typeof gatesOf>[number] {
+  const gates = gatesOf(run);
+  const [gate, other] = gates.filter((each) => [nameOf(each), each.requestName, each.stageName].includes(named));
+  if (gate && !other) return gate;
+  const known = gates.length > 0 ? `Its gates are ${gates.map(nameOf).join(', ')}` : summaryOf(run);
+  throw new Error(`${named} does not name one gate of ${keyOf(run)}. ${known}`);
+}
+
+/** The run may have reached this gate only because someone else approved the one that the user has in mind. */
+async function confirm(run: Run, gate: Gate): Promise<void> {
+  const waits = `${keyOf(run)} has several gates, and waits ${gate.when} stage ${gate.stageName}`;
+  if (!process.stdin.isTTY)
+    throw new Error(`${waits}. To approve that: weir approve ${keyOf(run)} ${nameOf(gate)}`);
+  using terminal = createInterface({ input: process.stdin, output: process.stderr });
+  if (!/^y(es)?$/i.test((await terminal.question(`${waits}. Approve that? [y/N] `)).trim()))
+    throw new Error('nothing was approved');
+}
+
+async function approve(
+  cluster: Cluster,
+  argument: string,
+  named: string | undefined,
+  options: RunOptions,
+): Promise<string> {
   const { kinds, run } = await findRun(cluster, argument, options);
+  const wanted = named === undefined ? undefined : findGate(run, named.trim());
+  if (wanted?.hasPassed) return `${wanted.requestName} is already approved`;
   const gate = pendingGate(run);
   if (!gate) throw new Error(`${argument} waits for no approval. ${summaryOf(run)}`);
+  if (wanted && wanted.requestName !== gate.requestName)
+    throw new Error(`${argument} has not reached ${nameOf(wanted)}. ${summaryOf(run)}`);
+  if (!wanted && gatesOf(run).length > 1) await confirm(run, gate);
 
   const kind = kinds.ApprovalRequest;
   const name = { name: gate.requestName, namespace: run.metadata.namespace };

@@ -11,7 +11,9 @@ import {
   type Secret,
   type ServedKind,
 } from '../../../streams/index.ts';
-import { KUBECONFIG_SECRET, type MemberCluster } from '../../kinds/member-cluster.ts';
+import { KUBECONFIG_SECRET, MemberCluster } from '../../kinds/member-cluster.ts';
+import type { Binding } from '../model/kinds.ts';
+import { isForMember } from '../model/members.ts';
 import { kubeconfigIn, secretNameFrom } from './kubeconfig.ts';
 
 export interface ConnectionSources {
@@ -20,12 +22,17 @@ export interface ConnectionSources {
   readonly connect: (name: string, load: () => KubeConfig) => Cluster;
 }
 
+function addressOf({ metadata }: MemberCluster): Partial<Record<'uid' | 'createdAt' | 'annotation', string>> {
+  const { uid, creationTimestamp: createdAt, annotations } = metadata;
+  return { uid, createdAt, annotation: annotations?.[KUBECONFIG_SECRET] };
+}
+
 /** The client and the discovered kinds of one member cluster, which its bindings share. */
 export class MemberConnection {
   readonly #member: string;
   readonly #sources: ConnectionSources;
   readonly #kinds = new Map<string, ServedKind>();
-  #open: { readonly data: Secret['data']; readonly cluster: Cluster } | undefined;
+  #open: { readonly source: unknown; readonly cluster: Cluster } | undefined;
 
   constructor(member: string, sources: ConnectionSources) {
     this.#member = member;
@@ -33,20 +40,25 @@ export class MemberConnection {
   }
 
   /** The reads are tracked, so new credentials wake every binding. The first that runs reconnects. */
-  async cluster({ read }: Context): Promise<Cluster> {
+  async cluster({ read, live }: Context, binding?: Binding): Promise<Cluster> {
     const { members, secrets, connect } = this.#sources;
-    const member = await read.get(members, this.#member, ({ metadata }) => ({
-      annotation: metadata.annotations?.[KUBECONFIG_SECRET],
-    }));
+    const member = await read.get(members, this.#member, addressOf);
     if (!member) throw new InputError(`the MemberCluster ${this.#member} does not exist`);
+    if (binding && !isForMember(binding, member))
+      throw new InputError(`the binding is for an earlier MemberCluster called ${this.#member}`);
     const key = keyFor(secretNameFrom(this.#member, member.annotation));
     const secret = await read.get(secrets, key);
     if (!secret) throw new InputError(`the Secret ${key}, which should hold the kubeconfig, does not exist`);
 
-    if (!this.#open || !sameData(this.#open.data, secret.data)) {
+    const source = { uid: member.uid, data: secret.data };
+    if (this.#open && sameData(this.#open.source, source)) return this.#open.cluster;
+    // The Secret of a new member may reach its cache before the member does.
+    if ((await live.get(MemberCluster, { name: this.#member }))?.metadata.uid !== member.uid)
+      throw new Error(`the MemberCluster ${this.#member} has just been deleted`);
+    if (!this.#open || !sameData(this.#open.source, source)) {
       this.close();
       const config = kubeconfigIn(secret);
-      this.#open = { data: secret.data, cluster: connect(this.#member, () => config) };
+      this.#open = { source, cluster: connect(this.#member, () => config) };
     }
     return this.#open.cluster;
   }

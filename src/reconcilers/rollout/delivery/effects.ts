@@ -16,6 +16,7 @@ import { MemberCluster } from '../../kinds/member-cluster.ts';
 import type { Hub } from '../model/hub.ts';
 import type { Binding, Snapshot } from '../model/kinds.ts';
 import { PARENT } from '../model/labels.ts';
+import { isForMember, memberInfoOf } from '../model/members.ts';
 import { listNames } from '../model/text.ts';
 import type { Settings } from '../placement/settings.ts';
 import { notSupported, unsupportedInApply } from '../placement/validate.ts';
@@ -123,7 +124,8 @@ export async function deliver(
     const { metadata, spec } = binding;
     if (deliveredKindsOf(binding).length === 0) return;
     // Without the MemberCluster there are no credentials, so its objects stay where they are.
-    if (!(await live.get(MemberCluster, { name: spec.targetCluster }))) return;
+    const member = await live.get(MemberCluster, { name: spec.targetCluster });
+    if (!member || !isForMember(binding, memberInfoOf(member))) return;
     const name = metadata.labels?.[PARENT];
     const placement = name
       ? await live.get(kinds.Placement, { name, namespace: metadata.namespace })

@@ -42,7 +42,7 @@ export async function memberObjects(
   connection: MemberConnection,
   context: Context,
 ): Promise<MemberObjects> {
-  const cluster = await connection.cluster(context);
+  const cluster = await connection.cluster(context, binding);
   const [read, live, write] = [context.read, context.live.from(cluster), context.write.to(cluster)];
   const placement = byPlacement(binding)[0] ?? keyOf(binding);
 

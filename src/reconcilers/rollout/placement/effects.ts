@@ -12,7 +12,7 @@ import {
 import type { Hub } from '../model/hub.ts';
 import type { Binding, Placement } from '../model/kinds.ts';
 import { byPlacement, childrenOf, IS_LATEST, isLatest } from '../model/labels.ts';
-import { memberInfoOf } from '../model/members.ts';
+import { isForMember, MEMBER_UID, memberInfoOf } from '../model/members.ts';
 import { readOverrides } from '../snapshots/read.ts';
 import { expiredPolicies, newBinding, policySnapshotFor, rescheduled, schedule } from './plan.ts';
 import { placementStatus, policyStatus, scheduledCondition, type ConditionState } from './status.ts';
@@ -41,6 +41,11 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
     const { read, write, clock } = context;
     const policies = await read.list(hub.policies, byPlacement, keyOf(placement));
     const members = await read.all(hub.members, memberInfoOf);
+    const memberOf = new Map(members.map((member) => [member.name, member]));
+    for (const binding of bindingsOf(placement, context)) {
+      const member = memberOf.get(binding.spec.targetCluster);
+      if (member && !isForMember(binding, member)) await write.delete(kinds.Binding, binding);
+    }
     const bindings = bindingsOf(placement, context);
 
     const wanted = policySnapshotFor(kinds, placement, policies);
@@ -54,11 +59,15 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
 
     const plan = schedule(placement.spec.policy, name, members, bindings);
     const unbound = new Set(plan.picked);
+    const forMember = (binding: Binding): Binding => {
+      const uid = isDeleting(binding) ? undefined : memberOf.get(binding.spec.targetCluster)?.uid;
+      return uid ? withMetadata(binding, { annotations: { [MEMBER_UID]: uid } }) : binding;
+    };
     for (const binding of bindings) {
       const isPicked = unbound.delete(binding.spec.targetCluster);
-      await write.update(kinds.Binding, binding, rescheduled(binding, name, isPicked));
+      await write.update(kinds.Binding, binding, forMember(rescheduled(binding, name, isPicked)));
     }
-    for (const member of unbound) await write.create(kinds.Binding, newBinding(placement, name, member));
+    for (const member of unbound) await write.create(kinds.Binding, forMember(newBinding(placement, name, member)));
     // The status comes after the bindings, because runs take `Scheduled` to mean that all bindings exist.
     const status = policyStatus(placement, policy, plan, clock.now());
     await write.updateStatus(kinds.PolicySnapshot, policy, status);

@@ -9,7 +9,7 @@ import {
 import { isCurrentlyTrue } from '../model/conditions.ts';
 import type { ApprovalRequest, Run } from '../model/kinds.ts';
 
-export const TARGET_RUN = 'kubernetes-fleet.io/targetUpdateRun';
+const TARGET_RUN = 'kubernetes-fleet.io/targetUpdateRun';
 const RUN_UID = 'kube-weir.dev/run-uid';
 
 export interface Gate {

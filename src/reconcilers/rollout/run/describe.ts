@@ -8,6 +8,19 @@ import { allStages } from './step.ts';
 import { gateOf, hasPassed } from './tasks.ts';
 import { isDone } from './validate.ts';
 
+/** Every approval that the run needs, in order. */
+export function gatesOf({ status }: Run): (Gate & { readonly hasPassed: boolean })[] {
+  return (status?.stagesStatus ?? [])
+    .filter(({ clusters }) => clusters.length > 0)
+    .flatMap((stage) =>
+      (['before', 'after'] as const).flatMap((when) =>
+        (stage[`${when}StageTaskStatus`] ?? [])
+          .filter(({ type }) => type === 'Approval')
+          .map((task) => ({ ...gateOf(stage, task, when), hasPassed: hasPassed(task) })),
+      ),
+    );
+}
+
 /** The approval that the run has reached and not yet passed. */
 export function pendingGate(run: Run): Gate | undefined {
   const stage = run.status?.stagesStatus?.find((each) => !isDone(each));
@@ -26,7 +39,7 @@ export function summaryOf(run: Run): string {
   const initialized = findCondition(run.status?.conditions, 'Initialized');
   if (!initialized) return 'Not picked up yet: is stagedUpdate on in the WeirConfig?';
   const awaitsStart = initialized.status === 'True' && run.spec.state === 'Initialize';
-  return initialized.message + (awaitsStart ? ': set spec.state to Run' : '');
+  return awaitsStart ? initialized.message.replace(/(?=\. Left out)|$/, ': set spec.state to Run') : initialized.message;
 }
 
 /** The run as text for the command line: its stages, their tasks and clusters, and last what it waits for. */
@@ -37,9 +50,11 @@ export function describeRun(run: Run): string {
     .flatMap(rowsOf);
   const width = Math.max(...rows.map(([label]) => label.length));
   const snapshot = status.resourceSnapshotIndexUsed ? `, snapshot ${status.resourceSnapshotIndexUsed}` : '';
+  const leftOut = /Left out .*/s.exec(findCondition(status.conditions, 'Initialized')?.message ?? '');
   return [
     `Run ${keyOf(run)}: placement ${spec.placementName}${snapshot}`,
     ...rows.map(([label, state]) => `  ${label.padEnd(width)}  ${state}`),
+    ...(leftOut && findCondition(status.conditions, 'Progressing') ? [leftOut[0]] : []),
     summaryOf(run),
   ]
     .map((line) => line.replace(/\p{Cc}/gu, ' '))

@@ -20,28 +20,29 @@ import type { RunStatus } from '../model/schemas.ts';
 import { compareText } from '../model/text.ts';
 import { findSnapshot, takeSnapshot } from '../snapshots/history.ts';
 import { overrideSnapshotKinds, type Override } from '../snapshots/overrides.ts';
-import { TARGET_RUN, whyIgnored, withTrueCondition } from './approvals.ts';
+import { UndecidedKindsError } from '../snapshots/takeover.ts';
+import { whyIgnored, withTrueCondition } from './approvals.ts';
 import { hasStarted, rolloutStartedStatus } from './bindings.ts';
 import { isWarning, newConditions } from './events.ts';
 import { planInitialization, withInitialized, withSnapshot } from './initialize.ts';
 import { observe, observeLive } from './observe.ts';
 import type { Action } from './planner.ts';
 import type { Settings } from './settings.ts';
-import type { ObservedState } from './state.ts';
+import { withMembers, type ObservedState } from './state.ts';
 import { planStep, type StepPlan } from './step.ts';
 
 const FINALIZER = 'kubernetes-fleet.io/stagedupdaterun-finalizer';
 
-type Decision = Pick<StepPlan, 'status'> & Partial<StepPlan> & { readonly error?: Error };
+type Decision = Pick<StepPlan, 'status'> & Partial<StepPlan> & { readonly error?: Error; readonly annotated?: Run };
 
 export function advanceRun(hub: Hub, settings$: Observable<Settings>): ReconcileObject<Run> {
   const { kinds } = hub;
 
   async function decide(run: Run, context: Context): Promise<Decision> {
     const observed = await observe(hub, run, context.read);
-    if (!isTrue(run.status, 'Initialized'))
-      return initialize(kinds, run, await observeLive(kinds, run, observed, context.live), context);
     const settings = await context.read.value(settings$);
+    if (!isTrue(run.status, 'Initialized'))
+      return initialize(hub, run, await observeLive(kinds, run, observed, context.live), settings, context);
     const next = planStep(run, observed, settings, context.clock.now());
     return next.needsLiveCheck
       ? planStep(run, await observeLive(kinds, run, observed, context.live), settings, context.clock.now())
@@ -50,8 +51,9 @@ export function advanceRun(hub: Hub, settings$: Observable<Settings>): Reconcile
 
   async function apply(run: Run, context: Context): Promise<Outcome | void> {
     if (isFinished(run)) return gone();
-    const { status, actions = [], wakeAt, error } = await decide(run, context);
-    const stored = await writeStep(kinds, run, status, actions, context);
+    const { status, actions = [], wakeAt, error, annotated = run } = await decide(run, context);
+    const current = annotated === run ? run : await context.write.update(kinds.Run, run, annotated);
+    const stored = await writeStep(kinds, current, status, actions, context);
     if (error) throw error;
     // Writes to the run's status and to requests do not wake it, so take the next step now. A dry run creates no
     // request, and would repeat this step forever.
@@ -63,19 +65,20 @@ export function advanceRun(hub: Hub, settings$: Observable<Settings>): Reconcile
   }
 
   async function cleanup({ metadata: { name, namespace } }: Run, { live, write }: Context): Promise<void> {
-    const query = { namespace, selector: { matchLabels: { [TARGET_RUN]: name } } };
-    for (const request of await live.list(kinds.ApprovalRequest, query))
-      await write.delete(kinds.ApprovalRequest, request);
+    // By the spec, because a request that was approved in advance and never reached has no labels.
+    for (const request of await live.list(kinds.ApprovalRequest, { namespace }))
+      if (request.spec.parentStageRollout === name) await write.delete(kinds.ApprovalRequest, request);
   }
 
   return withFinalizer(kinds.Run, FINALIZER, { apply, cleanup });
 }
 
 async function initialize(
-  kinds: KindSet,
+  { cluster, kinds }: Hub,
   run: Run,
   observed: ObservedState,
-  { live, write, clock }: Context,
+  settings: Settings,
+  { live, write, clock, signal }: Context,
 ): Promise<Decision> {
   try {
     const initialization = planInitialization(run, observed, clock.now());
@@ -87,15 +90,19 @@ async function initialize(
     const index = run.spec.resourceSnapshotIndex?.trim();
     const snapshot = index
       ? await findSnapshot(live, kinds, placement, index)
-      : await takeSnapshot(live, write, kinds, placement);
+      : await takeSnapshot({ cluster, live, signal, settings }, write, kinds, placement);
+    const message = [`Ready to roll out resource snapshot ${snapshot.index}`, snapshot.leftOut].filter(Boolean);
     return {
+      annotated: withMembers(run, observed),
       status: {
         ...withSnapshot(initialStatus, snapshot, await latestOverrides(live), placement, observed),
-        ...withInitialized(run, 'True', `Ready to roll out resource snapshot ${snapshot.index}`, clock.now()),
+        ...withInitialized(run, 'True', message.join('. '), clock.now()),
       },
     };
   } catch (thrown) {
     const error = asError(thrown);
+    if (error instanceof UndecidedKindsError)
+      return { status: withInitialized(run, 'Unknown', `Waiting, because ${error.message}`, clock.now()) };
     if (error instanceof TerminalError)
       return { status: withInitialized(run, 'False', error.message, clock.now()) };
     return { status: withInitialized(run, 'Unknown', `Trying again: ${error.message}`, clock.now()), error };

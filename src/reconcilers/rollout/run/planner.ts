@@ -2,7 +2,7 @@ import { findCondition, withCondition, type Condition } from '../../../streams/i
 import type { HasConditions } from '../model/conditions.ts';
 import type { ApprovalRequest, Binding, Run } from '../model/kinds.ts';
 import type { Settings } from './settings.ts';
-import { fleetOf, type Fleet, type ObservedState } from './state.ts';
+import { fleetOfRun, type Fleet, type ObservedState } from './state.ts';
 
 /** A write that a step asks for. Each is made only after the step's status has been stored. */
 export type Action =
@@ -35,7 +35,7 @@ export class Planner {
   constructor(run: Run, observed: ObservedState, settings: Settings, now: number) {
     this.run = run;
     this.observed = observed;
-    this.fleet = fleetOf(observed);
+    this.fleet = fleetOfRun(run, observed);
     this.settings = settings;
     this.now = now;
   }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { durationSchema } from '../../../streams/index.ts';
+import { snapshotFields } from '../snapshots/settings.ts';
 
 export const settingsSchema = z.object({
   onFleetChange: z
@@ -11,6 +12,7 @@ export const settingsSchema = z.object({
   stuckAfter: durationSchema
     .prefault('5m')
     .describe('How long a cluster may take before its run is shown as stuck.'),
+  ...snapshotFields,
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -1,4 +1,5 @@
-import { InputError, isDeleting, textValue } from '../../../streams/index.ts';
+import { hash } from 'node:crypto';
+import { InputError, isDeleting, textValue, withMetadata } from '../../../streams/index.ts';
 import type { ApprovalRequest, Binding, Placement, PolicySnapshot, Run, Strategy } from '../model/kinds.ts';
 import { CLUSTER_COUNT, POLICY_INDEX } from '../model/labels.ts';
 import type { MemberInfo } from '../model/members.ts';
@@ -32,6 +33,27 @@ export function fleetOf({ bindings, members }: ObservedState): Fleet {
     unscheduled: byCluster((binding) => binding.spec.state === 'Unscheduled'),
     members: new Map(members.filter(({ isLeaving }) => !isLeaving).map((member) => [member.name, member])),
   };
+}
+
+/** On a run: a digest of the uid of each of its members. Its status has only names, which a new member can take. */
+const MEMBERS = 'kube-weir.dev/members';
+
+function digestOf({ uid = '' }: MemberInfo): string {
+  return hash('sha256', uid, 'base64url').slice(0, 8);
+}
+
+export function withMembers(run: Run, observed: ObservedState): Run {
+  const { selected, members } = fleetOf(observed);
+  const digests = [...members.values()].filter(({ name }) => selected.has(name)).map(digestOf);
+  return withMetadata(run, { annotations: { [MEMBERS]: digests.join() } });
+}
+
+/** The fleet without the members that came after the run was initialized. */
+export function fleetOfRun({ metadata }: Run, observed: ObservedState): Fleet {
+  const recorded = metadata.annotations?.[MEMBERS];
+  if (recorded === undefined) return fleetOf(observed);
+  const digests = new Set(recorded.split(','));
+  return fleetOf({ ...observed, members: observed.members.filter((each) => digests.has(digestOf(each))) });
 }
 
 export function externalPlacement({ spec }: Run, { placement }: ObservedState): Placement {

@@ -1,8 +1,10 @@
 import { currentCondition, findCondition, InputError, sameData } from '../../../streams/index.ts';
 import { isTrue } from '../model/conditions.ts';
+import type { Run } from '../model/kinds.ts';
 import { withApplyDefaults } from '../model/policy.ts';
 import type { ClusterStatus, RunStatus, Stage, StageStatus } from '../model/schemas.ts';
 import { listNames } from '../model/text.ts';
+import { masterName } from '../snapshots/format.ts';
 import type { Planner } from './planner.ts';
 import { clustersByStage, maxConcurrencyOf, parseStages } from './stages.ts';
 import { expectedCount, externalPlacement, latestPolicy, policyIndexOf, type Fleet } from './state.ts';
@@ -32,6 +34,7 @@ export function validate({ run, observed, fleet, settings }: Planner): Stage[] {
   if (count !== recorded) throw new InputError(`the number of clusters changed from ${recorded} to ${count}`);
 
   const stages = validateStatus(status);
+  checkNotSuperseded(run, fleet);
   if (settings.onFleetChange === 'Abort') {
     checkMembership(status, stages, fleet);
     const scheduled = currentCondition(policy, 'Scheduled');
@@ -39,6 +42,24 @@ export function validate({ run, observed, fleet, settings }: Planner): Stage[] {
       throw new InputError(`the placement is no longer scheduled: ${scheduled.message}`);
   }
   return stages;
+}
+
+/** Later stages rest on what the earlier ones showed, which no longer holds once those have another version. */
+function checkNotSuperseded(run: Run, { selected, unscheduled }: Fleet): void {
+  const wanted = masterName(run.spec.placementName, run.status?.resourceSnapshotIndexUsed ?? '');
+  for (const cluster of run.status?.stagesStatus?.flatMap(({ clusters }) => clusters) ?? []) {
+    if (findCondition(cluster.conditions, 'Succeeded')?.reason !== 'ClusterUpdatingSucceeded') continue;
+    const spec = (selected.get(cluster.clusterName) ?? unscheduled.get(cluster.clusterName))?.spec;
+    if (!spec?.resourceSnapshotName) continue;
+    const isSame =
+      spec.resourceSnapshotName === wanted &&
+      sameData(spec.clusterResourceOverrideSnapshots ?? [], cluster.clusterResourceOverrideSnapshots ?? []) &&
+      sameData(spec.resourceOverrideSnapshots ?? [], cluster.resourceOverrideSnapshots ?? []);
+    if (!isSame)
+      throw new InputError(
+        `another run has moved ${cluster.clusterName}, which this run had updated, to ${spec.resourceSnapshotName}`,
+      );
+  }
 }
 
 function checkMembership(

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { ownerReference, type KubeObject } from '../../../streams/index.ts';
+import { isJsonObject, ownerReference, type KubeObject, type Labels } from '../../../streams/index.ts';
 import type { KindSet, Placement, Snapshot } from '../model/kinds.ts';
 import { IS_LATEST, PARENT, RESOURCE_INDEX } from '../model/labels.ts';
 import { groupKindOf, isEnvelope, sortedCopy, type Manifest } from './manifest.ts';
@@ -40,9 +40,30 @@ export function manifestsIn(parts: readonly Snapshot[]): Manifest[] {
 
 /** The SHA-256 of the value as Go would write it, so that KubeFleet's own snapshots are recognised. */
 export function hashOf(value: unknown): string {
-  const json = JSON.stringify(sortedCopy(value));
-  const escaped = json.replace(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
-  return hash('sha256', escaped);
+  return hash('sha256', escaped(sortedJson(value), /[<>&\u2028\u2029]/g));
+}
+
+/** Whether a master holds these manifests. Weir's first release hashed keys in JavaScript's order. */
+export function holds({ metadata }: KubeObject, selectedResources: readonly Manifest[]): boolean {
+  const stored = metadata.annotations?.[HASH];
+  return (
+    stored === hashOf({ selectedResources }) ||
+    stored === hash('sha256', escaped(JSON.stringify(sortedCopy({ selectedResources })), /[<>&]/g))
+  );
+}
+
+/** Go orders keys by their UTF-8 bytes, whereas an object would put those that look like integers first. */
+function sortedJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(sortedJson).join()}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value ?? null);
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const hasSurrogates = keys.some((key) => /\p{Cs}|[\u{10000}-\u{10FFFF}]/u.test(key));
+  keys.sort(hasSurrogates ? (a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)) : undefined);
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${sortedJson(value[key])}`).join()}}`;
+}
+
+function escaped(json: string, characters: RegExp): string {
+  return json.replace(characters, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
 /** The objects that hold these manifests, the master first. */
@@ -51,6 +72,7 @@ export function snapshotOf(
   placement: Placement,
   index: string,
   manifests: readonly Manifest[],
+  annotations: Labels = {},
 ): Snapshot[] {
   const { name, namespace } = placement.metadata;
   const labels = { [PARENT]: name, [RESOURCE_INDEX]: index };
@@ -60,6 +82,7 @@ export function snapshotOf(
     name: masterName(name, index),
     labels: { ...labels, [IS_LATEST]: 'true' },
     annotations: {
+      ...annotations,
       [HASH]: hashOf({ selectedResources: manifests }),
       [PART_COUNT]: String(parts.length),
       [ENVELOPE_COUNT]: String(manifests.map(groupKindOf).filter(isEnvelope).length),

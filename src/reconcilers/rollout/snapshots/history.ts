@@ -10,8 +10,7 @@ import type { KindSet, Placement, Run } from '../model/kinds.ts';
 import { childrenOf, IS_LATEST, isLatest, PARENT, RESOURCE_INDEX } from '../model/labels.ts';
 import { historyLimit } from '../model/policy.ts';
 import {
-  HASH,
-  hashOf,
+  holds,
   indexFromName,
   indexOf,
   isMaster,
@@ -20,11 +19,14 @@ import {
   snapshotOf,
 } from './format.ts';
 import type { Manifest } from './manifest.ts';
-import { selectResources } from './select.ts';
+import { selectResources, type SelectionSource } from './select.ts';
+import { checkHubKinds, HUB_KINDS } from './takeover.ts';
 
 export interface SnapshotContent {
   readonly index: string;
   readonly manifests: readonly Manifest[];
+  /** Known only when the snapshot is taken. */
+  readonly leftOut?: string;
 }
 
 /** The snapshot with this index, as a user typed it. A missing or incomplete one is an `InputError`. */
@@ -57,19 +59,22 @@ export async function findSnapshot(
  * the index, so two runs cannot mix their parts, and a later call completes what an interrupted one began.
  */
 export async function takeSnapshot(
-  live: LiveReader,
+  source: SelectionSource,
   write: Writer,
   kinds: KindSet,
   placement: Placement,
 ): Promise<SnapshotContent> {
-  const manifests = await selectResources(live, placement);
+  const { live } = source;
+  const { manifests, leftOut } = await selectResources(source, placement);
   const query = { ...childrenOf(placement.metadata), metadataOnly: true };
   const existing = await live.list(kinds.Snapshot, query);
   const masters = existing
     .filter((each) => isMaster(each) && /^\d+$/.test(indexOf(each)))
     .sort((a, b) => Number(indexOf(b)) - Number(indexOf(a)));
   const [newest] = masters;
-  const isUnchanged = newest?.metadata.annotations?.[HASH] === hashOf({ selectedResources: manifests });
+  const section = placement.spec.strategy?.type === 'External' ? 'stagedUpdate' : 'placement';
+  const annotations = { [HUB_KINDS]: await checkHubKinds(source, kinds, newest, manifests, section) };
+  const isUnchanged = newest !== undefined && holds(newest, manifests);
   const index = newest ? String(Number(indexOf(newest)) + (isUnchanged ? 0 : 1)) : '0';
 
   for (const master of masters) {
@@ -82,13 +87,13 @@ export async function takeSnapshot(
       );
   }
   const names = new Set(existing.map(({ metadata }) => metadata.name));
-  for (const part of snapshotOf(kinds, placement, index, manifests))
+  for (const part of snapshotOf(kinds, placement, index, manifests, annotations))
     if (!names.has(part.metadata.name)) await write.create(kinds.Snapshot, part);
 
   const expired = existing.filter((each) => Number(indexOf(each)) <= Number(index) - historyLimit(placement));
   for (const part of await withoutUsed(live, kinds, placement, expired))
     await write.delete(kinds.Snapshot, part, { unconditional: true });
-  return { index, manifests };
+  return { index, manifests, leftOut };
 }
 
 /** Leaves out the snapshots that a binding or an unfinished run refers to. */

@@ -2,8 +2,6 @@ import {
   isJsonObject,
   keyOf,
   splitApiVersion,
-  type JsonObject,
-  type KubeObject,
   type UnknownObject,
 } from '../../../streams/index.ts';
 import { FLEET_GROUP } from '../model/kinds.ts';
@@ -61,46 +59,4 @@ export function sortedCopy(value: unknown): unknown {
   if (!isJsonObject(value)) return value;
   const keys = Object.keys(value).sort();
   return Object.fromEntries(keys.map((key) => [key, sortedCopy(value[key])]));
-}
-
-/** A copy without the fields that each cluster assigns for itself, such as the uid or a Service's cluster IP. */
-export function withoutAssignedFields({ status: _, ...object }: Manifest): Manifest {
-  const manifest = sortedCopy(object) as Manifest;
-  const { name, namespace, labels, annotations = {}, finalizers } = manifest.metadata;
-  manifest.metadata = { name, namespace, labels, annotations, finalizers };
-  drop(annotations, 'kubectl.kubernetes.io/last-applied-configuration', 'deployment.kubernetes.io/revision');
-  STRIP_BY_KIND[groupKindOf(manifest)]?.(manifest as never);
-  if (Object.keys(annotations).length === 0) delete manifest.metadata.annotations;
-  return manifest;
-}
-
-interface JobSpec {
-  manualSelector?: boolean;
-  selector?: { matchLabels?: object };
-  template: { metadata?: { labels?: object } };
-}
-
-const STRIP_BY_KIND: Record<string, (manifest: never) => void> = {
-  Service({ spec }: { spec: { clusterIP?: string; ports?: object[] } }) {
-    if (spec.clusterIP !== 'None') drop(spec, 'clusterIP', 'clusterIPs');
-    drop(spec, 'healthCheckNodePort');
-    for (const port of spec.ports ?? []) drop(port, 'nodePort');
-  },
-  'Job.batch'({ spec: { manualSelector, selector, template } }: { spec: JobSpec }) {
-    if (manualSelector) return;
-    for (const labels of [selector?.matchLabels, template.metadata?.labels])
-      drop(labels, 'controller-uid', 'batch.kubernetes.io/controller-uid');
-    drop(template.metadata, 'creationTimestamp');
-  },
-  // A claim that names the hub's volume would be Lost on a member.
-  PersistentVolumeClaim({ metadata: { annotations = {} }, spec }: KubeObject & { spec: object }) {
-    if (annotations['pv.kubernetes.io/bound-by-controller']) drop(spec, 'volumeName');
-    const binding =
-      /^(pv|volume|volume\.beta)\.kubernetes\.io\/(bind-|bound-|selected-node|storage-provisioner)/;
-    drop(annotations, ...Object.keys(annotations).filter((key) => binding.test(key)));
-  },
-};
-
-function drop(object: object | undefined, ...fields: string[]): void {
-  for (const field of fields) delete (object as JsonObject | undefined)?.[field];
 }

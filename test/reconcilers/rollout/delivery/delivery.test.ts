@@ -139,6 +139,19 @@ test.each([
   expect([hub.objects(shop.kinds.Placement), onMember(), member.openWatches]).toEqual([[], ['shop/web'], 0]);
 });
 
+test.each(['running', 'down'])('a member inherits nothing from the name of one that left while Weir was %s', async (state) => {
+  const shop = place(fleetObjects('shop'));
+  await rollOut(shop, [web]);
+  if (state === 'down') controller.unsubscribe();
+  hub.remove(MemberCluster, { name: 'one' });
+  await settle();
+  member = new DiscoverableApi();
+  hub.put(MemberCluster, reachableMember('one', 'dev'));
+  start();
+  await settle(60_000);
+  expect([member.writes, hub.objects(shop.kinds.Binding)]).toMatchObject([[], [{ spec: { state: 'Scheduled' } }]]);
+});
+
 test('an edit of alsoPrune writes nothing, and counts from the next pruning', async () => {
   const settings = new BehaviorSubject({});
   start(settings);

@@ -239,6 +239,41 @@ describe('clusters', () => {
     expect(fleet.get(kinds.Binding, 'shop-a').spec.resourceSnapshotName).toBe('shop-1-snapshot');
   });
 
+  test('a run that is rolled back during its wait goes no further', async () => {
+    hub([stage('canary', { afterStageTasks: [timedWait('1h')] }), stage('prod')]);
+    api.put(kinds.Snapshot, fleet.objects.snapshot('1'));
+    await fleet.run('run', { resourceSnapshotIndex: '1' });
+    await fleet.makeAvailable('a');
+    await fleet.settle(30 * MINUTE);
+    await fleet.run('rollback');
+    await fleet.settle(31 * MINUTE);
+    expect(messageOf(fleet.status())).toBe('another run has moved a, which this run had updated, to shop-0-snapshot');
+    expect([progress(), fleet.updating()]).toEqual(['UpdateRunFailed', ['a']]);
+  });
+
+  test('a member that takes the name of one in the run is not updated by it', async () => {
+    hub(GATED, { settings: { onFleetChange: 'Continue' } });
+    await fleet.run();
+    await fleet.makeAvailable('a');
+    api.remove(MemberCluster, { name: 'b' });
+    fleet.join('b', { env: 'prod' });
+    await fleet.approve(GATE);
+    expect(fleet.updating()).toEqual(['c']);
+  });
+
+  test('an approval that a run never reached ends with that run', async () => {
+    hub(GATED);
+    api.put(kinds.ApprovalRequest, {
+      metadata: { name: GATE },
+      spec: { parentStageRollout: 'run', targetStage: 'canary' },
+    });
+    await fleet.approve(GATE);
+    await fleet.run();
+    api.remove(kinds.Run, { name: 'run' });
+    await fleet.settle();
+    expect(api.objects(kinds.ApprovalRequest)).toEqual([]);
+  });
+
   test("a cluster that KubeFleet's controller started goes on without starting again", async () => {
     hub();
     await fleet.run();

@@ -5,14 +5,13 @@ import { clusterKinds } from '../../../../src/reconcilers/rollout/model/kinds.ts
 import {
   HASH,
   hashOf,
+  holds,
   manifestsIn,
   partNames,
   snapshotOf,
 } from '../../../../src/reconcilers/rollout/snapshots/format.ts';
-import {
-  compareApplyOrder,
-  withoutAssignedFields,
-} from '../../../../src/reconcilers/rollout/snapshots/manifest.ts';
+import { withoutAssignedFields } from '../../../../src/reconcilers/rollout/snapshots/authored.ts';
+import { compareApplyOrder } from '../../../../src/reconcilers/rollout/snapshots/manifest.ts';
 import { overridesFor } from '../../../../src/reconcilers/rollout/snapshots/overrides.ts';
 import { parseYamlDocuments } from '../../../../src/streams/index.ts';
 
@@ -23,13 +22,18 @@ const object = (kind, fields = {}, apiVersion = 'v1') => ({
   ...fields,
 });
 
-test('a manifest loses what the hub assigned, and keeps its finalizers', () => {
+test('a manifest loses what the hub assigned, and keeps the finalizers that its author wrote', () => {
   const kept = { name: 'web', namespace: 'shop', labels: { a: 'b' }, finalizers: ['test/hold'] };
   const assigned = {
     uid: 'u',
     resourceVersion: '1',
     generation: 2,
     ownerReferences: [{}],
+    finalizers: ['test/hold', 'hub/operator'],
+    managedFields: [
+      { manager: 'helm', fieldsV1: { 'f:metadata': { 'f:finalizers': { 'v:"test/hold"': {} } }, 'f:spec': { 'f:replicas': {} } } },
+      { manager: 'operator', fieldsV1: { 'f:metadata': { 'f:finalizers': { 'v:"hub/operator"': {} } } } },
+    ],
     annotations: { 'deployment.kubernetes.io/revision': '3' },
   };
   const deployment = object(
@@ -89,6 +93,30 @@ test('objects come after those that they need', () => {
 test('the hash is that of the JSON that Go writes', () => {
   const json = String.raw`{"a":["\u003c\u0026\u003e"],"b":1}`;
   expect(hashOf({ b: 1, a: ['<&>'] })).toBe(createHash('sha256').update(json).digest('hex'));
+});
+
+test('the hash escapes line separators, and orders keys by their bytes', () => {
+  const json = String.raw`{"10":"\u2028\u2029","9":"é","ﬁ":1,"😀":2}`;
+  expect(hashOf(JSON.parse(json))).toBe(createHash('sha256').update(json).digest('hex'));
+});
+
+test('a snapshot that the first release hashed is recognised', () => {
+  const json = '{"selectedResources":[{"data":{"9":"a","10":"\u2028"}}]}';
+  const master = { metadata: { annotations: { [HASH]: createHash('sha256').update(json).digest('hex') } } };
+  expect([holds(master, JSON.parse(json).selectedResources), holds(master, [])]).toEqual([true, false]);
+});
+
+test.each([
+  ['omitted them', {}, undefined],
+  ['wrote them', { replicas: 1 }, 1],
+])("replicas are the user's if kubectl's client-side apply %s", (_, spec, replicas) => {
+  const metadata = {
+    name: 'web',
+    annotations: { 'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify({ spec }) },
+    managedFields: [{ manager: 'kubectl-client-side-apply', fieldsV1: { 'f:spec': { 'f:replicas': {} } } }],
+  };
+  const stored = object('Deployment', { metadata, spec: { replicas: 1 } }, 'apps/v1');
+  expect(withoutAssignedFields(stored).spec.replicas).toBe(replicas);
 });
 
 test('an integer above 2^53 keeps every digit in a snapshot and in its hash', () => {
