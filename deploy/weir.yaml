@@ -764,6 +764,25 @@ spec:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: How long a cluster may take before its run is shown as stuck.
+                    skippedPropagatingAPIs:
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^(v1\/[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*|[a-z0-9.-]+(\/v[0-9][a-z0-9]*(\/[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*)?)?)$
+                      description: APIs that snapshots leave out, such as `v1/Secret`, `batch` or `apps/v1/Deployment,DaemonSet`. An empty list says that a KubeFleet hub skipped none.
+                    allowedPropagatingAPIs:
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^(v1\/[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*|[a-z0-9.-]+(\/v[0-9][a-z0-9]*(\/[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*)?)?)$
+                      description: If set, snapshots hold only these APIs, less the skipped ones.
+                    skippedPropagatingNamespaces:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: Namespaces from which nothing can be placed.
                     concurrency:
                       type: integer
                       minimum: 1
@@ -786,6 +805,25 @@ spec:
                           - PersistentVolumeClaim
                           - PersistentVolume
                       description: Kinds whose deletion takes other data along, and that are left on a member unless they are named here.
+                    skippedPropagatingAPIs:
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^(v1\/[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*|[a-z0-9.-]+(\/v[0-9][a-z0-9]*(\/[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*)?)?)$
+                      description: APIs that snapshots leave out, such as `v1/Secret`, `batch` or `apps/v1/Deployment,DaemonSet`. An empty list says that a KubeFleet hub skipped none.
+                    allowedPropagatingAPIs:
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^(v1\/[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*|[a-z0-9.-]+(\/v[0-9][a-z0-9]*(\/[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*)?)?)$
+                      description: If set, snapshots hold only these APIs, less the skipped ones.
+                    skippedPropagatingNamespaces:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: Namespaces from which nothing can be placed.
                     concurrency:
                       type: integer
                       minimum: 1

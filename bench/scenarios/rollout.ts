@@ -12,6 +12,7 @@ import {
   schedule,
   stage,
 } from '../../test/support/fleet.ts';
+import { configMap, kubeconfigSecret, reachableMember, startMember } from '../../test/support/members.ts';
 import { startSandbox } from '../../test/support/sandbox.ts';
 import { usageOf } from '../support/process.ts';
 import { atMost, figure, median, medians } from '../support/results.ts';
@@ -22,8 +23,66 @@ async function timed(work) {
   return performance.now() - startedAt;
 }
 
+export async function run(options) {
+  const [few, many] = [100, 1000].map((count) => Math.min(Math.ceil(count * options.scale), MAX_CLUSTERS));
+  const figures = await staged(options);
+  const [small, large] = [await rolling(few, options), await rolling(many, options)];
+  return [
+    ...figures,
+    figure(`RollingUpdate of ${few} clusters`, small.totalMs, 'ms'),
+    figure(`RollingUpdate of ${many} clusters`, large.totalMs, 'ms'),
+    figure('its CPU for each cluster', large.cpuMs / many, 'ms'),
+    figure('its peak RSS', large.peakRssMb, 'MB'),
+    atMost(`RollingUpdate of ${many} / of ${few}`, large.totalMs / small.totalMs, 12),
+  ];
+}
+
+/** From an edit on the hub until every cluster has it. The members are all one API server, so it takes few applies. */
+async function rolling(count, { runs }) {
+  const objects = fleetObjects('shop');
+  const [box, target] = await Promise.all([
+    startSandbox({ sections: ['placement'], crds: ['rollout'], audit: false }),
+    startMember('all', {}),
+  ]);
+  try {
+    const { annotations } = reachableMember('all').metadata;
+    await box.apply(kubeconfigSecret('all', await target.kubeconfig()));
+    await times(count, (position) => box.create(MemberCluster, member(`c${position}`, {}, { annotations })));
+    await Promise.all([box.namespace('shop'), box.configure({ placement: {} })]);
+    await box.apply([configMap('web', 'shop'), objects.placement({ strategy: { type: 'RollingUpdate' } })]);
+    const weir = await box.startWeir();
+    const reaches = (index) =>
+      firstValueFrom(
+        box.plane.cluster
+          .watch(objects.kinds.Placement)
+          .object$('shop')
+          .pipe(
+            filter((placement) => placement.status?.observedResourceIndex === `${index}`),
+            filter(
+              ({ status }) => reasonOf(status, 'ClusterResourcePlacementAvailable') === 'ResourceAvailable',
+            ),
+            timeout(600_000),
+          ),
+      );
+    await reaches(0);
+    let index = 0;
+    return await medians(runs, async () => {
+      const { cpuMs } = usageOf(weir.pid);
+      // A new object, as members that share a server would fight over two versions of one.
+      const totalMs = await timed(async () => {
+        await box.apply(configMap(`web-${++index}`, 'shop'));
+        await reaches(index);
+      });
+      const usage = usageOf(weir.pid);
+      return { totalMs, cpuMs: usage.cpuMs - cpuMs, peakRssMb: usage.peakRssMb };
+    });
+  } finally {
+    await Promise.all([box.stop(), target.stop()]);
+  }
+}
+
 /** One stage of clusters that are available at once, updated one at a time. */
-export async function run({ scale, runs }) {
+async function staged({ scale, runs }) {
   const count = Math.min(Math.round(200 * scale), MAX_CLUSTERS);
   const names = Array.from({ length: count }, (_, position) => `c${String(position).padStart(4, '0')}`);
   const objects = fleetObjects('shop');

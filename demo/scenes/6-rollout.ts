@@ -44,7 +44,7 @@ async function rollOut(hub, members, say) {
   }
   async function finish(run) {
     await until(run, 'for the approval');
-    await command('approve', run);
+    await command('approve', run, 'after-canary');
     await until(run, 'Every stage is done');
     await show();
   }

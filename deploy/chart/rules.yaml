@@ -55,10 +55,10 @@ sections:
     - {apiGroups: [placement.kubernetes-fleet.io], resources: [clusterstagedupdateruns, stagedupdateruns], verbs: [get, list, patch, watch]}
   placement:
     - {apiGroups: [''], resources: [secrets], verbs: [get, list, watch]}
-    - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
-    - {apiGroups: [cluster.kubernetes-fleet.io], resources: [memberclusters], verbs: [get, list, watch]}
-    - {apiGroups: [placement.kubernetes-fleet.io], resources: [clusterresourcebindings, clusterschedulingpolicysnapshots, resourcebindings, schedulingpolicysnapshots], verbs: [create, delete, get, list, patch, watch]}
+    - {apiGroups: ['*'], resources: ['*'], verbs: [list, watch]}
+    - {apiGroups: [cluster.kubernetes-fleet.io], resources: [memberclusters], verbs: [get, list, patch, watch]}
+    - {apiGroups: [cluster.kubernetes-fleet.io], resources: [memberclusters/status], verbs: [patch]}
+    - {apiGroups: [placement.kubernetes-fleet.io], resources: [clusterresourcebindings, clusterresourceoverridesnapshots, clusterresourcesnapshots, clusterschedulingpolicysnapshots, resourcebindings, resourceoverridesnapshots, resourcesnapshots, schedulingpolicysnapshots], verbs: [create, delete, get, list, patch, watch]}
     - {apiGroups: [placement.kubernetes-fleet.io], resources: [clusterresourcebindings/status, clusterresourceplacements/status, clusterschedulingpolicysnapshots/status, resourcebindings/status, resourceplacements/status, schedulingpolicysnapshots/status], verbs: [patch]}
-    - {apiGroups: [placement.kubernetes-fleet.io], resources: [clusterresourceoverrides, resourceoverrides], verbs: [get, list, watch]}
-    - {apiGroups: [placement.kubernetes-fleet.io], resources: [clusterresourceplacements, resourceplacements], verbs: [get, list, patch, watch]}
-    - {apiGroups: [placement.kubernetes-fleet.io], resources: [clusterresourcesnapshots, resourcesnapshots], verbs: [delete, get, list, watch]}
+    - {apiGroups: [placement.kubernetes-fleet.io], resources: [clusterresourceoverrides, clusterresourceplacements, resourceoverrides, resourceplacements], verbs: [get, list, patch, watch]}
+    - {apiGroups: [placement.kubernetes-fleet.io], resources: [works], verbs: [delete, get, list, patch, watch]}

@@ -1,9 +1,21 @@
 import { createHash } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { firstValueFrom } from 'rxjs';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
 import { applyBodyFor } from '../../src/reconcilers/rollout/delivery/plan.ts';
 import { clusterKinds, namespacedKinds } from '../../src/reconcilers/rollout/model/kinds.ts';
-import { ConfigMap, Deployment, defineKind, Event, Namespace, Service } from '../../src/streams/index.ts';
+import { discoverKind } from '../../src/streams/api/discovery.ts';
+import {
+  ConfigMap,
+  Deployment,
+  defineKind,
+  Event,
+  keyOf,
+  Namespace,
+  Service,
+  splitApiVersion,
+} from '../../src/streams/index.ts';
+import { builtinObjects } from '../support/builtin-objects.ts';
 import { eventually } from '../support/eventually.ts';
 import {
   APPROVAL,
@@ -18,6 +30,17 @@ import { configMap, deployment, kubeconfigSecret, reachableMember, startMember }
 import { startProxy } from '../support/proxy.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
+
+const CONTROLLERS = [
+  'deployment',
+  'replicaset',
+  'replicationcontroller',
+  'statefulset',
+  'daemonset',
+  'job',
+  'disruption',
+  'persistentvolume-binder',
+].map((name) => `${name}-controller`);
 
 describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
   const { Run, Placement, Binding } = clusterKinds;
@@ -47,7 +70,7 @@ describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
         crds: ['rollout'],
         upstream: 'staged-update',
       }).then((box) => (hub = box)),
-      startMember('canary').then((member) => (canary = member)),
+      startMember('canary', { controllers: CONTROLLERS }).then((member) => (canary = member)),
       startMember('prod').then((member) => (prod = member)),
     ]);
     await Promise.all([canary.join(hub), prod.join(hub), configure(), hub.namespace('shop')]);
@@ -68,7 +91,7 @@ describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
       shop.strategy(stage('canary', { afterStageTasks: [APPROVAL] }), stage('prod')),
       shop.run('one'),
     ]);
-    await says('one', 'Stuck in stage canary on canary (waiting for Deployment.apps shop/web)');
+    await says('one', 'Stuck in stage canary on canary (waiting for Deployment.apps shop/web: ');
     expect([await imageOn(canary), await hub.list(clusterKinds.ApprovalRequest)]).toEqual(['web:1', []]);
 
     for (const member of [canary, prod]) member.startPods();
@@ -258,6 +281,163 @@ spec: { template: { spec: { restartPolicy: Never, containers: [{ name: once, ima
     expect((await canary.get(Namespace, 'forge')).metadata).toHaveProperty('deletionTimestamp');
   });
 
+  test('every built-in kind is released, twice unchanged, edited, rolled back and pruned', async () => {
+    const all = fleetObjects('all');
+    const objects = builtinObjects('all', 1);
+    const typeOf = ({ apiVersion, kind }) => ({ ...splitApiVersion(apiVersion), kind });
+    const kinds = await Promise.all(
+      objects.map((each) => firstValueFrom(discoverKind(hub.plane.cluster.api, typeOf(each)))),
+    );
+    const ids = objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+    const read = async (cluster) =>
+      Object.fromEntries(
+        await Promise.all(
+          objects.map(async (each, at) => [ids[at], await cluster.get(kinds[at], keyOf(each))]),
+        ),
+      );
+    const mapped = (found, project) =>
+      Object.fromEntries(Object.entries(found).map(([id, each]) => [id, each && project(each)]));
+    const contentOf = ({ metadata: _, status: __, ...content }) => content;
+    const writtenOf = ({ metadata: { uid, generation, annotations } }) => [
+      uid,
+      generation,
+      annotations['kube-weir.dev/delivered'],
+    ];
+    // By default a Job waits for the garbage collector, which does not run here.
+    const remove = ({ plane }, kind, { namespace, name }) =>
+      firstValueFrom(
+        plane.cluster.api.request({
+          verb: 'delete',
+          kind,
+          namespace,
+          name,
+          body: { propagationPolicy: 'Background' },
+        }),
+      );
+    async function release(name, spec = {}) {
+      await hub.apply(all.run(name, spec));
+      await succeeds(name);
+      // A Job gets its TTL once its success is recorded.
+      await eventually(
+        async () =>
+          (await canary.get(kinds[ids.indexOf('Job web')], 'all/web')).spec.ttlSecondsAfterFinished === 600,
+      );
+      return read(canary);
+    }
+
+    await hub.namespace('all');
+    await hub.apply(objects);
+    const named = objects
+      .filter(({ metadata }) => !metadata.namespace)
+      .map((each) => ({ ...typeOf(each), name: 'web' }));
+    await hub.apply([
+      all.placement({
+        resourceSelectors: [...all.placement().spec.resourceSelectors, ...named],
+        ...only('canary'),
+      }),
+      all.strategy(stage('canary')),
+    ]);
+    const first = await release('all-1');
+    expect(ids.filter((id) => !first[id])).toEqual([]);
+    expect(first['Service web'].spec.ports[0].nodePort).toBe(30080);
+
+    // The member's autoscaler acts, and the Job's TTL ends.
+    await canary.patch(Deployment, 'all/web', { spec: { replicas: 3 } });
+    await remove(canary, kinds[ids.indexOf('Job web')], { namespace: 'all', name: 'web' });
+    const before = mapped(await read(canary), writtenOf);
+    for (const name of ['all-2', 'all-3']) {
+      await hub.apply([configMap(name, 'all'), all.run(name)]);
+      await succeeds(name);
+      expect(mapped(await read(canary), writtenOf)).toEqual(before);
+    }
+
+    for (const [at, edited] of builtinObjects('all', 2).entries())
+      await hub.apply(edited).catch(async () => {
+        await remove(hub, kinds[at], edited.metadata);
+        await hub.apply(edited);
+      });
+    const second = await release('all-4');
+    const unedited = ids.filter(
+      (id) => JSON.stringify(contentOf(first[id])) === JSON.stringify(contentOf(second[id])),
+    );
+    expect([unedited, second['Deployment web'].spec.replicas]).toEqual([
+      ['Secret token', 'PersistentVolumeClaim web'],
+      3,
+    ]);
+
+    const third = await release('all-5', { resourceSnapshotIndex: '0' });
+    const { 'Job web': job, 'Deployment web': web, ...rest } = mapped(first, contentOf);
+    expect(mapped(third, contentOf)).toEqual({
+      ...rest,
+      'Deployment web': { ...web, spec: { ...web.spec, replicas: 3 } },
+      'Job web': expect.objectContaining({
+        spec: expect.objectContaining({
+          template: expect.objectContaining({ spec: job.spec.template.spec }),
+        }),
+      }),
+    });
+
+    await hub.delete(Placement, 'all');
+    await removed(Placement, 'all');
+    const left = await read(canary);
+    expect(ids.filter((id) => left[id] && !left[id].metadata.deletionTimestamp)).toEqual([
+      'PersistentVolumeClaim web',
+      'PersistentVolume web',
+    ]);
+  });
+
+  test('an ordinary placement follows the hub through an envelope and an override, reverts drift, and names what cannot change', async () => {
+    const plain = fleetObjects('plain');
+    const fleetObject = (kind, fields) => ({
+      apiVersion: 'placement.kubernetes-fleet.io/v1beta1',
+      kind,
+      metadata: { name: 'web', namespace: 'plain' },
+      ...fields,
+    });
+    const web = deployment('web', 'plain', 'web:1');
+    web.spec.template.spec.containers[0].env = ['info', 'debug'].map((value) => ({ name: 'LEVEL', value }));
+    const onCanary = async () =>
+      (await canary.get(Deployment, 'plain/web'))?.spec.template.spec.containers[0];
+    const rule = {
+      clusterSelector: { clusterSelectorTerms: [] },
+      jsonPatchOverrides: [{ op: 'add', path: '/data/cluster', value: '${MEMBER-CLUSTER-NAME}' }],
+    };
+    await hub.namespace('plain');
+    await hub.create(Deployment, web);
+    await hub.apply([
+      fleetObject('ResourceEnvelope', { data: { inner: configMap('inner', 'plain', { a: 'b' }) } }),
+      fleetObject('ResourceOverride', {
+        spec: {
+          resourceSelectors: [{ group: '', version: 'v1', kind: 'ConfigMap', name: 'inner' }],
+          policy: { overrideRules: [rule] },
+        },
+      }),
+      plain.placement({ ...only('canary'), strategy: { type: undefined } }),
+    ]);
+    const shows = (type, text) =>
+      eventually(async () =>
+        expect(messageOf(await statusOf('plain', Placement), Placement.kind + type)).toContain(text),
+      );
+    await shows('Available', 'on 1 of 1');
+    expect((await onCanary()).env).toEqual([{ name: 'LEVEL', value: 'debug' }]);
+    expect((await canary.get(ConfigMap, 'plain/inner')).data).toEqual({ a: 'b', cluster: 'canary' });
+
+    await weir.stop();
+    await canary.patch(ConfigMap, 'plain/inner', { data: { a: 'edited' } });
+    expect((await hub.weir('check')).stdout).toContain(
+      'reverts  placement  plain: on canary, ConfigMap plain/inner has drifted at /data/a',
+    );
+    weir = await hub.startWeir();
+    await eventually(async () => (await canary.get(ConfigMap, 'plain/inner')).data.a === 'b');
+
+    const relabelled = deployment('other', 'plain', 'web:2');
+    await hub.delete(Deployment, 'plain/web');
+    await hub.apply({ ...relabelled, metadata: web.metadata });
+    await shows('Applied', 'spec.selector cannot be changed, and replacing it could');
+    await hub.delete(Placement, 'plain');
+    await removed(Placement, 'plain');
+  });
+
   test('an integer above 2^53 keeps every digit in the snapshot, in its hash and on the member', async () => {
     const Ledger = defineKind('example.com/v1', 'Ledger', 'ledgers', 'Namespaced');
     const crd = `
@@ -330,15 +510,21 @@ spec:
     const policy = {
       placementType: 'PickN',
       numberOfClusters: 1,
-      topologySpreadConstraints: [{ topologyKey: 'zone' }],
+      affinity: {
+        clusterAffinity: {
+          preferredDuringSchedulingIgnoredDuringExecution: [
+            { weight: 1, preference: { propertySorter: { name: 'cost', sortOrder: 'Ascending' } } },
+          ],
+        },
+      },
     };
     await hub.apply([spread.placement({ policy }), spread.strategy(stage('canary')), spread.run('spread')]);
     await eventually(async () =>
       expect(messageOf(await statusOf('spread'), 'Initialized')).toContain(
-        'does not support policy.topologySpreadConstraints',
+        'does not support preference.propertySorter',
       ),
     );
-    expect(await hub.list(Binding)).toEqual([]);
+    expect(await hub.list(Binding, { selector: { matchLabels: { [PARENT]: 'spread' } } })).toEqual([]);
   });
 
   test('it stands by where a member has a KubeFleet agent', async () => {

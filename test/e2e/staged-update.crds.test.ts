@@ -129,6 +129,22 @@ describeWith([], 'Staged updates', () => {
     expect(await box.list(kinds.ApprovalRequest)).toEqual([]);
   });
 
+  test('of several gates, an approval opens only the one that it names', async () => {
+    const stages = [stage('test', { beforeStageTasks: [APPROVAL], afterStageTasks: [APPROVAL] })];
+    await box.apply((await place('gates', stages, { clusters: ['t'] })).run('gates'));
+    await reaches('gates', 'UpdateRunWaiting');
+    expect(await box.weir('approve', 'gates')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('weir approve gates before-test'),
+    });
+    expect((await box.weir('approve', 'gates', 'before-test')).code).toBe(0);
+    await eventually(async () => expect(messageOf(await statusOf('gates'))).toContain('Waiting after'));
+    expect((await box.weir('approve', 'gates', 'before-test')).stdout).toBe(
+      'gates-before-test is already approved\n',
+    );
+    expect(await statusOf('gates-after-test', ApprovalRequest)).toBeUndefined();
+  });
+
   test('a large selection is split, and is recognised when it has not changed', async () => {
     const big = await place('big', [stage('test')], { clusters: ['t'] });
     await box.apply(['a', 'b'].map((name) => configMap(name, 'big', { text: 'x'.repeat(500_000) })));

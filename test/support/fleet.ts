@@ -92,7 +92,10 @@ export function fleetObjects(name, namespace = undefined) {
         child(
           `${index}-snapshot`,
           { 'kubernetes-fleet.io/resource-index': index },
-          { 'kubernetes-fleet.io/resource-hash': index, 'kube-weir.dev/kubefleet-kinds': byKubeFleet ? undefined : '*' },
+          {
+            'kubernetes-fleet.io/resource-hash': index,
+            'kube-weir.dev/kubefleet-kinds': byKubeFleet ? undefined : '*',
+          },
         ),
         { spec: { selectedResources } },
       ),

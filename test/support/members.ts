@@ -55,11 +55,16 @@ export async function startMember(
       await hub.apply([kubeconfigSecret(name, await this.kubeconfig()), reachableMember(name)]);
     },
 
-    /** There are no nodes, so this stands in for their kubelets: from now on, every pod is reported ready. */
+    /** There are no nodes, so this stands in for their kubelets: from now on, every pod is reported ready, or done if it runs once. */
     startPods() {
-      const report = ({ metadata: { name, namespace } }) => {
+      const report = ({ metadata: { name, namespace }, spec }) => {
         const ready = { type: 'Ready', status: 'True', lastTransitionTime: timestamp(Date.now()) };
-        const body = { status: { phase: 'Running', conditions: [ready] } };
+        const body = {
+          status:
+            spec.restartPolicy === 'Never'
+              ? { phase: 'Succeeded' }
+              : { phase: 'Running', conditions: [ready] },
+        };
         return plane.cluster.api.request({
           verb: 'patch',
           kind: Pod,

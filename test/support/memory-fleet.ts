@@ -1,17 +1,26 @@
 import { jest } from '@jest/globals';
-import { of } from 'rxjs';
+import { of, throwError } from 'rxjs';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
 import { stagedUpdate } from '../../src/reconcilers/rollout/run/index.ts';
-import { ConfigMap, Event, keyFor, Namespace, Secret } from '../../src/streams/index.ts';
+import { ApiError, ConfigMap, Event, keyFor, Namespace, Secret } from '../../src/streams/index.ts';
 import { MemoryApi, memoryCluster, memoryRuntime } from '../../src/testing/index.ts';
 import { availableStatus, condition, fleetObjects, isAwaitingAgent, member } from './fleet.ts';
 
 /** A `MemoryApi` that answers discovery, for a few core kinds. */
 export class DiscoverableApi extends MemoryApi {
+  isDown = false;
+
+  request(request) {
+    return request.query?.dryRun
+      ? throwError(() => new ApiError(400, 'no dry runs in memory'))
+      : super.request(request);
+  }
+
   read(path) {
-    if (path === '/apis') return of({ groups: [] });
+    if (path === '/apis')
+      return this.isDown ? throwError(() => new ApiError(0, 'connection refused')) : of({ groups: [] });
     if (path !== '/api/v1') return super.read(path);
-    const verbs = ['list', 'create'];
+    const verbs = ['list', 'create', 'watch'];
     return of({
       resources: [Namespace, ConfigMap, Secret].map((kind) => ({ ...kind, name: kind.plural, verbs })),
     });

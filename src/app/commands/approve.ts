@@ -2,7 +2,12 @@ import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { exhaustMap, filter, firstValueFrom, throwError, timeout, timer } from 'rxjs';
 import type { ApprovalRequest, Run } from '../../reconcilers/rollout/model/kinds.ts';
-import { isForGate, isFromEarlierRun, withTrueCondition, type Gate } from '../../reconcilers/rollout/run/approvals.ts';
+import {
+  isForGate,
+  isFromEarlierRun,
+  withTrueCondition,
+  type Gate,
+} from '../../reconcilers/rollout/run/approvals.ts';
 import { gatesOf, pendingGate, summaryOf } from '../../reconcilers/rollout/run/describe.ts';
 import { keyFor, keyOf, withCluster, type Cluster } from '../../streams/index.ts';
 import { addRunCommand, findRun, type RunOptions } from './run-argument.ts';
@@ -15,7 +20,9 @@ export function addApproveCommand(root: Command): void {
     .argument('[gate]', 'before-STAGE or after-STAGE; needed without a terminal if the run has several gates')
     .description('approve the gate that a staged run waits at')
     .action(async (argument: string, named: string | undefined, options: RunOptions) =>
-      console.log(await withCluster(options.kubeconfig, (cluster) => approve(cluster, argument, named, options))),
+      console.log(
+        await withCluster(options.kubeconfig, (cluster) => approve(cluster, argument, named, options)),
+      ),
     );
 }
 
@@ -25,7 +32,9 @@ function nameOf({ when, stageName }: Gate): string {
 
 function findGate(run: Run, named: string): ReturnType<typeof gatesOf>[number] {
   const gates = gatesOf(run);
-  const [gate, other] = gates.filter((each) => [nameOf(each), each.requestName, each.stageName].includes(named));
+  const [gate, other] = gates.filter((each) =>
+    [nameOf(each), each.requestName, each.stageName].includes(named),
+  );
   if (gate && !other) return gate;
   const known = gates.length > 0 ? `Its gates are ${gates.map(nameOf).join(', ')}` : summaryOf(run);
   throw new Error(`${named} does not name one gate of ${keyOf(run)}. ${known}`);

@@ -20,6 +20,7 @@ export function addCheckCommand(root: Command): void {
         // On demand, so that `run` does not load them.
         const { checkNginx } = await import('../../reconcilers/ingress/nginx/check.ts');
         const { checkAlb } = await import('../../reconcilers/ingress/alb/check.ts');
+        const { checkPlacements } = await import('../../reconcilers/rollout/check.ts');
         const nginx = await checkNginx(cluster, parse(settingsSchema, settingsFromRoutingFlags(flags)));
         const alb = await checkAlb(cluster);
         const lines = [
@@ -28,6 +29,7 @@ export function addCheckCommand(root: Command): void {
           ),
           ...linesFor('nginx', nginx.findings),
           ...linesFor('alb', alb),
+          ...(await checkPlacements(cluster)),
         ];
         // Messages quote users' text, whose control characters must not reach the terminal.
         for (const line of lines) console.log(line.replace(/\p{Cc}/gu, '\uFFFD'));

@@ -1,12 +1,13 @@
 import { deepStrictEqual, ok } from 'node:assert';
 import { isFinished } from '../../../src/reconcilers/rollout/model/conditions.ts';
 import { pendingGate, summaryOf } from '../../../src/reconcilers/rollout/run/describe.ts';
-import { ConfigMap } from '../../../src/streams/index.ts';
+import { ConfigMap, unlessNotFound } from '../../../src/streams/index.ts';
 import { APPROVAL, condition, fleetObjects, reasonOf, stage } from '../../support/fleet.ts';
 import { configMap, kubeconfigSecret, reachableMember, startMember } from '../../support/members.ts';
 import { startProxy } from '../../support/proxy.ts';
 
 const NAME = 'soak-rollout';
+const ROLLING = 'soak-rolling';
 const NAMES = ['a', 'b', 'c', 'theirs'];
 
 export async function start(box) {
@@ -15,7 +16,7 @@ export async function start(box) {
   const members = await Promise.all(['first', 'second'].map((name) => startMember(name, {})));
   const [first, second] = members;
   const proxy = await startProxy(second.plane.port);
-  await Promise.all([box.namespace(NAME), second.namespace(NAME), first.join(box)]);
+  await Promise.all([box.namespace(NAME), box.namespace(ROLLING), second.namespace(NAME), first.join(box)]);
   const theirs = await second.apply(configMap('theirs', NAME));
   const credentials = kubeconfigSecret('second', await second.kubeconfig(undefined, proxy.port));
   await box.apply([
@@ -25,6 +26,11 @@ export async function start(box) {
       policy: { placementType: 'PickFixed', clusterNames: ['first', 'second'] },
       revisionHistoryLimit: 3,
     }),
+    fleetObjects(ROLLING).placement({
+      policy: { placementType: 'PickFixed', clusterNames: ['first', 'second'] },
+      strategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1 } },
+    }),
+    configMap('a', ROLLING, { value: 'first' }),
     objects.strategy(stage('first', { afterStageTasks: [APPROVAL] }), stage('second')),
   ]);
 
@@ -51,9 +57,9 @@ export async function start(box) {
       await box.patchStatus(ApprovalRequest, gate.requestName, { conditions: [condition('Approved')] });
     }
   }
-  const dataOn = async (cluster) =>
+  const dataOn = async (cluster, namespace = NAME) =>
     Object.fromEntries(
-      (await cluster.list(ConfigMap, { namespace: NAME })).map(({ metadata, data }) => [
+      (await cluster.list(ConfigMap, { namespace })).map(({ metadata, data }) => [
         metadata.name,
         data?.value,
       ]),
@@ -80,6 +86,13 @@ export async function start(box) {
         () => run && box.patch(Run, run, { spec: { state: pick(['Run', 'Run', 'Stop']) } }),
         () => box.apply(random() < 0.3 ? kubeconfigSecret('second', 'not a kubeconfig') : credentials),
         approveAll,
+        () => box.apply(configMap(name, ROLLING, { value: `${random()}` })),
+        async () =>
+          (await box.get(ConfigMap, `${ROLLING}/${name}`)) && box.delete(ConfigMap, `${ROLLING}/${name}`),
+        () =>
+          pick(members)
+            .patch(ConfigMap, `${ROLLING}/${name}`, { data: { value: 'drifted' } })
+            .catch(unlessNotFound),
       ];
       await pick(edits)();
     },
@@ -108,7 +121,7 @@ export async function start(box) {
       lastRun ??= await startRun();
       deepStrictEqual(reasonOf((await box.get(Run, lastRun)).status), 'UpdateRunSucceeded');
 
-      const [wanted, onFirst, onSecond] = await Promise.all([box, ...members].map(dataOn));
+      const [wanted, onFirst, onSecond] = await Promise.all([box, ...members].map((each) => dataOn(each)));
       deepStrictEqual(onFirst, wanted);
       deepStrictEqual(onSecond, { theirs: onSecond.theirs, ...wanted });
       ok(
@@ -116,6 +129,8 @@ export async function start(box) {
         'a foreign object was replaced',
       );
       deepStrictEqual(skippedGates, []);
+      for (const member of members)
+        deepStrictEqual(await dataOn(member, ROLLING), await dataOn(box, ROLLING));
     },
 
     async stop() {

@@ -6,20 +6,30 @@ import {
   type Collection,
   type Context,
   type KubeConfig,
+  type KubeObject,
   type LiveReader,
   type OnDemand,
   type Secret,
   type ServedKind,
+  type UnknownObject,
 } from '../../../streams/index.ts';
 import { KUBECONFIG_SECRET, MemberCluster } from '../../kinds/member-cluster.ts';
 import type { Binding } from '../model/kinds.ts';
 import { isForMember } from '../model/members.ts';
+import { availabilityOf, type Availability } from './availability.ts';
+import { digestOf } from './differences.ts';
 import { kubeconfigIn, secretNameFrom } from './kubeconfig.ts';
 
 export interface ConnectionSources {
   readonly members: Collection<MemberCluster>;
   readonly secrets: OnDemand<Secret>;
   readonly connect: (name: string, load: () => KubeConfig) => Cluster;
+}
+
+/** What a watch on a member keeps of a delivered object. */
+export interface DeliveredObject extends KubeObject {
+  readonly digest?: string;
+  readonly availability?: Availability;
 }
 
 function addressOf({ metadata }: MemberCluster): Partial<Record<'uid' | 'createdAt' | 'annotation', string>> {
@@ -29,6 +39,9 @@ function addressOf({ metadata }: MemberCluster): Partial<Record<'uid' | 'created
 
 /** The client and the discovered kinds of one member cluster, which its bindings share. */
 export class MemberConnection {
+  /** By identity: the manifest and the state of each object that were last found to agree, which saves reading it. */
+  readonly verified = new Map<string, string>();
+  readonly #projections = new Map<string, (object: UnknownObject) => DeliveredObject>();
   readonly #member: string;
   readonly #sources: ConnectionSources;
   readonly #kinds = new Map<string, ServedKind>();
@@ -73,6 +86,15 @@ export class MemberConnection {
     return served;
   }
 
+  /** Watches are shared by the identity of their projection. */
+  projectionFor(groupKind: string): (object: UnknownObject) => DeliveredObject {
+    return this.#projections.getOrInsertComputed(groupKind, () => (object) => ({
+      metadata: object.metadata,
+      digest: digestOf(object),
+      availability: availabilityOf(groupKind, object),
+    }));
+  }
+
   /** Call after a failure, which may mean that the member no longer serves a kind. */
   forgetKinds(): void {
     this.#kinds.clear();
@@ -81,6 +103,7 @@ export class MemberConnection {
   close(): void {
     this.#open?.cluster.api.close();
     this.#open = undefined;
+    this.verified.clear();
     this.forgetKinds();
   }
 }

@@ -2,13 +2,12 @@ import type { Observable } from 'rxjs';
 import {
   asError,
   gone,
+  InputError,
   isDeleting,
-  keyFor,
-  keyOf,
+  requeueAfter,
   setFinalizer,
   withFinalizer,
   type Context,
-  type Labels,
   type OnDemand,
   type Outcome,
 } from '../../../streams/index.ts';
@@ -17,29 +16,24 @@ import type { Hub } from '../model/hub.ts';
 import type { Binding, Snapshot } from '../model/kinds.ts';
 import { PARENT } from '../model/labels.ts';
 import { isForMember, memberInfoOf } from '../model/members.ts';
-import { listNames } from '../model/text.ts';
 import type { Settings } from '../placement/settings.ts';
 import { notSupported, unsupportedInApply } from '../placement/validate.ts';
-import {
-  compareApplyOrder,
-  groupKindOf,
-  identityOf,
-  isEnvelope,
-  type Manifest,
-} from '../snapshots/manifest.ts';
-import { overridesFor } from '../snapshots/overrides.ts';
-import { readOverrides, readSnapshot } from '../snapshots/read.ts';
+import { groupKindOf } from '../snapshots/manifest.ts';
+import { readBoundOverrides, readSnapshot } from '../snapshots/read.ts';
 import type { MemberConnection } from './connection.ts';
-import { memberObjects, type ShouldDelete } from './member-objects.ts';
-import { bindingStatus, isAbandoned, mayDelete, shouldDeliver, type DeliveryFailure } from './plan.ts';
-import { deliveredKindsOf, withDeliveredKinds } from './records.ts';
+import { withoutEnvelopes, withOverrides } from './content.ts';
+import { MemberObjects, type ObjectResult, type ShouldDelete } from './member-objects.ts';
+import { isAbandoned, mayDelete, shouldDeliver } from './plan.ts';
+import { completedJobsOf, deliveredKindsOf, withCompletedJobs, withDeliveredKinds } from './records.ts';
+import { bindingStatus, failureIn, type DeliveryFailure } from './status.ts';
+import { isJob, jobVersionOf, normalized } from './workloads.ts';
 
 const FINALIZER = 'kubernetes-fleet.io/work-cleanup';
 /** A KubeFleet hub adds this to bindings, and nothing else would remove it. */
 const SCHEDULER_FINALIZER = 'kubernetes-fleet.io/scheduler-crb-cleanup';
+const COMPARE_EVERY_MS = 15_000;
 
 // A tracked read keeps its projection. Written inside `deliver`, that would keep the whole run's variables too.
-const labelsOf = ({ metadata }: MemberCluster): Labels | undefined => metadata.labels;
 const alsoPruneOf = ({ alsoPrune }: Settings): readonly string[] => alsoPrune;
 
 export interface DeliverySources extends Hub {
@@ -57,8 +51,12 @@ export async function deliver(
   const { cluster, kinds, members, snapshots, settings$, connection } = sources;
   const { read, live, write, clock } = context;
 
-  const report = (binding: Binding, failure?: DeliveryFailure): Promise<Binding> =>
-    write.updateStatus(kinds.Binding, binding, bindingStatus(binding, failure, clock.now()));
+  const report = (
+    binding: Binding,
+    failure?: DeliveryFailure,
+    results: ObjectResult[] = [],
+  ): Promise<Binding> =>
+    write.updateStatus(kinds.Binding, binding, bindingStatus(binding, failure, results, clock.now()));
 
   /** Runs one step, and reports a failure in the binding's condition for it. */
   async function runStep<T>(
@@ -79,45 +77,63 @@ export async function deliver(
   const shouldDelete: ShouldDelete = async (record, kind) =>
     mayDelete(record, kind, await read.value(settings$, alsoPruneOf));
 
-  async function rejectOverrides({ metadata, spec }: Binding, manifests: Manifest[]): Promise<void> {
-    const placement = { name: metadata.labels?.[PARENT] ?? '', namespace: metadata.namespace };
-    const labels = await read.get(members, spec.targetCluster, labelsOf);
-    const names = [
-      ...(spec.clusterResourceOverrideSnapshots ?? []),
-      ...(spec.resourceOverrideSnapshots ?? []).map(keyFor),
-      ...overridesFor(await readOverrides(cluster, read), placement, manifests)(labels ?? {}).map(keyOf),
-    ];
-    rejectUnsupported(names.map((name) => `overrides (${name})`));
-  }
+  const objectsOf = async (binding: Binding): Promise<MemberObjects> =>
+    new MemberObjects(binding, connection, await connection.cluster(context, binding), context);
 
-  async function apply(stored: Binding): Promise<void> {
-    const { id, manifests } = await runStep('WorkSynchronized', stored, async () => {
-      const name = { name: stored.spec.resourceSnapshotName, namespace: stored.metadata.namespace };
+  async function apply(stored: Binding): Promise<Outcome | void> {
+    const { spec, metadata } = stored;
+    const snapshot = await runStep('WorkSynchronized', stored, async () => {
+      const unsupported = unsupportedInApply(spec.applyStrategy);
+      if (unsupported.length > 0) throw notSupported(unsupported);
+      const name = { name: spec.resourceSnapshotName, namespace: metadata.namespace };
       const { id, manifests } = await readSnapshot(snapshots, name, read);
-      const envelopes = manifests.filter((each) => isEnvelope(groupKindOf(each)));
-      rejectUnsupported([
-        ...unsupportedInApply(stored.spec.applyStrategy),
-        ...envelopes.map((each) => `envelopes (${identityOf(each)})`),
-      ]);
-      return { id, manifests: manifests.toSorted(compareApplyOrder) };
+      return { id, manifests: withoutEnvelopes(manifests) };
     });
-    await runStep('Overridden', stored, () => rejectOverrides(stored, manifests));
+    const manifests = await runStep('Overridden', stored, async () => {
+      const overrides = await readBoundOverrides(cluster, read, stored);
+      const member =
+        overrides.length > 0 ? await read.get(members, spec.targetCluster, memberInfoOf) : undefined;
+      if (overrides.length > 0 && !member)
+        throw new InputError(`the MemberCluster ${spec.targetCluster} does not exist`);
+      return (member ? withOverrides(snapshot.manifests, overrides, member) : snapshot.manifests).map(
+        normalized,
+      );
+    });
 
     // A kind is recorded before any object of it is applied, and dropped only after the last is pruned.
-    const wanted = manifests.map(groupKindOf);
-    const listed = withDeliveredKinds(stored, [...wanted, ...deliveredKindsOf(stored)]);
-    const binding = await write.update(kinds.Binding, stored, listed);
-    const pending = await runStep('Applied', binding, async () => {
-      const objects = await memberObjects(binding, connection, context);
-      const pending = await objects.apply(id, manifests);
+    const isReport = spec.applyStrategy?.type === 'ReportDiff';
+    const wanted = isReport ? [] : manifests.map(groupKindOf);
+    let binding = await write.update(
+      kinds.Binding,
+      stored,
+      withDeliveredKinds(stored, [...wanted, ...deliveredKindsOf(stored)]),
+    );
+
+    const sync = async (objects: MemberObjects): Promise<ObjectResult[]> => {
+      const completedJobs = completedJobsOf(binding);
+      const results = await objects.sync({ snapshot: snapshot.id, manifests, completedJobs });
+      const versions = results
+        .filter(({ manifest, job }) => isJob(manifest) && job === 'Complete')
+        .map(({ manifest }) => jobVersionOf(manifest));
+      if (isReport) return results;
+      binding = await write.update(kinds.Binding, binding, withCompletedJobs(binding, new Set(versions)));
+      // The Jobs that have just succeeded can now get their TTL.
+      return versions.every((version) => completedJobs.has(version)) ? results : sync(objects);
+    };
+    const results = await runStep('Applied', binding, async () => {
+      const objects = await objectsOf(binding);
+      const results = await sync(objects);
       // Prune only once the new version is available, because old pods may still use the old objects.
-      if (pending.length === 0) await objects.prune(manifests, shouldDelete);
-      return pending;
+      if (!isReport && !failureIn(binding, results)) await objects.prune(manifests, shouldDelete);
+      return results;
     });
 
-    if (pending.length > 0)
-      await report(binding, { step: 'Available', message: `waiting for ${listNames(pending, 3)}` });
-    else await report(await write.update(kinds.Binding, binding, withDeliveredKinds(binding, wanted)));
+    const failure = failureIn(binding, results);
+    if (!failure && !isReport)
+      binding = await write.update(kinds.Binding, binding, withDeliveredKinds(binding, wanted));
+    await report(binding, failure, results);
+    // The watches show only what Weir has applied.
+    if (isReport || results.some(({ held }) => held?.as === 'diffed')) return requeueAfter(COMPARE_EVERY_MS);
   }
 
   async function cleanup(binding: Binding): Promise<void> {
@@ -125,14 +141,14 @@ export async function deliver(
     if (deliveredKindsOf(binding).length === 0) return;
     // Without the MemberCluster there are no credentials, so its objects stay where they are.
     const member = await live.get(MemberCluster, { name: spec.targetCluster });
-    if (!member || !isForMember(binding, memberInfoOf(member))) return;
+    if (!member || isDeleting(member) || !isForMember(binding, memberInfoOf(member))) return;
     const name = metadata.labels?.[PARENT];
     const placement = name
       ? await live.get(kinds.Placement, { name, namespace: metadata.namespace })
       : undefined;
-    const isKept = isAbandoned(binding, placement);
+    const isKept = isAbandoned(binding, placement) || spec.applyStrategy?.type === 'ReportDiff';
     await runStep('Applied', binding, async () => {
-      const objects = await memberObjects(binding, connection, context);
+      const objects = await objectsOf(binding);
       await objects.prune([], async (record, kind) => !isKept && shouldDelete(record, kind));
     });
   }
@@ -141,8 +157,4 @@ export async function deliver(
   const finalized = withFinalizer(kinds.Binding, FINALIZER, { apply, cleanup });
   if (!isDeleting(current)) return finalized(current, context);
   return finalized(await setFinalizer(write, kinds.Binding, current, SCHEDULER_FINALIZER, false), context);
-}
-
-function rejectUnsupported(unsupported: readonly string[]): void {
-  if (unsupported.length > 0) throw notSupported(unsupported);
 }

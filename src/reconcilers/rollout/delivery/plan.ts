@@ -1,9 +1,15 @@
-import { InputError, isDeleting, withCondition, type KubeObject } from '../../../streams/index.ts';
-import { DELIVERY_STEPS, isCurrentlyTrue } from '../model/conditions.ts';
+import { InputError, isDeleting, type KubeObject } from '../../../streams/index.ts';
+import { isCurrentlyTrue } from '../model/conditions.ts';
 import type { Binding, Placement } from '../model/kinds.ts';
 import type { ApplyStrategy } from '../model/schemas.ts';
 import { groupKindOf, identityOf, type Manifest } from '../snapshots/manifest.ts';
-import { hasDeliveryBegun, recordOn, withRecord, type DeliveryRecord } from './records.ts';
+import {
+  hasDeliveryBegun,
+  recordOn,
+  withRecord,
+  type DeliveredVersion,
+  type DeliveryRecord,
+} from './records.ts';
 
 export const DATA_KINDS = [
   'Namespace',
@@ -21,7 +27,7 @@ export function shouldDeliver(binding: Binding): boolean {
 export function applyBodyFor(
   manifest: Manifest,
   existing: KubeObject | undefined,
-  { placement, snapshot }: Pick<DeliveryRecord, 'placement' | 'snapshot'>,
+  { placement, snapshot, hash }: DeliveredVersion,
   { whenToTakeOver, allowCoOwnership }: ApplyStrategy = {},
 ): Manifest {
   const object = identityOf(manifest);
@@ -41,7 +47,7 @@ export function applyBodyFor(
   const created = !existing || record?.created === true;
   return withRecord(
     { ...manifest, metadata: { ...manifest.metadata, ...preconditions } },
-    { placement, object, snapshot, created },
+    { placement, object, snapshot, created, hash },
   );
 }
 
@@ -72,35 +78,4 @@ export function checkScope(
     throw new InputError(isNamespaced ? 'it needs a namespace' : 'its kind has no namespaces');
   if (namespace && metadata.namespace !== namespace)
     throw new InputError(`it is outside the namespace ${namespace}`);
-}
-
-/** The first step that a delivery has not completed, and why. */
-export interface DeliveryFailure {
-  readonly step: (typeof DELIVERY_STEPS)[number];
-  readonly message: string;
-}
-
-const REASONS = {
-  Overridden: { True: 'NoOverrideSpecified', False: 'OverriddenFailed' },
-  WorkSynchronized: { True: 'AllWorkSynced', False: 'SyncWorkFailed' },
-  Applied: { True: 'AllWorkHaveBeenApplied', False: 'NotAllWorkHaveBeenApplied' },
-  Available: { True: 'AllWorkAreAvailable', False: 'NotAllWorkAreAvailable' },
-};
-
-/** The steps before the failed one are True, and those after it are not reported. */
-export function bindingStatus(
-  { metadata, status }: Binding,
-  failure: DeliveryFailure | undefined,
-  now: number,
-): Binding['status'] {
-  const reached = failure ? DELIVERY_STEPS.indexOf(failure.step) + 1 : DELIVERY_STEPS.length;
-  const unreached: readonly string[] = DELIVERY_STEPS.slice(reached);
-  let conditions = status?.conditions?.filter(({ type }) => !unreached.includes(type));
-  for (const type of DELIVERY_STEPS.slice(0, reached)) {
-    const message = failure?.step === type ? failure.message.slice(0, 2000) : undefined;
-    const status = message === undefined ? 'True' : 'False';
-    const condition = { type, status, reason: REASONS[type][status], message: message ?? '' } as const;
-    conditions = withCondition(conditions, { ...condition, observedGeneration: metadata.generation }, now);
-  }
-  return { ...status, conditions };
 }

@@ -1,9 +1,10 @@
 import type * as z from 'zod';
 import { defineCustomKind, type CustomKind, type KubeObject } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
+import { overrideKindSets } from './override-kinds.ts';
 import * as schemas from './schemas.ts';
 
-export const FLEET_GROUP = 'placement.kubernetes-fleet.io';
+const { FLEET_GROUP } = schemas;
 
 type Typed<Schema extends z.ZodObject> = KubeObject & z.input<Schema>;
 export type Run = Typed<typeof schemas.runSchema>;
@@ -96,5 +97,8 @@ export function inBothScopes(...names: (keyof KindSet)[]): CustomKind[] {
 
 export const rolloutCrds = {
   family: 'rollout',
-  kinds: [MemberCluster, ...kindSets.flatMap((kinds) => Object.values<CustomKind>(kinds))],
+  kinds: [
+    MemberCluster,
+    ...[...kindSets, ...overrideKindSets].flatMap((kinds) => Object.values<CustomKind>({ ...kinds })),
+  ],
 };

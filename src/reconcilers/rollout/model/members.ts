@@ -21,7 +21,8 @@ export function memberInfoOf({ metadata, spec }: MemberCluster): MemberInfo {
     name: metadata.name,
     uid: metadata.uid,
     createdAt: metadata.creationTimestamp,
-    labels: metadata.labels ?? {},
+    // A KubeFleet hub adds this label, by which overrides select one cluster.
+    labels: { 'kubernetes-fleet.io/member-name': metadata.name, ...metadata.labels },
     taints: spec?.taints ?? [],
     isLeaving: metadata.deletionTimestamp !== undefined,
   };
@@ -31,7 +32,10 @@ export function memberInfoOf({ metadata, spec }: MemberCluster): MemberInfo {
 export const MEMBER_UID = 'kube-weir.dev/member-uid';
 
 /** Whether the binding was made for this member, and not for an earlier one of its name. */
-export function isForMember({ metadata }: Binding, { uid, createdAt = '' }: Pick<MemberInfo, 'uid' | 'createdAt'>): boolean {
+export function isForMember(
+  { metadata }: Binding,
+  { uid, createdAt = '' }: Pick<MemberInfo, 'uid' | 'createdAt'>,
+): boolean {
   const recorded = metadata.annotations?.[MEMBER_UID];
   return recorded ? recorded === uid : createdAt <= (metadata.creationTimestamp ?? '');
 }

@@ -11,7 +11,8 @@ export interface ManagedFields {
 /** A field's name, or for a list item its keys or its value. */
 export type PathStep = string | { readonly keys: JsonObject } | { readonly value: string };
 
-const CONTROL_PLANE = /^(kube-(apiserver|controller-manager|scheduler)|clusterrole-aggregation-controller|api-priority-and-fairness-.*|k3s)$/;
+const CONTROL_PLANE =
+  /^(kube-(apiserver|controller-manager|scheduler)|clusterrole-aggregation-controller|api-priority-and-fairness-.*|k3s)$/;
 
 export function managedFieldsOf({ metadata }: KubeObject): readonly ManagedFields[] {
   return (metadata as { managedFields?: ManagedFields[] }).managedFields ?? [];

@@ -3,6 +3,8 @@ import { conditionSchema, labelSelectorSchema } from '../../../streams/index.ts'
 
 // KubeFleet's kinds, as far as Weir uses them. A loose object keeps the fields that are not named here.
 
+export const FLEET_GROUP = 'placement.kubernetes-fleet.io';
+
 const rules = (...pairs: [rule: string, message: string][]): Record<string, unknown> => ({
   'x-kubernetes-validations': pairs.map(([rule, message]) => ({ rule, message })),
 });
@@ -104,9 +106,32 @@ export const requestSchema = z.object({
   status: z.looseObject({ conditions }).optional(),
 });
 
-const clusterSelectorSchema = z.looseObject({
-  clusterSelectorTerms: z.array(z.looseObject({ labelSelector: labelSelectorSchema.optional() })).max(10),
+const termSchema = z.looseObject({ labelSelector: labelSelectorSchema.optional() });
+const clusterSelectorSchema = z.looseObject({ clusterSelectorTerms: z.array(termSchema).max(10) });
+
+export const spreadSchema = z.looseObject({
+  topologyKey: z.string(),
+  maxSkew: z.int().min(1).optional(),
+  whenUnsatisfiable: z.enum(['DoNotSchedule', 'ScheduleAnyway']).optional(),
 });
+
+const limitSchema = z.union(
+  [z.int().min(0), z.string().regex(/^(100|[0-9]{1,2})%$/)],
+  'must be a number, or 0% to 100%',
+);
+export const rollingUpdateSchema = z.looseObject({
+  maxUnavailable: limitSchema.optional().describe('How many clusters may be unavailable. Default 25%.'),
+  maxSurge: limitSchema
+    .optional()
+    .describe('How many more clusters than wanted may have the objects. Default 25%.'),
+  unavailablePeriodSeconds: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('The wait after objects whose availability cannot be seen. Default 60.'),
+});
+const isExternal = (spec: string): string =>
+  `has(${spec}.strategy) && has(${spec}.strategy.type) && ${spec}.strategy.type == 'External'`;
 
 const policySchema = z.looseObject({
   placementType: z.enum(['PickAll', 'PickFixed', 'PickN']).default('PickAll'),
@@ -115,10 +140,17 @@ const policySchema = z.looseObject({
   affinity: z
     .looseObject({
       clusterAffinity: z
-        .looseObject({ requiredDuringSchedulingIgnoredDuringExecution: clusterSelectorSchema.optional() })
+        .looseObject({
+          requiredDuringSchedulingIgnoredDuringExecution: clusterSelectorSchema.optional(),
+          preferredDuringSchedulingIgnoredDuringExecution: z
+            .array(z.looseObject({ weight: z.int().min(-100).max(100), preference: termSchema }))
+            .max(100)
+            .optional(),
+        })
         .optional(),
     })
     .optional(),
+  topologySpreadConstraints: z.array(spreadSchema).max(10).optional(),
   tolerations: z
     .array(
       z.looseObject({
@@ -145,20 +177,28 @@ export const resourceSelectorSchema = z.looseObject({
 
 export const placementSchema = z
   .object({
-    spec: z.looseObject({
-      resourceSelectors: z.array(resourceSelectorSchema).min(1).max(100),
-      policy: policySchema.optional(),
-      revisionHistoryLimit: z.int().min(1).max(1000).optional(),
-      strategy: z
-        .looseObject({
-          type: z.enum(['RollingUpdate', 'External']).optional(),
-          applyStrategy: applyStrategySchema.optional(),
-          deleteStrategy: z
-            .looseObject({ propagationPolicy: z.enum(['Delete', 'Abandon']).optional() })
-            .optional(),
-        })
-        .optional(),
-    }),
+    spec: z
+      .looseObject({
+        resourceSelectors: z.array(resourceSelectorSchema).min(1).max(100),
+        policy: policySchema.optional(),
+        revisionHistoryLimit: z.int().min(1).max(1000).optional(),
+        strategy: z
+          .looseObject({
+            type: z.enum(['RollingUpdate', 'External']).optional(),
+            rollingUpdate: rollingUpdateSchema.optional(),
+            applyStrategy: applyStrategySchema.optional(),
+            deleteStrategy: z
+              .looseObject({ propagationPolicy: z.enum(['Delete', 'Abandon']).optional() })
+              .optional(),
+          })
+          .optional(),
+      })
+      .meta(
+        rules([
+          `!(${isExternal('oldSelf')}) || (${isExternal('self')})`,
+          'strategy.type cannot leave External',
+        ]),
+      ),
     status: z
       .looseObject({
         observedResourceIndex: z.string().optional(),

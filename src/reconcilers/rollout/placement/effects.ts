@@ -1,6 +1,7 @@
 import {
   isDeleting,
   keyOf,
+  requeueAfter,
   setFinalizer,
   withFinalizer,
   withMetadata,
@@ -9,27 +10,45 @@ import {
   type Outcome,
   type ReconcileObject,
 } from '../../../streams/index.ts';
-import type { Hub } from '../model/hub.ts';
 import type { Binding, Placement } from '../model/kinds.ts';
 import { byPlacement, childrenOf, IS_LATEST, isLatest } from '../model/labels.ts';
 import { isForMember, MEMBER_UID, memberInfoOf } from '../model/members.ts';
-import { readOverrides } from '../snapshots/read.ts';
 import { expiredPolicies, newBinding, policySnapshotFor, rescheduled, schedule } from './plan.ts';
-import { placementStatus, policyStatus, scheduledCondition, type ConditionState } from './status.ts';
+import { roll, type PlacementSources } from './roll.ts';
+import { isRolling } from './rolling.ts';
+import {
+  placementStatus,
+  policyStatus,
+  scheduledCondition,
+  type ConditionState,
+  type RollingState,
+} from './status.ts';
 import { validatePlacement } from './validate.ts';
 
 const FINALIZER = 'kubernetes-fleet.io/crp-cleanup';
 /** A KubeFleet hub adds this to placements, and nothing else would remove it. */
 const SCHEDULER_FINALIZER = 'kubernetes-fleet.io/scheduler-cleanup';
 
-export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
-  const { cluster, kinds } = hub;
+export function schedulePlacement(hub: PlacementSources): ReconcileObject<Placement> {
+  const { kinds } = hub;
   const bindingsOf = (placement: Placement, { read }: Context): Binding[] =>
     read.input(hub.bindings).lookup(byPlacement, keyOf(placement));
 
-  async function report(placement: Placement, condition: ConditionState, context: Context): Promise<void> {
+  async function report(
+    placement: Placement,
+    condition: ConditionState,
+    context: Context,
+    rolling?: RollingState,
+  ): Promise<void> {
     const { write, events, clock } = context;
-    const status = placementStatus(kinds, placement, condition, bindingsOf(placement, context), clock.now());
+    const status = placementStatus(
+      kinds,
+      placement,
+      condition,
+      bindingsOf(placement, context),
+      rolling,
+      clock.now(),
+    );
     await write.updateStatus(kinds.Placement, placement, status);
     await events[condition.status === 'True' ? 'recovered' : 'failing'](kinds.Placement, placement, {
       ...condition,
@@ -37,7 +56,7 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
     });
   }
 
-  async function apply(placement: Placement, context: Context): Promise<void> {
+  async function apply(placement: Placement, context: Context): Promise<Outcome | void> {
     const { read, write, clock } = context;
     const policies = await read.list(hub.policies, byPlacement, keyOf(placement));
     const members = await read.all(hub.members, memberInfoOf);
@@ -67,14 +86,26 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
       const isPicked = unbound.delete(binding.spec.targetCluster);
       await write.update(kinds.Binding, binding, forMember(rescheduled(binding, name, isPicked)));
     }
-    for (const member of unbound) await write.create(kinds.Binding, forMember(newBinding(placement, name, member)));
+    for (const member of unbound)
+      await write.create(kinds.Binding, forMember(newBinding(placement, name, member)));
     // The status comes after the bindings, because runs take `Scheduled` to mean that all bindings exist.
     const status = policyStatus(placement, policy, plan, clock.now());
     await write.updateStatus(kinds.PolicySnapshot, policy, status);
 
     for (const old of expiredPolicies(placement, policy, policies, bindingsOf(placement, context)))
       await write.delete(kinds.PolicySnapshot, old, { unconditional: true });
-    await report(placement, scheduledCondition(plan), context);
+    if (!isRolling(placement)) return report(placement, scheduledCondition(plan), context);
+
+    const rolling = await roll(hub, placement, memberOf, context);
+    if (!rolling) return;
+    const { selection, wakeAt } = rolling;
+    const invalid = {
+      status: 'False',
+      reason: 'InvalidResourceSelectors',
+      message: selection.problem ?? '',
+    } as const;
+    await report(placement, selection.isInvalid ? invalid : scheduledCondition(plan), context, rolling);
+    if (wakeAt !== undefined) return requeueAfter(Math.max(0, wakeAt - clock.now()));
   }
 
   async function cleanup(placement: Placement, { live, write }: Context): Promise<Outcome | void> {
@@ -95,7 +126,7 @@ export function schedulePlacement(hub: Hub): ReconcileObject<Placement> {
         context,
       );
     // A refused edit changes nothing but the status, so what is placed stays as it is.
-    const error = validatePlacement(placement, await readOverrides(cluster, context.read));
+    const error = validatePlacement(placement);
     return error
       ? report(placement, { status: 'False', reason: 'InvalidPlacement', message: error.message }, context)
       : finalized(placement, context);

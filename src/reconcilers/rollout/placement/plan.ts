@@ -12,6 +12,7 @@ import { historyLimit, withoutCount } from '../model/policy.ts';
 import type { PlacementPolicy } from '../model/schemas.ts';
 import { listNames } from '../model/text.ts';
 import { hashOf } from '../snapshots/format.ts';
+import { pickBest } from './ranking.ts';
 
 const PREVIOUS_STATE = 'kubernetes-fleet.io/previous-binding-state';
 
@@ -91,22 +92,33 @@ export function schedule(
   }
 
   const passes = filterOf(policy);
+  const isKept = ({ name }: MemberInfo): boolean => {
+    const spec = bindingOf.get(name)?.spec;
+    return spec?.schedulingPolicySnapshotName === snapshotName && spec.state !== 'Unscheduled';
+  };
   const ranked = eligible
-    .map((member) => ({ member, spec: bindingOf.get(member.name)?.spec }))
-    .filter(
-      ({ member, spec }) =>
-        passes(member) ||
-        (spec?.schedulingPolicySnapshotName === snapshotName && spec.state !== 'Unscheduled'),
-    )
-    .sort((a, b) => rankOf(a.spec) - rankOf(b.spec));
+    .filter((member) => passes(member) || isKept(member))
+    .sort((a, b) => rankOf(bindingOf.get(a.name)?.spec) - rankOf(bindingOf.get(b.name)?.spec));
   const count = policy.numberOfClusters ?? ranked.length;
-  const picked = ranked.slice(0, Math.min(count, MAX_CLUSTERS)).map(({ member }) => member.name);
+  const most = Math.min(count, MAX_CLUSTERS);
+  const kept = ranked.filter(isKept);
+  const best =
+    kept.length > most
+      ? pickBest(policy, most, [], kept, kept)
+      : pickBest(
+          policy,
+          most,
+          kept,
+          ranked.filter((member) => !isKept(member)),
+          ranked,
+        );
+  const picked = best.map(({ name }) => name);
   if (picked.length === count) return { picked };
   const limit = count > MAX_CLUSTERS ? `, and a placement takes at most ${MAX_CLUSTERS}` : '';
   return { picked, shortfall: `found ${picked.length} of ${count} clusters${limit}` };
 }
 
-/** PickN prefers the clusters that already have the placement's objects. */
+/** Among equals, PickN prefers the clusters that already have the placement's objects. */
 function rankOf(spec: Binding['spec'] | undefined): number {
   return spec ? ['Bound', 'Scheduled', 'Unscheduled'].indexOf(spec.state) : 3;
 }
@@ -144,7 +156,7 @@ export function newBinding({ metadata }: Placement, snapshotName: string, cluste
   };
 }
 
-/** A dropped cluster keeps its objects until a run's deletion stage, so it can come back as it was. */
+/** A dropped cluster keeps its objects until a rollout removes it, so it can come back as it was. */
 export function rescheduled(binding: Binding, snapshotName: string, isPicked: boolean): Binding {
   const { spec } = binding;
   if (isDeleting(binding) || (!isPicked && spec.state === 'Unscheduled')) return binding;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { DATA_KINDS } from '../delivery/plan.ts';
+import { snapshotFields } from '../snapshots/settings.ts';
 
 export const settingsSchema = z.object({
   alsoPrune: z
@@ -8,6 +9,7 @@ export const settingsSchema = z.object({
     .describe(
       'Kinds whose deletion takes other data along, and that are left on a member unless they are named here.',
     ),
+  ...snapshotFields,
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -1,7 +1,6 @@
-import { sameData, timestamp, withMetadata } from '../../../streams/index.ts';
-import { isCurrentlyTrue } from '../model/conditions.ts';
+import { withMetadata } from '../../../streams/index.ts';
 import type { Binding, Run } from '../model/kinds.ts';
-import { withApplyDefaults } from '../model/policy.ts';
+import { hasSameRollout } from '../model/rollout.ts';
 import type { ClusterStatus } from '../model/schemas.ts';
 import { masterName } from '../snapshots/format.ts';
 
@@ -34,44 +33,8 @@ export function boundTo(run: Run, cluster: ClusterStatus, binding: Binding): Bin
   return withMetadata(
     {
       ...binding,
-      spec: sameData(rolloutFieldsOf(spec), rolloutFieldsOf(binding.spec)) ? binding.spec : spec,
+      spec: hasSameRollout(spec, binding.spec) ? binding.spec : spec,
     },
     { annotations: { [BOUND_BY]: runs.join() } },
   );
-}
-
-/** The fields that a run sets, normalized so that a binding written by KubeFleet compares equal. */
-function rolloutFieldsOf(spec: Binding['spec']): unknown {
-  return [
-    spec.state,
-    spec.resourceSnapshotName,
-    spec.clusterResourceOverrideSnapshots ?? [],
-    spec.resourceOverrideSnapshots ?? [],
-    withApplyDefaults(spec.applyStrategy),
-  ];
-}
-
-export function hasStarted(binding: Binding): boolean {
-  return isCurrentlyTrue(binding, 'RolloutStarted');
-}
-
-export function isRolledOut(binding: Binding): boolean {
-  return (
-    hasStarted(binding) && (isCurrentlyTrue(binding, 'Available') || isCurrentlyTrue(binding, 'DiffReported'))
-  );
-}
-
-/** The status that tells delivery to begin. It always gets a new transition time. */
-export function rolloutStartedStatus({ metadata, spec, status }: Binding, now: number): Binding['status'] {
-  const type = 'RolloutStarted';
-  const others = status?.conditions?.filter((condition) => condition.type !== type) ?? [];
-  const condition = {
-    type,
-    status: 'True',
-    reason: type,
-    message: `Rolling out ${spec.resourceSnapshotName}`,
-    observedGeneration: metadata.generation,
-    lastTransitionTime: timestamp(now),
-  } as const;
-  return { ...status, conditions: [condition, ...others] };
 }

@@ -39,7 +39,9 @@ export function summaryOf(run: Run): string {
   const initialized = findCondition(run.status?.conditions, 'Initialized');
   if (!initialized) return 'Not picked up yet: is stagedUpdate on in the WeirConfig?';
   const awaitsStart = initialized.status === 'True' && run.spec.state === 'Initialize';
-  return awaitsStart ? initialized.message.replace(/(?=\. Left out)|$/, ': set spec.state to Run') : initialized.message;
+  return awaitsStart
+    ? initialized.message.replace(/(?=\. Left out)|$/, ': set spec.state to Run')
+    : initialized.message;
 }
 
 /** The run as text for the command line: its stages, their tasks and clusters, and last what it waits for. */

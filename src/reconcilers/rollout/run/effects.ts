@@ -2,27 +2,22 @@ import type { Observable } from 'rxjs';
 import {
   asError,
   gone,
-  keyOf,
   requeueAfter,
   TerminalError,
-  unlessNotFound,
   withFinalizer,
   type Context,
-  type LiveReader,
   type Outcome,
   type ReconcileObject,
 } from '../../../streams/index.ts';
 import { isFinished, isTrue } from '../model/conditions.ts';
 import type { Hub } from '../model/hub.ts';
 import type { ApprovalRequest, KindSet, Run } from '../model/kinds.ts';
-import { IS_LATEST } from '../model/labels.ts';
 import type { RunStatus } from '../model/schemas.ts';
-import { compareText } from '../model/text.ts';
 import { findSnapshot, takeSnapshot } from '../snapshots/history.ts';
-import { overrideSnapshotKinds, type Override } from '../snapshots/overrides.ts';
+import { readOverridesLive } from '../snapshots/read.ts';
 import { UndecidedKindsError } from '../snapshots/takeover.ts';
 import { whyIgnored, withTrueCondition } from './approvals.ts';
-import { hasStarted, rolloutStartedStatus } from './bindings.ts';
+import { hasStarted, rolloutStartedStatus } from '../model/rollout.ts';
 import { isWarning, newConditions } from './events.ts';
 import { planInitialization, withInitialized, withSnapshot } from './initialize.ts';
 import { observe, observeLive } from './observe.ts';
@@ -33,7 +28,8 @@ import { planStep, type StepPlan } from './step.ts';
 
 const FINALIZER = 'kubernetes-fleet.io/stagedupdaterun-finalizer';
 
-type Decision = Pick<StepPlan, 'status'> & Partial<StepPlan> & { readonly error?: Error; readonly annotated?: Run };
+type Decision = Pick<StepPlan, 'status'> &
+  Partial<StepPlan> & { readonly error?: Error; readonly annotated?: Run };
 
 export function advanceRun(hub: Hub, settings$: Observable<Settings>): ReconcileObject<Run> {
   const { kinds } = hub;
@@ -91,11 +87,19 @@ async function initialize(
     const snapshot = index
       ? await findSnapshot(live, kinds, placement, index)
       : await takeSnapshot({ cluster, live, signal, settings }, write, kinds, placement);
-    const message = [`Ready to roll out resource snapshot ${snapshot.index}`, snapshot.leftOut].filter(Boolean);
+    const message = [`Ready to roll out resource snapshot ${snapshot.index}`, snapshot.leftOut].filter(
+      Boolean,
+    );
     return {
       annotated: withMembers(run, observed),
       status: {
-        ...withSnapshot(initialStatus, snapshot, await latestOverrides(live), placement, observed),
+        ...withSnapshot(
+          initialStatus,
+          snapshot,
+          await readOverridesLive(live, run.metadata.namespace),
+          placement,
+          observed,
+        ),
         ...withInitialized(run, 'True', message.join('. '), clock.now()),
       },
     };
@@ -107,19 +111,6 @@ async function initialize(
       return { status: withInitialized(run, 'False', error.message, clock.now()) };
     return { status: withInitialized(run, 'Unknown', `Trying again: ${error.message}`, clock.now()), error };
   }
-}
-
-async function latestOverrides(live: LiveReader): Promise<Override[]> {
-  const selector = { matchLabels: { [IS_LATEST]: 'true' } };
-  const lists = overrideSnapshotKinds.map((kind) => live.list(kind, { selector }).catch(unlessNotFound));
-  return (await Promise.all(lists))
-    .flatMap((snapshots) => snapshots ?? [])
-    .map(({ metadata, spec }) => ({ metadata, spec: spec.overrideSpec }))
-    .sort(
-      (a, b) =>
-        compareText(a.metadata.namespace ?? '', b.metadata.namespace ?? '') ||
-        compareText(keyOf(a), keyOf(b)),
-    );
 }
 
 /** Writes the status first, so that after a crash it lists every cluster whose binding may have been written. */

@@ -10,7 +10,7 @@ import { MAX_CLUSTERS } from '../model/members.ts';
 import { withApplyDefaults, withoutCount } from '../model/policy.ts';
 import type { ClusterStatus, RunStatus, Stage, TaskStatus } from '../model/schemas.ts';
 import type { SnapshotContent } from '../snapshots/history.ts';
-import { overridesFor, type Override } from '../snapshots/overrides.ts';
+import { overrideListsFor, type HubOverrides } from '../snapshots/overrides.ts';
 import { clustersByStage, DELETION_STAGE, parseStages } from './stages.ts';
 import {
   expectedCount,
@@ -114,25 +114,16 @@ function tasksOf({ metadata }: Run, stage: Stage, when: 'before' | 'after'): Tas
 export function withSnapshot(
   initialStatus: RunStatus,
   { index, manifests }: SnapshotContent,
-  overrides: readonly Override[],
+  overrides: HubOverrides,
   placement: Placement,
   observed: ObservedState,
 ): RunStatus {
   const { members } = fleetOf(observed);
-  const overridesOn = overridesFor(overrides, placement.metadata, manifests);
-  const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
-  const withOverrides = ({ clusterName }: ClusterStatus): ClusterStatus => {
-    const names = overridesOn(members.get(clusterName)?.labels ?? {}).map(({ metadata }) => metadata);
-    return {
-      clusterName,
-      clusterResourceOverrideSnapshots: unlessEmpty(
-        names.flatMap(({ name, namespace }) => (namespace ? [] : name)),
-      ),
-      resourceOverrideSnapshots: unlessEmpty(
-        names.flatMap(({ name, namespace }) => (namespace ? { name, namespace } : [])),
-      ),
-    };
-  };
+  const listsFor = overrideListsFor(overrides, placement.metadata, manifests);
+  const withOverrides = ({ clusterName }: ClusterStatus): ClusterStatus => ({
+    clusterName,
+    ...listsFor(members.get(clusterName)?.labels ?? {}),
+  });
   return {
     ...initialStatus,
     resourceSnapshotIndexUsed: index,

@@ -12,7 +12,7 @@ import type { Hub } from '../model/hub.ts';
 import type { Binding, KindSet, Placement, Run } from '../model/kinds.ts';
 import { byPlacement, childrenOf, isLatest } from '../model/labels.ts';
 import { memberInfoOf } from '../model/members.ts';
-import { hasStarted, isRolledOut } from './bindings.ts';
+import { hasStarted, isRolledOut } from '../model/rollout.ts';
 import type { ObservedState } from './state.ts';
 
 /** Reads the caches. A change to anything read wakes the run, except to requests, which the pipeline filters. */

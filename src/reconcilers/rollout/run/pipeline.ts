@@ -1,6 +1,8 @@
 import {
+  combineLatest,
   distinctUntilChanged,
   filter,
+  map,
   merge,
   pipe,
   skipWhile,
@@ -19,16 +21,24 @@ import {
 } from '../../../streams/index.ts';
 import { watchHub, type Hub } from '../model/hub.ts';
 import { kindSets, type ApprovalRequest } from '../model/kinds.ts';
+import { snapshotSettings } from '../snapshots/settings.ts';
 import { byRun, isAccepted, isApproved, whyIgnored } from './approvals.ts';
 import { advanceRun, explainIgnoredApproval } from './effects.ts';
 import type { Settings } from './settings.ts';
 
 export function stagedUpdatePipeline(runtime: Runtime<Settings>): Observable<unknown> {
-  return merge(...kindSets.map((kinds) => pipelineFor(watchHub(runtime.cluster, kinds), runtime)));
+  const settings$ = combineLatest([runtime.settings$, snapshotSettings(runtime, 'placement')]).pipe(
+    map(([own, lists]) => ({ ...own, ...lists })),
+  );
+  return merge(...kindSets.map((kinds) => pipelineFor(watchHub(runtime.cluster, kinds), settings$, runtime)));
 }
 
 /** A run wakes for its spec, for an approval that is given or withdrawn, and for whatever its last step read. */
-function pipelineFor(hub: Hub, { settings$, reconcile }: Runtime<Settings>): Observable<unknown> {
+function pipelineFor(
+  hub: Hub,
+  settings$: Observable<Settings>,
+  { reconcile }: Runtime<Settings>,
+): Observable<unknown> {
   const { kinds, runs, requests, placements, latestPolicies, bindings, members } = hub;
   return merge(
     merge(

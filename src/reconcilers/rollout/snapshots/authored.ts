@@ -40,8 +40,16 @@ export function isGenerated(object: Manifest, selected: ReadonlySet<string | und
   );
   const authors = managedFieldsOf(object).filter(setsContent);
   // An applied object has an author even if all of its content is the control plane's, as a token's data is.
-  const isApplied = managedFieldsOf(object).some((each) => each.operation === 'Apply' && !isControlPlane(each));
-  if (isOwned || (authors.length > 0 && authors.every(isControlPlane) && !isApplied && !managedFieldsOf(object).some(isKubectl)))
+  const isApplied = managedFieldsOf(object).some(
+    (each) => each.operation === 'Apply' && !isControlPlane(each),
+  );
+  if (
+    isOwned ||
+    (authors.length > 0 &&
+      authors.every(isControlPlane) &&
+      !isApplied &&
+      !managedFieldsOf(object).some(isKubectl))
+  )
     return true;
   switch (groupKindOf(object)) {
     case 'ConfigMap':
@@ -82,7 +90,8 @@ export function withoutAssignedFields(stored: Manifest): Manifest {
   // A finalizer that a controller added would wait on the member for a controller that may not be there.
   const finalizers = metadata.finalizers?.filter((value) =>
     managersOf(stored, 'metadata', 'finalizers', { value }).some(
-      (entry) => isKubectl(entry) || (setsContent(entry) && !isControlPlane(entry) && !writesStatus(stored, entry)),
+      (entry) =>
+        isKubectl(entry) || (setsContent(entry) && !isControlPlane(entry) && !writesStatus(stored, entry)),
     ),
   );
   const manifest = sortedCopy({
@@ -105,7 +114,8 @@ function isChosen(stored: Manifest, ...path: PathStep[]): boolean {
 
 /** Drops fields of `spec` that no user set. Without `managedFields` nothing tells, and they stay. */
 function dropUnchosen(spec: object, stored: Manifest, ...fields: string[]): void {
-  if (managedFieldsOf(stored).length > 0) drop(spec, ...fields.filter((field) => !isChosen(stored, 'spec', field)));
+  if (managedFieldsOf(stored).length > 0)
+    drop(spec, ...fields.filter((field) => !isChosen(stored, 'spec', field)));
 }
 
 type WithSpec<Spec = object> = Manifest & { spec: Spec };
@@ -123,7 +133,10 @@ function stripInjectedCa(manifest: Manifest): void {
   const keys = Object.keys(manifest.metadata.annotations ?? {});
   if (!keys.some((key) => /^cert-manager\.io\/inject-|\/inject-cabundle$/.test(key))) return;
   type Hook = { clientConfig?: object };
-  const { spec, webhooks = [] } = manifest as { spec?: { conversion?: { webhook?: Hook } }; webhooks?: Hook[] };
+  const { spec, webhooks = [] } = manifest as {
+    spec?: { conversion?: { webhook?: Hook } };
+    webhooks?: Hook[];
+  };
   for (const holder of [spec, ...[spec?.conversion?.webhook, ...webhooks].map((each) => each?.clientConfig)])
     drop(holder, 'caBundle');
 }
@@ -162,7 +175,10 @@ const STRIP_BY_KIND: Record<string, (manifest: never, stored: Manifest) => void>
   'CustomResourceDefinition.apiextensions.k8s.io': stripInjectedCa,
   'APIService.apiregistration.k8s.io': stripInjectedCa,
   Service({ spec }: WithSpec<ServiceSpec>, stored) {
-    const assigned = ['healthCheckNodePort', ...(spec.clusterIP === 'None' ? [] : ['clusterIP', 'clusterIPs'])];
+    const assigned = [
+      'healthCheckNodePort',
+      ...(spec.clusterIP === 'None' ? [] : ['clusterIP', 'clusterIPs']),
+    ];
     drop(spec, ...assigned.filter((field) => !isChosen(stored, 'spec', field)));
     dropUnchosen(spec, stored, 'ipFamilies', 'ipFamilyPolicy');
     for (const each of spec.ports ?? []) {

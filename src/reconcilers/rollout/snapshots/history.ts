@@ -9,15 +9,7 @@ import { isFinished } from '../model/conditions.ts';
 import type { KindSet, Placement, Run } from '../model/kinds.ts';
 import { childrenOf, IS_LATEST, isLatest, PARENT, RESOURCE_INDEX } from '../model/labels.ts';
 import { historyLimit } from '../model/policy.ts';
-import {
-  holds,
-  indexFromName,
-  indexOf,
-  isMaster,
-  manifestsIn,
-  partNames,
-  snapshotOf,
-} from './format.ts';
+import { holds, indexFromName, indexOf, isMaster, manifestsIn, partNames, snapshotOf } from './format.ts';
 import type { Manifest } from './manifest.ts';
 import { selectResources, type SelectionSource } from './select.ts';
 import { checkHubKinds, HUB_KINDS } from './takeover.ts';

@@ -1,10 +1,5 @@
-import {
-  isJsonObject,
-  keyOf,
-  splitApiVersion,
-  type UnknownObject,
-} from '../../../streams/index.ts';
-import { FLEET_GROUP } from '../model/kinds.ts';
+import { isJsonObject, keyOf, splitApiVersion, type UnknownObject } from '../../../streams/index.ts';
+import { FLEET_GROUP } from '../model/schemas.ts';
 import { compareText } from '../model/text.ts';
 
 /** An object as a snapshot holds it. */

@@ -1,19 +1,28 @@
 import * as z from 'zod';
 import {
-  CustomResourceDefinition,
+  byNamespace,
   InputError,
   keyFor,
   parse,
-  resourceOf,
+  unlessNotFound,
+  type Kind,
+  type KubeObject,
+  type LiveReader,
   type Cluster,
   type ObjectName,
   type OnDemand,
   type Reader,
 } from '../../../streams/index.ts';
-import type { Snapshot } from '../model/kinds.ts';
+import type { Binding, Snapshot } from '../model/kinds.ts';
+import {
+  overrideKinds,
+  overrideKindSets,
+  overrideSnapshotKinds,
+  type Override,
+} from '../model/override-kinds.ts';
 import { manifestsIn, partNames } from './format.ts';
 import type { Manifest } from './manifest.ts';
-import { overrideKinds, type Override } from './overrides.ts';
+import { overrideIn, type HubOverrides } from './overrides.ts';
 
 const manifestsSchema = z.array(
   z.object({ apiVersion: z.string(), kind: z.string(), metadata: z.object({ name: z.string() }) }),
@@ -38,13 +47,50 @@ export async function readSnapshot(
   return { id: `${name}/${master.metadata.uid}`, manifests };
 }
 
-/** Every override on the hub. Their kinds are watched only where something has installed them. */
-export async function readOverrides(cluster: Cluster, read: Reader): Promise<Override[]> {
+/** The overrides that may concern a placement. Their CRDs may be absent. */
+export async function readOverrides(
+  cluster: Cluster,
+  read: Reader,
+  namespace?: string,
+): Promise<HubOverrides> {
+  async function all<T extends KubeObject>(kinds: readonly Kind<T>[]): Promise<T[]> {
+    const lists = kinds.map((kind) => {
+      const collection = cluster.watch(kind, { optional: true });
+      return namespace && kind.namespaced
+        ? read.list(collection, byNamespace, namespace)
+        : read.all(collection);
+    });
+    return (await Promise.all(lists)).flat();
+  }
+  return { overrides: await all(overrideKinds), snapshots: await all(overrideSnapshotKinds) };
+}
+
+export async function readOverridesLive(live: LiveReader, namespace?: string): Promise<HubOverrides> {
+  async function all<T extends KubeObject>(kinds: readonly Kind<T>[]): Promise<T[]> {
+    const lists = kinds.map((kind) =>
+      live.list(kind, { namespace: kind.namespaced ? namespace : undefined }).catch(unlessNotFound),
+    );
+    return (await Promise.all(lists)).flatMap((objects) => objects ?? []);
+  }
+  return { overrides: await all(overrideKinds), snapshots: await all(overrideSnapshotKinds) };
+}
+
+/** The overrides that a binding names, in the order in which they apply. */
+export async function readBoundOverrides(
+  cluster: Cluster,
+  read: Reader,
+  { spec }: Binding,
+): Promise<Override[]> {
+  const names: ObjectName[] = [
+    ...(spec.clusterResourceOverrideSnapshots ?? []).map((name) => ({ name })),
+    ...(spec.resourceOverrideSnapshots ?? []),
+  ];
   const overrides: Override[] = [];
-  for (const kind of overrideKinds) {
-    const name = resourceOf(kind);
-    const definitions = cluster.watch(CustomResourceDefinition, { name, metadataOnly: true });
-    if (await read.get(definitions, name)) overrides.push(...(await read.all(cluster.watch(kind))));
+  for (const name of names) {
+    const kind = overrideKindSets[name.namespace ? 1 : 0].OverrideSnapshot;
+    const override = await read.get(cluster.watch(kind, { optional: true }), keyFor(name), overrideIn);
+    if (!override) throw new InputError(`the override snapshot ${keyFor(name)} does not exist`);
+    overrides.push(override);
   }
   return overrides;
 }

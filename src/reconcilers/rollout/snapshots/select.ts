@@ -112,10 +112,13 @@ async function kindOf(live: LiveReader, selector: ResourceSelector): Promise<Ser
   if (name && labelSelector)
     throw new InputError(`the selector for ${kind} ${name} has both a name and a labelSelector`);
   const served = await live.kind({ group, kind, versions: [version] }).catch((error: Error) => {
-    throw new Error(`cannot look up ${kind} in ${apiVersionOf(selector)}: ${error.message}`, { cause: error });
+    throw new Error(`cannot look up ${kind} in ${apiVersionOf(selector)}: ${error.message}`, {
+      cause: error,
+    });
   });
   if (!served) throw new InputError(`the hub does not serve ${kind} in ${apiVersionOf(selector)}`);
-  if (!isContent(served) || isNeverPlaced(served)) throw new InputError(`${groupKind(served)} cannot be placed`);
+  if (!isContent(served) || isNeverPlaced(served))
+    throw new InputError(`${groupKind(served)} cannot be placed`);
   return served;
 }
 
@@ -156,6 +159,10 @@ async function list(
       object: { ...object, apiVersion: apiVersionOf(kind), kind: kind.kind },
       leftOutAs:
         skippedAs ??
-        (isDeleting(object) ? 'being deleted' : derived.has(keyOf(object)) ? 'made by controllers' : undefined),
+        (isDeleting(object)
+          ? 'being deleted'
+          : derived.has(keyOf(object))
+            ? 'made by controllers'
+            : undefined),
     }));
 }

@@ -1,5 +1,5 @@
 import { asError, type LiveReader, type ServedKind } from '../../../streams/index.ts';
-import { FLEET_GROUP } from '../model/kinds.ts';
+import { FLEET_GROUP } from '../model/schemas.ts';
 import { listNames } from '../model/text.ts';
 import { groupKind, isEnvelope } from './manifest.ts';
 import { excludesGroup, type SnapshotSettings } from './settings.ts';

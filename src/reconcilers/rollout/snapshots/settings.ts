@@ -1,5 +1,6 @@
+import { combineLatest, map, type Observable } from 'rxjs';
 import * as z from 'zod';
-import { namespaceNameSchema, type Kind } from '../../../streams/index.ts';
+import { namespaceNameSchema, type Kind, type Runtime } from '../../../streams/index.ts';
 
 const KINDS = '[A-Z][A-Za-z0-9]*(,[A-Z][A-Za-z0-9]*)*';
 const apiSchema = z
@@ -29,9 +30,29 @@ export const snapshotFields = {
 
 export type SnapshotSettings = z.output<z.ZodObject<typeof snapshotFields>>;
 
-export function snapshotSettingsOf(settings: SnapshotSettings): SnapshotSettings {
-  const { skippedPropagatingAPIs, allowedPropagatingAPIs, skippedPropagatingNamespaces } = settings;
-  return { skippedPropagatingAPIs, allowedPropagatingAPIs, skippedPropagatingNamespaces };
+/** A section's own lists, and those of the other section that takes snapshots, so that a skip in one holds for both. */
+export function snapshotSettings(
+  { settings$, settingsOf }: Pick<Runtime<SnapshotSettings>, 'settings$' | 'settingsOf'>,
+  otherSection: string,
+): Observable<SnapshotSettings> {
+  return combineLatest([
+    settings$,
+    settingsOf(otherSection) as Observable<SnapshotSettings | undefined>,
+  ]).pipe(
+    map(([own, other]) => {
+      const skips = [own.skippedPropagatingAPIs, other?.skippedPropagatingAPIs].filter(
+        (list) => list !== undefined,
+      );
+      return {
+        skippedPropagatingAPIs: skips.length > 0 ? skips.flat() : undefined,
+        allowedPropagatingAPIs: own.allowedPropagatingAPIs ?? other?.allowedPropagatingAPIs,
+        skippedPropagatingNamespaces: [
+          ...own.skippedPropagatingNamespaces,
+          ...(other?.skippedPropagatingNamespaces ?? []),
+        ],
+      };
+    }),
+  );
 }
 
 interface ApiPattern {
@@ -54,7 +75,9 @@ export function settingAgainst(
     pattern.group === group && (pattern.kinds?.includes(kind) ?? true);
   // Every version serves the same objects, so a skip of one version skips them all.
   if (skipped?.map(patternOf).some(names)) return 'skippedPropagatingAPIs';
-  const isAllowed = allowed?.map(patternOf).some((each) => names(each) && (each.version ?? version) === version);
+  const isAllowed = allowed
+    ?.map(patternOf)
+    .some((each) => names(each) && (each.version ?? version) === version);
   return isAllowed === false ? 'allowedPropagatingAPIs' : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { AVAILABILITY_PROJECTIONS } from '../../../../src/reconcilers/rollout/delivery/availability.ts';
+import { availabilityOf } from '../../../../src/reconcilers/rollout/delivery/availability.ts';
 
 const named = (...types) => types.map((type) => ({ type, status: 'True' }));
 
@@ -63,11 +63,51 @@ test.each([
       disruptionsAllowed: 1,
       conditions: [{ type: 'DisruptionAllowed', reason: 'SufficientPods' }],
     },
-    [{ observedGeneration: 1 }, { disruptionsAllowed: 0 }],
+    [{ observedGeneration: 1 }],
   ],
+  [
+    'StatefulSet.apps',
+    { replicas: 3, updateStrategy: { rollingUpdate: { partition: 2 } } },
+    {
+      observedGeneration: 2,
+      availableReplicas: 3,
+      updatedReplicas: 1,
+      currentRevision: 'a',
+      updateRevision: 'b',
+    },
+    [{ updatedReplicas: 0 }],
+  ],
+  [
+    'DaemonSet.apps',
+    { updateStrategy: { type: 'OnDelete' } },
+    { observedGeneration: 2, numberAvailable: 3, desiredNumberScheduled: 3 },
+    [{ numberAvailable: 2 }],
+  ],
+  ['Job.batch', {}, { startTime: 'then' }, [{ conditions: named('Failed') }]],
+  ['PersistentVolumeClaim', {}, { phase: 'Bound' }, [{ phase: 'Lost' }]],
 ])('%s %j', (kind, spec, status, changes) => {
   const isPending = (status) =>
-    AVAILABILITY_PROJECTIONS.get(kind)({ metadata: { name: 'web', generation: 2 }, spec, status }).isPending;
+    availabilityOf(kind, { metadata: { name: 'web', generation: 2 }, spec, status }).pending !== undefined;
   expect([isPending(status), isPending(undefined)]).toEqual([false, true]);
   expect(changes.filter((change) => !isPending({ ...status, ...change }))).toEqual([]);
 });
+
+test.each([
+  [undefined, { isUntracked: true }],
+  [{ conditions: 'none' }, { isUntracked: true }],
+  [{ observedGeneration: 2, conditions: named('Ready') }, {}],
+  [
+    { observedGeneration: 1, conditions: named('Ready') },
+    { pending: 'its controller has not seen this version' },
+  ],
+  [
+    { conditions: [{ type: 'Ready', status: 'False', reason: 'NoDisk' }] },
+    { pending: 'Ready is False: NoDisk' },
+  ],
+  [{ conditions: named('Ready', 'Stalled') }, { pending: 'Stalled is True' }],
+  [{ conditions: named('Reconciling') }, { pending: 'Reconciling is True' }],
+])('a custom object with the status %j', (status, expected) =>
+  expect(availabilityOf('Anvil.example.com', { metadata: { name: 'a', generation: 2 }, status })).toEqual(
+    expected,
+  ),
+);

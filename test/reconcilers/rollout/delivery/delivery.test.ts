@@ -4,17 +4,7 @@ import { BehaviorSubject, merge } from 'rxjs';
 import { MemberCluster } from '../../../../src/reconcilers/kinds/member-cluster.ts';
 import { placement } from '../../../../src/reconcilers/rollout/placement/index.ts';
 import { stagedUpdate } from '../../../../src/reconcilers/rollout/run/index.ts';
-import { overrideKinds } from '../../../../src/reconcilers/rollout/snapshots/overrides.ts';
-import {
-  ApiError,
-  ConfigMap,
-  CustomResourceDefinition,
-  Event,
-  keyOf,
-  Namespace,
-  resourceOf,
-  Secret,
-} from '../../../../src/streams/index.ts';
+import { ApiError, ConfigMap, Event, keyOf, Namespace, Secret } from '../../../../src/streams/index.ts';
 import { memoryCluster, memoryRuntime } from '../../../../src/testing/index.ts';
 import { fleetObjects, reasonOf, stage } from '../../../support/fleet.ts';
 import { configMap, kubeconfigSecret, reachableMember } from '../../../support/members.ts';
@@ -102,25 +92,6 @@ test.each([
   ]);
 });
 
-test('a snapshot with an envelope, or that an override would change, is not delivered', async () => {
-  const shop = place(fleetObjects('shop'));
-  await rollOut(shop, [
-    web,
-    { ...web, apiVersion: 'placement.kubernetes-fleet.io/v1beta1', kind: 'ResourceEnvelope', data: {} },
-  ]);
-  expect(failures(shop)).toEqual([expect.stringContaining('does not support envelopes')]);
-
-  hub.put(CustomResourceDefinition, { metadata: { name: resourceOf(overrideKinds[1]) } });
-  const policy = { overrideRules: [{ clusterSelector: { clusterSelectorTerms: [] } }] };
-  const resourceSelectors = [{ group: '', version: 'v1', kind: 'ConfigMap', name: 'web' }];
-  hub.put(overrideKinds[1], {
-    metadata: { name: 'bigger', namespace: 'shop' },
-    spec: { resourceSelectors, policy },
-  });
-  await rollOut(shop, [web], '1');
-  expect([failures(shop), member.writes]).toEqual([['Weir does not support overrides (shop/bigger)'], []]);
-});
-
 test.each([
   ['Abandon', { deleteStrategy: { propagationPolicy: 'Abandon' } }, () => undefined],
   [
@@ -139,18 +110,24 @@ test.each([
   expect([hub.objects(shop.kinds.Placement), onMember(), member.openWatches]).toEqual([[], ['shop/web'], 0]);
 });
 
-test.each(['running', 'down'])('a member inherits nothing from the name of one that left while Weir was %s', async (state) => {
-  const shop = place(fleetObjects('shop'));
-  await rollOut(shop, [web]);
-  if (state === 'down') controller.unsubscribe();
-  hub.remove(MemberCluster, { name: 'one' });
-  await settle();
-  member = new DiscoverableApi();
-  hub.put(MemberCluster, reachableMember('one', 'dev'));
-  start();
-  await settle(60_000);
-  expect([member.writes, hub.objects(shop.kinds.Binding)]).toMatchObject([[], [{ spec: { state: 'Scheduled' } }]]);
-});
+test.each(['running', 'down'])(
+  'a member inherits nothing from the name of one that left while Weir was %s',
+  async (state) => {
+    const shop = place(fleetObjects('shop'));
+    await rollOut(shop, [web]);
+    if (state === 'down') controller.unsubscribe();
+    hub.remove(MemberCluster, { name: 'one' });
+    await settle();
+    member = new DiscoverableApi();
+    hub.put(MemberCluster, reachableMember('one', 'dev'));
+    start();
+    await settle(60_000);
+    expect([member.writes, hub.objects(shop.kinds.Binding)]).toMatchObject([
+      [],
+      [{ spec: { state: 'Scheduled' } }],
+    ]);
+  },
+);
 
 test('an edit of alsoPrune writes nothing, and counts from the next pruning', async () => {
   const settings = new BehaviorSubject({});

@@ -15,6 +15,16 @@ const members = [
 const requiring = (...clusterSelectorTerms) => ({
   affinity: { clusterAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { clusterSelectorTerms } } },
 });
+const preferring = (...terms) => ({
+  affinity: {
+    clusterAffinity: {
+      preferredDuringSchedulingIgnoredDuringExecution: terms.map(([weight, preference]) => ({
+        weight,
+        preference,
+      })),
+    },
+  },
+});
 const inEnv = (env) => ({ labelSelector: { matchLabels: { env } } });
 const pickN = (numberOfClusters) => ({ placementType: 'PickN', numberOfClusters });
 
@@ -27,6 +37,8 @@ test.each(
     ['a toleration of another value', { tolerations: [{ key: 'gpu', value: 'small' }] }, 'a,b,c'],
     ['a toleration of everything', { tolerations: [{ operator: 'Exists' }] }, 'a,b,c,gpu'],
     ['PickN goes by name', pickN(2), 'a,b'],
+    ['PickN follows preferences', { ...pickN(2), ...preferring([10, inEnv('prod')]) }, 'b,c'],
+    ['and negative ones', { ...pickN(1), ...preferring([-10, inEnv('test')]) }, 'b'],
     ['PickN can fall short', pickN(4), 'a,b,c', 'found 3 of 4 clusters'],
     [
       'PickFixed ignores taints',
@@ -75,39 +87,34 @@ test('after any edits, scheduling again changes nothing, and no cluster has two 
 
 const namespace = { group: '', version: 'v1', kind: 'Namespace' };
 test.each([
-  ['strategy.type', { strategy: { type: 'RollingUpdate' } }],
-  ['ReportDiff', { strategy: { applyStrategy: { type: 'ReportDiff' } } }],
-  ['IfNotDrifted', { strategy: { applyStrategy: { whenToApply: 'IfNotDrifted' } } }],
-  ['IfNoDiff', { strategy: { applyStrategy: { whenToTakeOver: 'IfNoDiff' } } }],
+  ['cannot both be 0', { strategy: { rollingUpdate: { maxUnavailable: '0%', maxSurge: 0 } } }],
+  ['rollingUpdate.maxUnavailible', { strategy: { rollingUpdate: { maxUnavailible: 1 } } }],
+  ['applyStrategy.whenToAply', { strategy: { applyStrategy: { whenToAply: 'IfNotDrifted' } } }],
   ['propertySelector', { policy: requiring({ propertySelector: { matchExpressions: [] } }) }],
+  ['propertySorter', { policy: preferring([1, { propertySorter: { name: 'cost' } }]) }],
   [
-    'preferredDuringScheduling',
-    { policy: { affinity: { clusterAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{}] } } } },
-  ],
-  [
-    'topologySpreadConstraints',
-    { policy: { ...pickN(1), topologySpreadConstraints: [{ topologyKey: 'zone' }] } },
+    'topologySpreadConstraints with PickAll',
+    { policy: { topologySpreadConstraints: [{ topologyKey: 'zone' }] } },
   ],
   ['clusterNames with PickAll', { policy: { clusterNames: ['a'] } }],
   ['numberOfClusters', { policy: { placementType: 'PickN' } }],
-  [
-    'envelopes',
-    {
-      resourceSelectors: [
-        { group: 'placement.kubernetes-fleet.io', version: 'v1beta1', kind: 'ClusterResourceEnvelope' },
-      ],
-    },
-  ],
   ['resourceSelectors.names', { resourceSelectors: [{ ...namespace, names: 'shop' }] }],
   ['is not a label value', { policy: requiring(inEnv('two words')) }],
 ])('refuses by name: %s', (name, spec) =>
-  expect(validatePlacement(shop.placement(spec), []).message).toContain(name),
+  expect(validatePlacement(shop.placement(spec)).message).toContain(name),
 );
 
-test('refuses a placement that an override names, and no other', () => {
-  const override = (name) => ({ metadata: { name: 'bigger' }, spec: { placement: { name } } });
-  expect(validatePlacement(shop.placement(), [override('shop')]).message).toBe(
-    'Weir does not support overrides (bigger)',
-  );
-  expect(validatePlacement(shop.placement(), [override('blog')])).toBeUndefined();
+test.each([
+  ['DoNotSchedule', 4, 'a,b,c', 'found 3 of 4 clusters'],
+  ['ScheduleAnyway', 4, 'a,b,c,d', undefined],
+  ['DoNotSchedule', 2, 'a,b', undefined],
+])('a spread with %s over %i clusters picks %s', (whenUnsatisfiable, count, picked, shortfall) => {
+  const fleet = [...members.slice(0, 3), memberInfoOf(member('d', { env: 'prod' }))];
+  const policy = {
+    ...pickN(count),
+    ...preferring([50, inEnv('prod')]),
+    topologySpreadConstraints: [{ topologyKey: 'env', whenUnsatisfiable }],
+  };
+  const plan = schedule(policy, 'shop-0', fleet, []);
+  expect([plan.picked.toSorted().join(), plan.shortfall]).toEqual([picked, shortfall]);
 });

@@ -2,7 +2,7 @@ import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globa
 import { BehaviorSubject } from 'rxjs';
 import { MemberCluster } from '../../../../src/reconcilers/kinds/member-cluster.ts';
 import { describeRun } from '../../../../src/reconcilers/rollout/run/describe.ts';
-import { overrideSnapshotKinds } from '../../../../src/reconcilers/rollout/snapshots/overrides.ts';
+import { overrideSnapshotKinds } from '../../../../src/reconcilers/rollout/model/override-kinds.ts';
 import { ApiError, ConfigMap, timestamp } from '../../../../src/streams/index.ts';
 import { APPROVAL, condition, messageOf, reasonOf, stage, timedWait } from '../../../support/fleet.ts';
 import { memoryFleet } from '../../../support/memory-fleet.ts';
@@ -247,7 +247,9 @@ describe('clusters', () => {
     await fleet.settle(30 * MINUTE);
     await fleet.run('rollback');
     await fleet.settle(31 * MINUTE);
-    expect(messageOf(fleet.status())).toBe('another run has moved a, which this run had updated, to shop-0-snapshot');
+    expect(messageOf(fleet.status())).toBe(
+      'another run has moved a, which this run had updated, to shop-0-snapshot',
+    );
     expect([progress(), fleet.updating()]).toEqual(['UpdateRunFailed', ['a']]);
   });
 

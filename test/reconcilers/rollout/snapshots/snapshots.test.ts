@@ -31,7 +31,13 @@ test('a manifest loses what the hub assigned, and keeps the finalizers that its 
     ownerReferences: [{}],
     finalizers: ['test/hold', 'hub/operator'],
     managedFields: [
-      { manager: 'helm', fieldsV1: { 'f:metadata': { 'f:finalizers': { 'v:"test/hold"': {} } }, 'f:spec': { 'f:replicas': {} } } },
+      {
+        manager: 'helm',
+        fieldsV1: {
+          'f:metadata': { 'f:finalizers': { 'v:"test/hold"': {} } },
+          'f:spec': { 'f:replicas': {} },
+        },
+      },
       { manager: 'operator', fieldsV1: { 'f:metadata': { 'f:finalizers': { 'v:"hub/operator"': {} } } } },
     ],
     annotations: { 'deployment.kubernetes.io/revision': '3' },

@@ -18,15 +18,26 @@ const kindsIn = (index) =>
 beforeEach(() => {
   jest.useFakeTimers();
   fleet = memoryFleet({ a: { env: 'prod' } }, [stage('prod')]);
-  fleet.api.put(fleet.kinds.Snapshot, fleet.objects.snapshot('0', [namespace, configMap('web', 'shop')], { byKubeFleet: true }));
+  fleet.api.put(
+    fleet.kinds.Snapshot,
+    fleet.objects.snapshot('0', [namespace, configMap('web', 'shop')], { byKubeFleet: true }),
+  );
   fleet.api.put(ConfigMap, configMap('web', 'shop'));
   controller = fleet.start((settings = new BehaviorSubject({})));
 });
 afterEach(() => void (controller.unsubscribe(), jest.useRealTimers()));
 
 test.each([
-  [{ skippedPropagatingAPIs: ['v1/Secret'] }, ['Namespace', 'ConfigMap'], 'skippedPropagatingAPIs: Secret shop/password'],
-  [{ allowedPropagatingAPIs: ['v1/Namespace'] }, ['Namespace'], 'allowedPropagatingAPIs: Secret shop/password; ConfigMap'],
+  [
+    { skippedPropagatingAPIs: ['v1/Secret'] },
+    ['Namespace', 'ConfigMap'],
+    'skippedPropagatingAPIs: Secret shop/password',
+  ],
+  [
+    { allowedPropagatingAPIs: ['v1/Namespace'] },
+    ['Namespace'],
+    'allowedPropagatingAPIs: Secret shop/password; ConfigMap',
+  ],
   [{ skippedPropagatingAPIs: [] }, ['Namespace', 'Secret', 'ConfigMap'], 'Ready to roll out'],
 ])("a kind that KubeFleet's last snapshot lacked waits for %j", async (decision, kinds, message) => {
   fleet.api.put(Secret, password);
@@ -43,7 +54,10 @@ test("it also waits after snapshots of Weir's own", async () => {
   fleet.api.remove(fleet.kinds.Snapshot, { name: 'shop-0-snapshot' });
   fleet.api.put(Secret, password);
   await release('second');
-  expect([kindsIn(1), said('second')]).toEqual([['Namespace', 'ConfigMap'], expect.stringContaining('had no Secret')]);
+  expect([kindsIn(1), said('second')]).toEqual([
+    ['Namespace', 'ConfigMap'],
+    expect.stringContaining('had no Secret'),
+  ]);
 });
 
 test('a skipped namespace cannot be placed', async () => {
@@ -55,8 +69,11 @@ test('a skipped namespace cannot be placed', async () => {
 test('a broken aggregated API is named, and can be skipped', async () => {
   const read = fleet.api.read.bind(fleet.api);
   fleet.api.read = (path) => {
-    if (path === '/apis') return of({ groups: [{ name: 'broken.example.com', versions: [{ version: 'v1' }] }] });
-    return path.includes('broken') ? throwError(() => new ApiError(503, 'the API server answered 503')) : read(path);
+    if (path === '/apis')
+      return of({ groups: [{ name: 'broken.example.com', versions: [{ version: 'v1' }] }] });
+    return path.includes('broken')
+      ? throwError(() => new ApiError(503, 'the API server answered 503'))
+      : read(path);
   };
   await release('run');
   expect(said('run')).toContain('the hub cannot serve the API broken.example.com');
