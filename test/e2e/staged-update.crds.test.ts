@@ -51,7 +51,7 @@ describeWith([], 'Staged updates', () => {
   beforeAll(async () => {
     box = await startSandbox({ sections: ['stagedUpdate'], upstream: 'staged-update' });
     const { code, stdout } = await box.weir('crds', 'install', 'rollout');
-    expect([code, stdout.match(upstreamCrds ? /kept/g : /created/g).length]).toEqual([0, 15]);
+    expect([code, stdout.match(upstreamCrds ? /kept/g : /created/g).length]).toEqual([0, 21]);
     await box.apply(Object.entries(CLUSTERS).map(([name, env]) => member(name, { env })));
     await box.configure({ stagedUpdate: {} });
     weir = await box.startWeir({ args });

@@ -89,7 +89,7 @@ function* compare(wanted: unknown, actual: unknown, path: string): Generator<[st
     const key = MERGE_KEYS.get(path.slice(path.lastIndexOf('/') + 1));
     const keyOf = (item: unknown): unknown => (key && isJsonObject(item) ? item[key] : undefined);
     const isMerged = wanted.every((item) => keyOf(item) !== undefined) && key !== undefined;
-    if (!isMerged && wanted.length !== actual.length) return yield [path, wanted, actual];
+    if (!isMerged && wanted.length !== actual.length) return void (yield [path, wanted, actual]);
     for (const [position, item] of wanted.entries()) {
       const counterpart: unknown = isMerged
         ? actual.find((each) => keyOf(each) === keyOf(item))

@@ -12,7 +12,9 @@ const targetsSchema = z
   .min(1)
   .max(20);
 
-const ruleFields = {
+const termSchema = z.looseObject({ labelSelector: labelSelectorSchema.optional() });
+const ruleSchema = z.object({
+  clusterSelector: z.object({ clusterSelectorTerms: z.array(termSchema).max(10) }).optional(),
   overrideType: z.enum(['JSONPatch', 'Delete']).optional(),
   jsonPatchOverrides: z
     .array(
@@ -20,25 +22,20 @@ const ruleFields = {
     )
     .max(20)
     .optional(),
-};
-const termFields = { labelSelector: labelSelectorSchema.optional() };
-const ruleWith = <Term extends z.ZodObject>(term: Term) =>
-  z.object({
-    clusterSelector: z.object({ clusterSelectorTerms: z.array(term).max(10) }).optional(),
-    ...ruleFields,
-  });
+});
 
-/** Stricter than the CRD, which keeps an unknown selector: to drop one would widen its term to every cluster. */
-export const overrideRulesSchema = z.array(ruleWith(z.strictObject(termFields)));
+/** Stricter than the CRD, which keeps an unknown selector so that it can be refused by name. */
+export const overrideRulesSchema = z.array(
+  ruleSchema.extend({
+    clusterSelector: z.object({ clusterSelectorTerms: z.array(termSchema.strict()) }).optional(),
+  }),
+);
 export type OverrideRule = z.output<typeof overrideRulesSchema>[number];
 
 const commonFields = {
   placement: z.object({ name: z.string(), scope: z.enum(['Cluster', 'Namespaced']).optional() }).optional(),
   policy: z.object({
-    overrideRules: z
-      .array(ruleWith(z.looseObject(termFields)))
-      .min(1)
-      .max(20),
+    overrideRules: z.array(ruleSchema).min(1).max(20),
   }),
 };
 
@@ -67,7 +64,7 @@ function kindsFor(scope: 'Cluster' | 'Namespaced'): OverrideKindSet {
       kind,
       plural: `${kind.toLowerCase()}s`,
       scope,
-      schema: schema,
+      schema,
     }) as unknown as CustomKind<T>;
   }
   const spec = z.object({

@@ -10,7 +10,7 @@ import {
 import type { Binding } from '../model/kinds.ts';
 import { isLatest } from '../model/labels.ts';
 import { clusterMatcher } from '../model/members.ts';
-import type { Override, OverrideSnapshot } from '../model/override-kinds.ts';
+import { overrideRulesSchema, type Override, type OverrideSnapshot } from '../model/override-kinds.ts';
 import { compareText, listNames } from '../model/text.ts';
 import { hashOf } from './format.ts';
 import { groupKindOf, isEnvelope, type Manifest } from './manifest.ts';
@@ -98,11 +98,17 @@ export function overridesFor(
   manifests: readonly Manifest[],
 ): (labels: Labels) => Override[] {
   const relevant = relevantTo(overrides, placement, manifests);
+  // Rules that cannot be read count for every cluster, so that delivery refuses them by name.
+  const invalid = new Set(
+    relevant.filter(({ spec }) => !overrideRulesSchema.safeParse(spec.policy?.overrideRules).success),
+  );
   return (labels) =>
-    relevant.filter(({ spec }) =>
-      spec.policy?.overrideRules.some(
-        ({ clusterSelector }) => clusterSelector && clusterMatcher(clusterSelector)(labels),
-      ),
+    relevant.filter(
+      (override) =>
+        invalid.has(override) ||
+        override.spec.policy?.overrideRules.some(
+          ({ clusterSelector }) => clusterSelector && clusterMatcher(clusterSelector)(labels),
+        ),
     );
 }
 
