@@ -51,7 +51,7 @@ describeWith([], 'Staged updates', () => {
   beforeAll(async () => {
     box = await startSandbox({ sections: ['stagedUpdate'], upstream: 'staged-update' });
     const { code, stdout } = await box.weir('crds', 'install', 'rollout');
-    expect([code, stdout.match(upstreamCrds ? /kept/g : /created/g).length]).toEqual([0, 15]);
+    expect([code, stdout.match(upstreamCrds ? /kept/g : /created/g).length]).toEqual([0, 21]);
     await box.apply(Object.entries(CLUSTERS).map(([name, env]) => member(name, { env })));
     await box.configure({ stagedUpdate: {} });
     weir = await box.startWeir({ args });
@@ -127,6 +127,22 @@ describeWith([], 'Staged updates', () => {
     await box.delete(kinds.Run, 'team/two');
     await eventually(async () => expect(await box.list(kinds.Run)).toEqual([]));
     expect(await box.list(kinds.ApprovalRequest)).toEqual([]);
+  });
+
+  test('of several gates, an approval opens only the one that it names', async () => {
+    const stages = [stage('test', { beforeStageTasks: [APPROVAL], afterStageTasks: [APPROVAL] })];
+    await box.apply((await place('gates', stages, { clusters: ['t'] })).run('gates'));
+    await reaches('gates', 'UpdateRunWaiting');
+    expect(await box.weir('approve', 'gates')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('weir approve gates before-test'),
+    });
+    expect((await box.weir('approve', 'gates', 'before-test')).code).toBe(0);
+    await eventually(async () => expect(messageOf(await statusOf('gates'))).toContain('Waiting after'));
+    expect((await box.weir('approve', 'gates', 'before-test')).stdout).toBe(
+      'gates-before-test is already approved\n',
+    );
+    expect(await statusOf('gates-after-test', ApprovalRequest)).toBeUndefined();
   });
 
   test('a large selection is split, and is recognised when it has not changed', async () => {

@@ -6,12 +6,18 @@ import {
   type Collection,
   type Context,
   type KubeConfig,
+  type KubeObject,
   type LiveReader,
   type OnDemand,
   type Secret,
   type ServedKind,
+  type UnknownObject,
 } from '../../../streams/index.ts';
-import { KUBECONFIG_SECRET, type MemberCluster } from '../../kinds/member-cluster.ts';
+import { KUBECONFIG_SECRET, MemberCluster } from '../../kinds/member-cluster.ts';
+import type { Binding } from '../model/kinds.ts';
+import { isForMember } from '../model/members.ts';
+import { availabilityOf, type Availability } from './availability.ts';
+import { digestOf } from './differences.ts';
 import { kubeconfigIn, secretNameFrom } from './kubeconfig.ts';
 
 export interface ConnectionSources {
@@ -20,12 +26,26 @@ export interface ConnectionSources {
   readonly connect: (name: string, load: () => KubeConfig) => Cluster;
 }
 
+/** What a watch on a member keeps of a delivered object. */
+export interface DeliveredObject extends KubeObject {
+  readonly digest?: string;
+  readonly availability?: Availability;
+}
+
+function addressOf({ metadata }: MemberCluster): Partial<Record<'uid' | 'createdAt' | 'annotation', string>> {
+  const { uid, creationTimestamp: createdAt, annotations } = metadata;
+  return { uid, createdAt, annotation: annotations?.[KUBECONFIG_SECRET] };
+}
+
 /** The client and the discovered kinds of one member cluster, which its bindings share. */
 export class MemberConnection {
+  /** By identity: the manifest and the state of each object that were last found to agree, which saves reading it. */
+  readonly verified = new Map<string, string>();
+  readonly #projections = new Map<string, (object: UnknownObject) => DeliveredObject>();
   readonly #member: string;
   readonly #sources: ConnectionSources;
   readonly #kinds = new Map<string, ServedKind>();
-  #open: { readonly data: Secret['data']; readonly cluster: Cluster } | undefined;
+  #open: { readonly source: unknown; readonly cluster: Cluster } | undefined;
 
   constructor(member: string, sources: ConnectionSources) {
     this.#member = member;
@@ -33,20 +53,25 @@ export class MemberConnection {
   }
 
   /** The reads are tracked, so new credentials wake every binding. The first that runs reconnects. */
-  async cluster({ read }: Context): Promise<Cluster> {
+  async cluster({ read, live }: Context, binding?: Binding): Promise<Cluster> {
     const { members, secrets, connect } = this.#sources;
-    const member = await read.get(members, this.#member, ({ metadata }) => ({
-      annotation: metadata.annotations?.[KUBECONFIG_SECRET],
-    }));
+    const member = await read.get(members, this.#member, addressOf);
     if (!member) throw new InputError(`the MemberCluster ${this.#member} does not exist`);
+    if (binding && !isForMember(binding, member))
+      throw new InputError(`the binding is for an earlier MemberCluster called ${this.#member}`);
     const key = keyFor(secretNameFrom(this.#member, member.annotation));
     const secret = await read.get(secrets, key);
     if (!secret) throw new InputError(`the Secret ${key}, which should hold the kubeconfig, does not exist`);
 
-    if (!this.#open || !sameData(this.#open.data, secret.data)) {
+    const source = { uid: member.uid, data: secret.data };
+    if (this.#open && sameData(this.#open.source, source)) return this.#open.cluster;
+    // The Secret of a new member may reach its cache before the member does.
+    if ((await live.get(MemberCluster, { name: this.#member }))?.metadata.uid !== member.uid)
+      throw new Error(`the MemberCluster ${this.#member} has just been deleted`);
+    if (!this.#open || !sameData(this.#open.source, source)) {
       this.close();
       const config = kubeconfigIn(secret);
-      this.#open = { data: secret.data, cluster: connect(this.#member, () => config) };
+      this.#open = { source, cluster: connect(this.#member, () => config) };
     }
     return this.#open.cluster;
   }
@@ -61,6 +86,15 @@ export class MemberConnection {
     return served;
   }
 
+  /** Watches are shared by the identity of their projection. */
+  projectionFor(groupKind: string): (object: UnknownObject) => DeliveredObject {
+    return this.#projections.getOrInsertComputed(groupKind, () => (object) => ({
+      metadata: object.metadata,
+      digest: digestOf(object),
+      availability: availabilityOf(groupKind, object),
+    }));
+  }
+
   /** Call after a failure, which may mean that the member no longer serves a kind. */
   forgetKinds(): void {
     this.#kinds.clear();
@@ -69,6 +103,7 @@ export class MemberConnection {
   close(): void {
     this.#open?.cluster.api.close();
     this.#open = undefined;
+    this.verified.clear();
     this.forgetKinds();
   }
 }
