@@ -7,6 +7,7 @@ import { startVaultServer, vaultSecret } from '../../test/support/vault-server.t
 import { atMost, figure, medians } from '../support/results.ts';
 
 const POLLS = 10;
+const access = [{ vaults: ['main'], namespaces: ['default'] }];
 
 /** Resources, four to a secret, in a vault where nothing changes. */
 export async function run({ scale, runs }) {
@@ -20,7 +21,7 @@ export async function run({ scale, runs }) {
     atMost('Vault requests a resource and poll', result.requests / resources, 0.05, ''),
     figure('CPU a poll', result.pollCpuMs, 'ms'),
     figure('Heap', result.heapMb, 'MB'),
-    figure('Peak RSS', result.peakRssMb, 'MB'),
+    atMost('Peak RSS', result.peakRssMb, 400, 'MB'),
   ];
 }
 
@@ -34,7 +35,7 @@ async function measure(resources, objects) {
     await times(resources, (i) =>
       box.create(AzureKeyVaultSecret, vaultSecret(`r${i}`, { object: { name: `s${i % objects}` } })),
     );
-    await box.configure({ keyVault: { pollInterval: '1h' } });
+    await box.configure({ keyVault: { access, pollInterval: '1h' } });
 
     const startedAt = performance.now();
     const weir = await box.startWeir({ args: azure.args, env: azure.env });
@@ -47,7 +48,7 @@ async function measure(resources, objects) {
     if (synced !== resources) throw new Error(`only ${synced} of ${resources} resources were synced`);
 
     // Long enough for a whole list, so that no two polls merge.
-    await box.configure({ keyVault: { pollInterval: `${Math.max(1000, 2 * objects)}ms` } });
+    await box.configure({ keyVault: { access, pollInterval: `${Math.max(1000, 2 * objects)}ms` } });
     await box.section('keyVault');
     const writes = (await box.writes()).length;
     const { cpuMs } = await weir.memory();

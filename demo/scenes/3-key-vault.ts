@@ -18,7 +18,9 @@ export async function play(box, say) {
   try {
     for (const name of names) azure.vault().setSecret(name, 'first');
     await box.apply(names.map((name) => vaultSecret(name)));
-    await box.configure({ keyVault: { pollInterval: '300ms' } });
+    await box.configure({
+      keyVault: { access: [{ vaults: ['main'], namespaces: ['default'] }], pollInterval: '300ms' },
+    });
     const weir = await box.startWeir({ args: azure.args, env: azure.env });
     say('Three AzureKeyVaultSecrets, and the Azure SDK talking TLS to a stand-in vault on loopback:');
     await eventually(async () => (await events()).length === names.length);

@@ -37,7 +37,10 @@ export async function play(box, say) {
       vaultSecret('cafe', { object: { type: 'certificate' }, output }),
       route('cafe', HOST, [['Prefix', '/', 'cafe', 'http']], { secret: 'cafe-tls' }),
     ]);
-    await box.configure({ keyVault: { pollInterval: '300ms' }, nginx: { allowExternalName: true } });
+    await box.configure({
+      keyVault: { access: [{ vaults: ['main'], namespaces: ['default'] }], pollInterval: '300ms' },
+      nginx: { allowExternalName: true },
+    });
     const weir = await box.startWeir({ args: [...azure.args, ...nginx.args], env: azure.env });
     await weir.ready();
     say(

@@ -8,10 +8,10 @@ import { eventually } from '../support/eventually.ts';
 import { startSandbox, upstreamCrds, upstreamYaml } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 import { reasonsOn, secretData } from '../support/vault-outputs.ts';
-import { startVaultServer, vaultSecret } from '../support/vault-server.ts';
+import { OPEN_ACCESS, startVaultServer, vaultSecret } from '../support/vault-server.ts';
 
 describeWith(['kube-controller-manager'], 'Key Vault', () => {
-  const settings = { pollInterval: '500ms' };
+  const settings = { pollInterval: '500ms', access: OPEN_ACCESS };
   let box, azure, vault, weir;
 
   const start = async () => (weir = await box.startWeir({ args: azure.args, env: azure.env }));
@@ -285,6 +285,16 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     expect(await box.list(Secret, { namespace: 'guest' })).toEqual([]);
     expect(azure.requests.filter(({ name }) => name === 'private')).toEqual([]);
 
+    expect((await box.weir('check')).stdout).toContain(
+      "keyVault:\n  access:\n    - { vaults: ['lists', 'shaky', 'strict'], namespaces: ['default'] }\n    - { vaults: ['main'], namespaces: ['default', 'guest'] }\n",
+    );
+    await eventually(async () =>
+      expect(await box.section('keyVault')).toMatchObject({
+        state: 'Running',
+        message: expect.stringContaining("add { vaults: ['main'], namespaces: ['guest'] } to access"),
+      }),
+    );
+
     await box.namespace('guest', { trusted: 'yes' });
     await eventually(async () => expect(await secretData(box, 'guest/private')).toEqual({ value: 'p' }));
     await configure();
@@ -314,7 +324,7 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     await configure();
   });
 
-  test('while Weir is down, garbage collection takes only what was wholly ours, and the rest is pruned later', async () => {
+  test('while Weir is down, garbage collection takes only what was wholly ours, and the rest stays', async () => {
     await box.patch(Secret, 'default/off', { stringData: { theirs: 'x' } });
     await eventually(async () => expect(await owners('off')).toEqual([]));
     await weir.stop();
@@ -323,8 +333,11 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     await holds('late', undefined);
     await holds('off', { theirs: 'x', value: 'kept' });
     await start();
-    await holds('off', { theirs: 'x' });
+    await eventually(async () =>
+      expect(await box.events(Secret, 'default/off')).toMatchObject([{ reason: 'KeysKept' }]),
+    );
     await weir.settled();
+    await holds('off', { theirs: 'x', value: 'kept' });
     await says('bad-path', 'ErrInvalidSpec');
   });
 

@@ -10,7 +10,7 @@ import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 import { polls, secretData } from '../support/vault-outputs.ts';
 import { startConnectProxy } from '../support/vault-proxy.ts';
-import { HOSTS, startVaultServer, TENANT, vaultSecret } from '../support/vault-server.ts';
+import { HOSTS, OPEN_ACCESS, startVaultServer, TENANT, vaultSecret } from '../support/vault-server.ts';
 
 describeWith([], 'Key Vault identities and quiet', () => {
   const principal = { AZURE_TENANT_ID: TENANT, AZURE_CLIENT_ID: 'app' };
@@ -37,7 +37,7 @@ describeWith([], 'Key Vault identities and quiet', () => {
   beforeAll(async () => {
     azure = await startVaultServer();
     box = await startSandbox({ sections: ['keyVault'], crds: ['key-vault'] });
-    await box.configure({ keyVault: { pollInterval: '300ms' } });
+    await box.configure({ keyVault: { access: OPEN_ACCESS, pollInterval: '300ms' } });
     await box.apply(vaultSecret('probe'));
   });
   afterAll(() => Promise.all([box?.stop(), azure?.stop()]));

@@ -13,6 +13,9 @@ export const HOSTS = { vault: 'main.vault.test', login: 'login.azure.test', iden
 const PAGE_SIZE = 25;
 const NOUNS = { secrets: 'Secret', certificates: 'Certificate', keys: 'Key' };
 
+/** `keyVault.access` that lets every namespace read every vault. */
+export const OPEN_ACCESS = [{ vaults: ['*'], namespaceSelector: {} }];
+
 /** An AzureKeyVaultSecret. By default it writes the secret of its own name to the key `value` of a Secret. */
 export function vaultSecret(
   name,

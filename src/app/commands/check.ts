@@ -12,7 +12,7 @@ const checkFlags = runFlags.pick({ kubeconfig: true }).extend(routingFlags.shape
 export function addCheckCommand(root: Command): void {
   addFlags(root.command('check'), checkFlags)
     .description(
-      'list the Ingresses that a takeover would refuse or route differently; exits 2 if any is refused',
+      'list the Ingresses that a takeover would refuse or route differently, and the grants that objects need; exits 2 if any is refused',
     )
     .action((rawFlags: object) => {
       const flags = parse(checkFlags, rawFlags);
@@ -20,6 +20,7 @@ export function addCheckCommand(root: Command): void {
         // On demand, so that `run` does not load them.
         const { checkNginx } = await import('../../reconcilers/ingress/nginx/check.ts');
         const { checkAlb } = await import('../../reconcilers/ingress/alb/check.ts');
+        const { checkKeyVault } = await import('../../reconcilers/key-vault/check.ts');
         const nginx = await checkNginx(cluster, parse(settingsSchema, settingsFromRoutingFlags(flags)));
         const alb = await checkAlb(cluster);
         const lines = [
@@ -28,6 +29,7 @@ export function addCheckCommand(root: Command): void {
           ),
           ...linesFor('nginx', nginx.findings),
           ...linesFor('alb', alb),
+          ...(await checkKeyVault(cluster)),
         ];
         // Messages quote users' text, whose control characters must not reach the terminal.
         for (const line of lines) console.log(line.replace(/\p{Cc}/gu, '\uFFFD'));

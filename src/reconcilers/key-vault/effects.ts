@@ -5,27 +5,26 @@ import {
   InputError,
   isDeleting,
   isTransient,
-  keyFor,
   keyOf,
   timestamp,
   unlessNotFound,
   type Collection,
   type Context,
-  type OnDemand,
   type Reconcile,
 } from '../../streams/index.ts';
 import { cachingRender } from './content/render.ts';
 import { readFormerSources, type Resources } from './former-sources.ts';
 import { AzureKeyVaultSecret } from './kind.ts';
-import { byOutput, KINDS, outputFromKey, type Output, type OutputField, type OutputName } from './output.ts';
+import type { OutputCache } from './output-cache.ts';
+import { byOutput, KINDS, outputFromKey, type Output, type OutputName } from './output.ts';
 import { planOutput, type SourceResult } from './plan.ts';
-import { recordOf } from './record.ts';
-import { readSource, type Source } from './source.ts';
+import { recordOf, type ManagedKeys } from './record.ts';
+import { ACCESS_DENIED, readSource, type Source } from './source.ts';
 import type { PollResult } from './vault/polled-object.ts';
 
 export interface Inputs extends Resources {
   readonly permitted: Collection<AzureKeyVaultSecret>;
-  readonly outputs: Readonly<Record<OutputField, OnDemand<Output>>>;
+  readonly outputs: OutputCache;
   readonly vaultObjects: Collection<PollResult>;
 }
 
@@ -35,7 +34,7 @@ export function syncOutput(inputs: Inputs): Reconcile {
   return async (key, context) => {
     const { read, write } = context;
     const name = outputFromKey(key);
-    const current = await read.get(inputs.outputs[name.field], keyFor(name));
+    const current = await inputs.outputs.get(name, context);
     const [selected, permitted] = [read.input(inputs.selected), read.input(inputs.permitted)];
     const resources = selected.lookup(byOutput, key).filter((resource) => !isDeleting(resource));
     const sources = await Promise.all(
@@ -45,26 +44,33 @@ export function syncOutput(inputs: Inputs): Reconcile {
           resource,
           name.field,
           isPermitted,
-          (path) => read.get(inputs.vaultObjects, path),
+          (pollKey) => read.get(inputs.vaultObjects, pollKey),
           render,
         );
       }),
     );
     if (!sources.every((source) => source !== undefined)) return;
     // Until a source has been read, its keys cannot be told from foreign ones, and a takeover would write twice.
-    if (sources.length > 0 && sources.every(isPending) && !recordOf(current)) return;
+    if (sources.length > 0 && sources.every(isUnread) && !recordOf(current)) {
+      for (const source of sources) await emitEvents(source, name, {}, context);
+      return;
+    }
 
     const sourceNames = new Set(resources.map(({ metadata }) => metadata.name));
     const former = await readFormerSources(current, name, sourceNames, inputs, context);
     if (!former) return;
     for (const resource of former.withoutOutput) await writeStatus(resource, name, undefined, context);
+    for (const managed of former.unexplained)
+      if (current) await reportKeptKeys(current, name, managed, context);
 
     const { next, results } = planOutput({ name, current, sources, ...former });
     const resultOf = ({ resource }: Source): SourceResult => results.get(resource.metadata.name) ?? {};
     try {
-      if (current && next) await write.update(KINDS[name.field], current, next);
-      else if (current) await write.delete(KINDS[name.field], current);
-      else if (next) await write.create(KINDS[name.field], next);
+      const kind = KINDS[name.field];
+      if (next) {
+        const written = await (current ? write.update(kind, current, next) : write.create(kind, next));
+        if (!write.isDryRun) inputs.outputs.set(name.field, written, context);
+      } else if (current) await write.delete(kind, current);
     } catch (thrown) {
       const error = new InputError(asError(thrown).message, { reason: 'ErrOutput' });
       const changing = sources.filter((source) => resultOf(source).change);
@@ -77,12 +83,29 @@ export function syncOutput(inputs: Inputs): Reconcile {
     for (const source of sources) await emitEvents(source, name, resultOf(source), context);
     for (const source of sources)
       if (!isPending(source)) await writeStatus(source.resource, name, resultOf(source).hash, context);
-    return sources.length + former.paused.size === 0 ? gone() : undefined;
+    if (sources.length + former.paused.size > 0) return;
+    inputs.outputs.delete(name, context);
+    return gone();
   };
 }
 
 function isPending({ content, error }: Source): boolean {
   return !content && !error;
+}
+
+function isUnread(source: Source): boolean {
+  return isPending(source) || source.error?.reason === ACCESS_DENIED;
+}
+
+/** On the output, because the resource is gone. It comes before the write, after which no record names the resource. */
+function reportKeptKeys(
+  output: Output,
+  { field }: OutputName,
+  { name, uid, keys }: ManagedKeys,
+  { events }: Context,
+): Promise<void> {
+  const message = `Weir did not see how AzureKeyVaultSecret ${name} was deleted, so its keys stay. Remove those that are not needed: ${keys.join(', ')}`;
+  return events.failing(KINDS[field], output, { topic: uid, reason: 'KeysKept', message });
 }
 
 async function emitEvents(

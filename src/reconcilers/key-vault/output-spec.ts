@@ -3,13 +3,18 @@ import { asError, InputError, objectNameSchema, parse, textValue } from '../../s
 import { dataKeySchema, conversionFor, type Conversion } from './content/conversion.ts';
 import type { AzureKeyVaultSecret } from './kind.ts';
 import { OUTPUT_FIELDS, type OutputField } from './output.ts';
+import { intervalSchema } from './settings.ts';
 import type { VaultObject } from './vault/api.ts';
 
 /** The validated spec of one of a resource's outputs. */
 export interface OutputSpec {
   readonly object: VaultObject;
   readonly conversion: Conversion;
+  /** A mistake that does not stop the output. */
+  readonly warning?: InputError;
 }
+
+const POLL_INTERVAL = 'kube-weir.dev/poll-interval';
 
 const lowerCase = textValue.string.toLowerCase();
 const unlessEmpty = textValue.string.transform((text) => text || undefined);
@@ -55,7 +60,11 @@ export function parseOutputSpec(resource: AzureKeyVaultSecret, field: OutputFiel
     const conversion = conversionFor(resource.spec, output);
     const { name, version } = vault.object;
     const object = { vault: vault.name, type: conversion.from, name, version: version || undefined };
-    return { object, conversion };
+    const interval = resource.metadata.annotations?.[POLL_INTERVAL];
+    if (interval === undefined) return { object, conversion };
+    const { data: intervalMs, error } = intervalSchema.safeParse(interval.trim());
+    const warning = error && new InputError(`${POLL_INTERVAL} is not used: it ${error.issues[0]?.message}`);
+    return { object: { ...object, intervalMs }, conversion, warning };
   } catch (error) {
     return error instanceof InputError ? error : new InputError(asError(error).message);
   }

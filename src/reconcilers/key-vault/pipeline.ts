@@ -2,16 +2,19 @@ import { filter, map, merge, type Observable } from 'rxjs';
 import {
   localCollection,
   wake,
-  watchOnDemand,
   watchScoped,
-  type OnDemand,
+  type Collection,
+  type KubeObject,
   type Runtime,
 } from '../../streams/index.ts';
-import { watchPermitted } from './access.ts';
+import { watchAccess } from './access.ts';
+import { trackDeletions, type Deletion } from './deletions.ts';
 import { syncOutput } from './effects.ts';
 import { AzureKeyVaultSecret } from './kind.ts';
-import { trackOrphans } from './orphans.ts';
-import { byOutput, KINDS, OUTPUT_FIELDS, outputKey, type Output, type OutputField } from './output.ts';
+import { gainsOrLosesOutput, reportNoOutput } from './no-output.ts';
+import { watchNotices } from './notices.ts';
+import { OutputCache } from './output-cache.ts';
+import { byOutput, KINDS, OUTPUT_FIELDS, outputKey, type OutputField } from './output.ts';
 import { RECORD_ANNOTATION } from './record.ts';
 import type { Settings } from './settings.ts';
 import type { VaultApi } from './vault/api.ts';
@@ -22,19 +25,17 @@ export function keyVaultPipeline(
   runtime: Runtime<Settings>,
   connectTo: (vault: string) => VaultApi,
 ): Observable<unknown> {
-  const { cluster, settings$, reconcile } = runtime;
+  const { cluster, settings$, reconcile, report } = runtime;
   const namespaces$ = settings$.pipe(map(({ namespaces }) => ({ namespaces })));
   const all = watchScoped(cluster, AzureKeyVaultSecret, namespaces$);
   const selected = watchScoped(cluster, AzureKeyVaultSecret, settings$, { serverSide: ['namespaces'] });
-  const permitted = watchPermitted(cluster, selected, settings$);
+  const { permitted, denied } = watchAccess(cluster, selected, settings$);
   const vaultObjects = pollVaultObjects(runtime, permitted, connectTo);
-  const watchOutputs = (field: OutputField): OnDemand<Output> => {
-    const metadata = watchScoped(cluster, KINDS[field], namespaces$, { metadataOnly: true });
-    return watchOnDemand(cluster, KINDS[field], metadata);
-  };
-  const outputs = { secret: watchOutputs('secret'), configMap: watchOutputs('configMap') };
-  const outputMetadata = [outputs.secret.metadata, outputs.configMap.metadata];
-  const orphans = localCollection<true>('orphaned resource');
+  const watchMetadata = (field: OutputField): Collection<KubeObject> =>
+    watchScoped(cluster, KINDS[field], namespaces$, { metadataOnly: true });
+  const watched = { secret: watchMetadata('secret'), configMap: watchMetadata('configMap') };
+  const [outputs, outputMetadata] = [new OutputCache(watched), Object.values(watched)];
+  const deletions = localCollection<Deletion>('deletion');
 
   const reports$ = merge(
     selected.changes$.pipe(wake(byOutput)),
@@ -44,15 +45,24 @@ export function keyVaultPipeline(
     ),
     // An output whose resources were deleted while Weir was down can be found only by its record.
     ...OUTPUT_FIELDS.map((field) =>
-      outputs[field].metadata.changes$.pipe(
+      watched[field].changes$.pipe(
         filter(({ before, after }) => !before && !!after?.metadata.annotations?.[RECORD_ANNOTATION]),
         wake(({ metadata }) => [outputKey(field, metadata.namespace, metadata.name)]),
       ),
     ),
   ).pipe(
-    reconcile(syncOutput({ all, selected, permitted, orphans, outputs, vaultObjects }), {
+    reconcile(syncOutput({ all, selected, permitted, deletions, outputs, vaultObjects }), {
       inputs: [all, selected, permitted, vaultObjects, ...outputMetadata],
     }),
   );
-  return merge(trackOrphans(all, outputMetadata, orphans), reports$);
+  return merge(
+    trackDeletions(all, outputMetadata, deletions),
+    reports$,
+    selected.changes$.pipe(
+      filter(gainsOrLosesOutput),
+      wake(),
+      reconcile(reportNoOutput(selected), { name: 'resources', inputs: [selected] }),
+    ),
+    report(watchNotices(runtime, denied, vaultObjects)),
+  );
 }

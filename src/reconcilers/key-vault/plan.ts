@@ -1,19 +1,19 @@
 import {
-  InputError,
   isOwnedBy,
   keyFor,
   ownerReference,
   sameData,
   splitApiVersion,
+  type InputError,
   type KubeObject,
   type OwnerReference,
 } from '../../streams/index.ts';
-import { findClashes } from './clashes.ts';
-import type { Content } from './content/render.ts';
+import { ALLOW_OVERWRITE, findConflicts, type OutputState } from './conflicts.ts';
 import { copyMetadata, type Contributor } from './copy-metadata.ts';
 import { AzureKeyVaultSecret } from './kind.ts';
 import { dataOf, KINDS, withData, type OutputData, type Output, type OutputName } from './output.ts';
-import { RECORD_ANNOTATION, recordOf, type OutputRecord, type ManagedKeys } from './record.ts';
+import { addedKeys, RECORD_ANNOTATION, recordOf, type OutputRecord, type ManagedKeys } from './record.ts';
+import { blanksFor } from './secret-types.ts';
 import type { Source } from './source.ts';
 
 export interface PlanInput {
@@ -22,7 +22,7 @@ export interface PlanInput {
   readonly sources: readonly Source[];
   /** By name: recorded resources that are out of scope, or still moving to another output. Their keys stay. */
   readonly paused?: ReadonlySet<string>;
-  /** By name: recorded resources that were deleted with orphaning. Their keys stay, and are no longer ours. */
+  /** By name: recorded resources that were deleted with orphaning, or may have been. Their keys stay, and are no longer ours. */
   readonly orphaned?: ReadonlySet<string>;
 }
 
@@ -41,37 +41,37 @@ export interface Plan {
   readonly results: ReadonlyMap<string, SourceResult>;
 }
 
-/** The API server insists on these keys, so in a Secret that stays they are blanked instead of pruned. */
-const REQUIRED_KEYS: ReadonlyMap<string, Readonly<Record<string, string>>> = new Map([
-  ['kubernetes.io/tls', { 'tls.crt': '', 'tls.key': '' }],
-  ['kubernetes.io/basic-auth', { username: '', password: '' }],
-  ['kubernetes.io/dockerconfigjson', { '.dockerconfigjson': '{}' }],
-  ['kubernetes.io/dockercfg', { '.dockercfg': '{}' }],
-  ['kubernetes.io/ssh-auth', { 'ssh-privatekey': '\n' }],
-] as [string, Record<string, string>][]);
-
 export function planOutput(input: PlanInput): Plan {
   const { name, current, paused, orphaned } = input;
   const sources = input.sources.toSorted(oldestFirst);
   const record = recordOf(current);
   const recorded = new Map(record?.shares.map((managed) => [managed.name, managed]));
   const pausedKeys = [...recorded.values()].filter((managed) => paused?.has(managed.name));
+  const prunable = [...recorded.values()].filter((managed) => !orphaned?.has(managed.name));
   const isTakeover = !record && sources.some(({ resource }) => current && isOwnedBy(current, resource));
-  const type = (current ?? sources.find(({ content }) => content))?.type ?? 'Opaque';
-  const conflicts = findConflicts(
-    name,
-    type,
-    !current || !!record || isTakeover,
-    sources,
-    recorded,
-    pausedKeys,
-  );
+  const type = current ? (current.type ?? 'Opaque') : typeFor(sources);
 
-  const existing = dataOf(name.field, current);
-  const sourcePlans = sources.map((source) => {
-    const { name } = source.resource.metadata;
-    return planSource(source, recorded.get(name), conflicts.get(name), current && existing);
-  });
+  const [existing, blanks] = [dataOf(name.field, current), blanksFor(type)];
+  const added = new Set(prunable.flatMap(addedKeys));
+  const inherited = inheritedUids(current, record);
+  const output: OutputState = {
+    title: `${KINDS[name.field].kind} ${name.name}`,
+    type,
+    isKnown: !current || !!record || isTakeover,
+    data: existing,
+    allowed: current?.metadata.annotations?.[ALLOW_OVERWRITE],
+    recorded,
+    paused: pausedKeys,
+    isForeign: (key, { resource }) =>
+      existing.has(key) &&
+      existing.get(key) !== blanks.get(key) &&
+      !added.has(key) &&
+      !inherited.has(resource.metadata.uid ?? ''),
+  };
+  const conflicts = findConflicts(output, sources);
+  const sourcePlans = sources.map((source) =>
+    planSource(source, output, !!current, conflicts.get(source.resource.metadata.name)),
+  );
   const results = new Map(sourcePlans.map(({ resource, result }) => [resource.metadata.name, result]));
   const contributors: Contributor[] = [
     ...sourcePlans.flatMap(({ resource, managed }) => (managed ? [{ resource, managed }] : [])),
@@ -80,11 +80,11 @@ export function planOutput(input: PlanInput): Plan {
   if (contributors.length === 0 && recorded.size === 0 && !isTakeover) return { next: current, results };
 
   const ours = new Set(contributors.flatMap(({ managed }) => managed.keys));
-  const prunable = [...recorded.values()].filter((managed) => !orphaned?.has(managed.name));
   const data = new Map([...existing, ...sourcePlans.flatMap(({ writes }) => [...(writes ?? [])])]);
-  for (const key of prunable.flatMap(({ keys }) => keys)) if (!ours.has(key)) data.delete(key);
+  for (const key of added) if (!ours.has(key)) data.delete(key);
 
-  const holdsForeignKeys = [...data.keys()].some((key) => !ours.has(key));
+  const removable = new Set(contributors.flatMap(({ managed }) => addedKeys(managed)));
+  const holdsForeignKeys = [...data.keys()].some((key) => !removable.has(key));
   // Until every source has been read, a key that looks foreign may still be a source's.
   const isKnownForeign =
     holdsForeignKeys && sourcePlans.every(({ writes }) => writes) && !pausedKeys.length && !orphaned?.size;
@@ -94,13 +94,14 @@ export function planOutput(input: PlanInput): Plan {
   const otherOwners = current?.metadata.ownerReferences?.filter((owner) => !isResource(owner)) ?? [];
   if (owned && contributors.length === 0 && recorded.size > 0 && otherOwners.length === 0) return { results };
 
-  for (const [key, blank] of Object.entries(REQUIRED_KEYS.get(type) ?? {}))
-    if (existing.has(key) && !data.has(key)) data.set(key, btoa(blank));
+  for (const [key, blank] of blanks) if (existing.has(key) && !data.has(key)) data.set(key, blank);
   const base = current ?? {
     metadata: { name: name.name, namespace: name.namespace },
     type: name.field === 'secret' ? type : undefined,
   };
-  const metadata = metadataFor(base, { of: keyFor(name), origin, owned }, prunable, contributors);
+  const unread = [...inherited.difference(new Set(contributors.map(({ managed }) => managed.uid)))].sort();
+  const summary = { of: keyFor(name), origin, owned, inherited: unread.length > 0 ? unread : undefined };
+  const metadata = metadataFor(base, summary, prunable, contributors);
   const ownerReferences = owned ? ownerReferencesFor(base, contributors) : otherOwners;
   const next = withData(name.field, { ...base, metadata: { ...metadata, ownerReferences } }, data);
   return { next, results };
@@ -110,62 +111,58 @@ function oldestFirst({ resource: { metadata: a } }: Source, { resource: { metada
   return `${a.creationTimestamp} ${a.name}` < `${b.creationTimestamp} ${b.name}` ? -1 : 1;
 }
 
-function findConflicts(
-  { field, name }: OutputName,
-  type: string,
-  isOurs: boolean,
-  sources: readonly Source[],
-  recorded: ReadonlyMap<string, ManagedKeys>,
-  pausedKeys: readonly ManagedKeys[],
-): Map<string, InputError> {
-  const output = `${KINDS[field].kind} ${name}`;
-  const conflicts = new Map<string, InputError>();
-  const claims = sources.map(({ resource: { metadata }, type: wantedType, content }) => {
-    const mismatch =
-      type !== 'Opaque' && !isOurs
-        ? `${output} is someone else's, and its type ${type} cannot be shared`
-        : wantedType !== type && `${output} has type ${type}, which cannot become ${wantedType}`;
-    const message = `${mismatch}: name another, or delete it`;
-    if (content && mismatch)
-      conflicts.set(metadata.name, new InputError(message, { reason: 'ErrResourceExists' }));
-    const wanted = content && !mismatch ? keysOf(content) : undefined;
-    return { name: metadata.name, current: recorded.get(metadata.name)?.keys ?? [], wanted };
-  });
-  const pausedClaims = pausedKeys.map(({ name, keys }) => ({ name, current: keys }));
-  for (const [source, { key, owner }] of findClashes([...claims, ...pausedClaims])) {
-    const message = `key ${key} of ${output} is written by ${owner}`;
-    conflicts.set(source, new InputError(message, { reason: 'ErrKeyClash' }));
-  }
-  return conflicts;
+/** A new Secret takes its type from the oldest source that names one, and that has content if any has. */
+function typeFor(sources: readonly Source[]): string {
+  const typed = sources.filter(({ type }) => type);
+  return (typed.find(({ content }) => content) ?? typed[0])?.type ?? 'Opaque';
 }
 
-function keysOf({ data }: Content): string[] {
-  return [...data.keys()].sort();
+/** Upstream marks each output that a resource writes to with an owner reference, and keeps no list of the keys. */
+function inheritedUids(current: Output | undefined, record: OutputRecord | undefined): Set<string> {
+  const owners = current?.metadata.ownerReferences?.filter(isResource).map(({ uid }) => uid) ?? [];
+  return new Set([...owners, ...(record?.inherited ?? [])]).difference(
+    new Set(record?.shares.map(({ uid }) => uid)),
+  );
 }
 
-/** What one source writes. `existing` is the output's data, or undefined if there is no output yet. */
+/** What one source writes. */
 function planSource(
-  { resource, content }: Source,
-  previous: ManagedKeys | undefined,
+  source: Source,
+  output: OutputState,
+  exists: boolean,
   error: InputError | undefined,
-  existing: OutputData | undefined,
 ): { resource: KubeObject; result: SourceResult; managed?: ManagedKeys; writes?: OutputData } {
+  const { resource, content } = source;
+  const [previous, existing] = [
+    output.recorded.get(resource.metadata.name),
+    exists ? output.data : undefined,
+  ];
   const { name, uid = '' } = resource.metadata;
   if (!content || error)
     return { resource, result: { error, hash: previous?.hash }, managed: previous && { ...previous, uid } };
 
-  const keys = keysOf(content);
+  const keys = [...content.data.keys()].sort();
+  const adopted = keys.filter((key) => output.isForeign(key, source));
   const isChanged =
     !existing ||
     keys.some((key) => existing.get(key) !== content.data.get(key)) ||
-    previous?.keys.some((key) => existing.has(key) && !content.data.has(key));
+    (previous && addedKeys(previous))?.some((key) => existing.has(key) && !content.data.has(key));
   // A new version with the same content is not worth a write.
   const { version, hash } = previous && !isChanged && sameData(previous.keys, keys) ? previous : content;
   const change = !existing ? 'created' : previous && previous.version !== version ? 'rotated' : 'updated';
   return {
     resource,
     result: { hash, change: isChanged ? change : undefined },
-    managed: { name, uid, keys, labels: [], annotations: [], version, hash },
+    managed: {
+      name,
+      uid,
+      keys,
+      adopted: adopted.length > 0 ? adopted : undefined,
+      labels: [],
+      annotations: [],
+      version,
+      hash,
+    },
     writes: content.data,
   };
 }
@@ -184,7 +181,7 @@ function metadataFor(
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const { [RECORD_ANNOTATION]: _, ...others } = annotations.values;
   // An output that was never ours, and holds nothing of ours, keeps no record.
-  const isReleased = shares.length === 0 && record.origin === 'other';
+  const isReleased = shares.length === 0 && record.origin === 'other' && !record.inherited;
   return {
     ...metadata,
     labels: labels.values,

@@ -10,6 +10,8 @@ const managedKeysSchema = z.object({
   name: z.string(),
   uid: z.string(),
   keys: names,
+  /** Those of `keys` that were there before. They are kept up to date, and never removed. */
+  adopted: names.optional(),
   labels: names.default([]),
   annotations: names.default([]),
   version: z.string(),
@@ -23,6 +25,8 @@ const recordSchema = z.object({
   origin: z.enum(['weir', 'upstream', 'other']),
   /** Whether it was given owner references. */
   owned: z.boolean(),
+  /** The uids of resources that wrote to it under upstream, and whose keys are not known yet. */
+  inherited: names.optional(),
   shares: z.array(managedKeysSchema),
 });
 
@@ -35,4 +39,9 @@ export type OutputRecord = z.infer<typeof recordSchema>;
 export function recordOf(output: KubeObject | undefined): OutputRecord | undefined {
   const record = parseStored(recordSchema, output?.metadata.annotations?.[RECORD_ANNOTATION]);
   return output && record?.of === keyOf(output) ? record : undefined;
+}
+
+/** The keys that Weir added, and so may remove. */
+export function addedKeys({ keys, adopted }: ManagedKeys): string[] {
+  return adopted ? keys.filter((key) => !adopted.includes(key)) : keys;
 }

@@ -16,15 +16,20 @@ const accessRule = z
     'needs namespaces or namespaceSelector (an empty selector means every namespace)',
   );
 
+export const intervalSchema = durationSchema.refine(
+  (ms) => ms >= 100 && ms <= 86_400_000,
+  'must be between 100ms and 24h',
+);
+
 export const settingsSchema = z.object({
-  pollInterval: durationSchema
-    .refine((ms) => ms >= 100 && ms <= 86_400_000, 'must be between 100ms and 24h')
-    .prefault('30s')
-    .describe('How often each vault is checked for changes.'),
+  pollInterval: intervalSchema.prefault('30s').describe('How often each vault is checked for changes.'),
+  minPollInterval: intervalSchema
+    .prefault('5s')
+    .describe("A resource's own interval is raised to this, or to `pollInterval` if that is shorter."),
   access: z
     .array(accessRule)
     .optional()
-    .describe('Which namespaces may read which vaults. Absent: all may read all. Empty: none may.'),
+    .describe('Which namespaces may read which vaults. With no rule, nothing is read.'),
   ...scopeFields,
 });
 

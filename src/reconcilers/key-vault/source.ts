@@ -1,16 +1,19 @@
 import { InputError, type EventMessage } from '../../streams/index.ts';
+import { ruleText } from './access.ts';
 import type { Content, Render } from './content/render.ts';
 import type { AzureKeyVaultSecret } from './kind.ts';
 import { parseOutputSpec } from './output-spec.ts';
 import type { OutputField } from './output.ts';
-import { pathOf } from './vault/api.ts';
+import { pathOf, pollKeyOf } from './vault/api.ts';
 import type { PollResult } from './vault/polled-object.ts';
+
+export const ACCESS_DENIED = 'ErrAccessDenied';
 
 /** A resource that names an output, and what it has for it. With no content, what it wrote before stays. */
 export interface Source {
   readonly resource: AzureKeyVaultSecret;
-  /** The type that the Secret should have. */
-  readonly type: string;
+  /** The type that the Secret should have. Absent: `Opaque`, or the type that another resource gives it. */
+  readonly type?: string;
   /** The path of the vault object. */
   readonly path?: string;
   readonly content?: Content;
@@ -24,11 +27,11 @@ export async function readSource(
   resource: AzureKeyVaultSecret,
   field: OutputField,
   isPermitted: boolean,
-  readObject: (path: string) => Promise<PollResult | undefined>,
+  readObject: (pollKey: string) => Promise<PollResult | undefined>,
   render: Render,
 ): Promise<Source | undefined> {
   const { secret } = resource.spec.output ?? {};
-  const type = (field === 'secret' && secret?.type?.trim()) || 'Opaque';
+  const type = (field === 'secret' && secret?.type?.trim()) || undefined;
   const spec = parseOutputSpec(resource, field);
   const secretSpec = field === 'configMap' && secret ? parseOutputSpec(resource, 'secret') : undefined;
   if (spec instanceof InputError) {
@@ -40,17 +43,19 @@ export async function readSource(
   const isReportedBySecret = secretSpec && 'conversion' in secretSpec && pathOf(secretSpec.object) === path;
   const source = { resource, type, path, isReportedBySecret };
   if (!isPermitted) {
-    const message = `keyVault.access does not let namespace ${resource.metadata.namespace} read vault ${spec.object.vault}`;
-    return { ...source, error: new InputError(message, { reason: 'ErrAccessDenied' }) };
+    const [{ vault }, { namespace = '' }] = [spec.object, resource.metadata];
+    const message = `namespace ${namespace} may not read vault ${vault}: to allow it, add ${ruleText([vault], [namespace])} to keyVault.access in the WeirConfig`;
+    return { ...source, error: new InputError(message, { reason: ACCESS_DENIED }) };
   }
 
-  const polled = await readObject(path);
+  const polled = await readObject(pollKeyOf(spec.object));
   if (!polled) return undefined;
   const content = polled.version && render(polled.version, spec.conversion);
   if (content instanceof InputError) {
-    const error = new InputError(`cannot use ${path}: ${content.message}`, { reason: 'ErrContent' });
+    const target = 'key' in spec.conversion ? ` for key ${spec.conversion.key}` : '';
+    const error = new InputError(`cannot use ${path}${target}: ${content.message}`, { reason: 'ErrContent' });
     return { resource, type, path, error };
   }
   const message = `cannot read ${path}: ${polled.error}`;
-  return { ...source, content, error: polled.error ? { reason: 'ErrAzureVault', message } : undefined };
+  return { ...source, content, error: polled.error ? { reason: 'ErrAzureVault', message } : spec.warning };
 }

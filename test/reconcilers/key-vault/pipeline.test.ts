@@ -1,14 +1,14 @@
 import { expect, test } from '@jest/globals';
 import { ignoreElements, map, merge, tap, timer } from 'rxjs';
+import { trackDeletions } from '../../../src/reconcilers/key-vault/deletions.ts';
 import { keyVault } from '../../../src/reconcilers/key-vault/index.ts';
 import { AzureKeyVaultSecret } from '../../../src/reconcilers/key-vault/kind.ts';
-import { trackOrphans } from '../../../src/reconcilers/key-vault/orphans.ts';
 import { keyVaultPipeline } from '../../../src/reconcilers/key-vault/pipeline.ts';
 import { pollVaultObjects } from '../../../src/reconcilers/key-vault/vault/collection.ts';
 import { localCollection, Secret } from '../../../src/streams/index.ts';
 import { collectionFrom, marbles, memoryCluster, memoryRuntime } from '../../../src/testing/index.ts';
 import { eventually } from '../../support/eventually.ts';
-import { vaultSecret } from '../../support/vault-server.ts';
+import { OPEN_ACCESS, vaultSecret } from '../../support/vault-server.ts';
 
 /** A vault in which every secret holds its name, after `delayMs(name)`. */
 const vaultWith = (delayMs) => () => ({
@@ -59,6 +59,24 @@ test('an edit that names another object reads that one', () => {
   expect(expectPolled([vaultSecret('a')], edit, '-----a--A-b')).toEqual(['a', 'b']);
 });
 
+test("a resource's own interval is not the vault's, and is raised to the shortest that is allowed", () => {
+  const gets = { plain: 0, slow: 0, quick: 0, greedy: 0 };
+  marbles(({ expectObservable }) => {
+    const cluster = memoryCluster();
+    for (const [name, every] of [['plain'], ['slow', '1h'], ['quick', ' 10s'], ['greedy', '100ms']])
+      cluster.api.put(
+        AzureKeyVaultSecret,
+        vaultSecret(name, { annotations: { 'kube-weir.dev/poll-interval': every } }),
+      );
+    const get = ({ name }) =>
+      timer(1).pipe(map(() => ({ id: String(++gets[name]), value: '', updatedMs: -1e9 })));
+    const runtime = memoryRuntime(keyVault, { cluster });
+    const objects = pollVaultObjects(runtime, cluster.watch(AzureKeyVaultSecret), () => ({ get }));
+    expectObservable(objects.changes$.pipe(ignoreElements()), '^ 61s !').toBe('');
+  });
+  expect(gets).toEqual({ plain: 3, slow: 1, quick: 7, greedy: 13 });
+});
+
 test('an orphaned resource is remembered until no output records it', () => {
   marbles(({ cold, expectObservable }) => {
     const deleted = (uid, finalizers) => ({
@@ -73,12 +91,12 @@ test('an orphaned resource is remembered until no output records it', () => {
     };
     const resources = collectionFrom('AzureKeyVaultSecret', cold('-de', contents));
     const outputs = collectionFrom('Secret', cold('r 90s e', contents));
-    const orphans = localCollection('orphan');
+    const deletions = localCollection('deletion');
     const changed$ = merge(
-      orphans.changes$.pipe(map(({ key, after }) => (after ? key : key.toUpperCase()))),
-      merge(outputs.state$, trackOrphans(resources, [outputs], orphans)).pipe(ignoreElements()),
+      deletions.changes$.pipe(map(({ key, after }) => (after ? key : key.toUpperCase()))),
+      merge(outputs.state$, trackDeletions(resources, [outputs], deletions)).pipe(ignoreElements()),
     );
-    expectObservable(changed$, '^ 200s !').toBe('-(ab) 59996ms B 59999ms A');
+    expectObservable(changed$, '^ 200s !').toBe('-(ab) 119995ms B 59999ms A');
   });
 });
 
@@ -86,7 +104,11 @@ async function run(settings, until) {
   const cluster = memoryCluster();
   const activity = [];
   for (const name of ['quick', 'slow']) cluster.api.put(AzureKeyVaultSecret, shared(name));
-  const runtime = memoryRuntime(keyVault, { cluster, settings, observe: (each) => activity.push(each) });
+  const runtime = memoryRuntime(keyVault, {
+    cluster,
+    settings: { access: OPEN_ACCESS, ...settings },
+    observe: (each) => activity.push(each),
+  });
   const running = keyVaultPipeline(
     runtime,
     vaultWith((name) => (name === 'slow' ? 50 : 0)),

@@ -103,7 +103,7 @@ test('labels and annotations follow the resource, even in an outage, but for tra
 
 test("a ConfigMap takes bytes in binaryData, and others' keys stay where they are", () => {
   const current = {
-    metadata: { name: 'out', namespace: 'ns' },
+    metadata: { name: 'out', namespace: 'ns', annotations: { 'kube-weir.dev/allow-overwrite': '*' } },
     data: { n: 'mangled' },
     binaryData: { theirs: btoa('text') },
   };

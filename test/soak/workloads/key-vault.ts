@@ -1,5 +1,6 @@
 import { deepStrictEqual } from 'node:assert';
 import { AzureKeyVaultSecret } from '../../../src/reconcilers/key-vault/kind.ts';
+import { recordOf } from '../../../src/reconcilers/key-vault/record.ts';
 import { Secret } from '../../../src/streams/index.ts';
 import { secretData } from '../../support/vault-outputs.ts';
 import { startVaultServer, vaultSecret } from '../../support/vault-server.ts';
@@ -17,6 +18,10 @@ const FAULTS = [
   { status: 429, code: 'Throttled', headers: { 'retry-after': '1' } },
 ];
 
+function recordedKeys(metadata) {
+  return recordOf(metadata && { metadata })?.shares.flatMap(({ keys }) => keys) ?? [];
+}
+
 export async function start(box) {
   const azure = await startVaultServer();
   const vault = azure.vault();
@@ -33,6 +38,17 @@ export async function start(box) {
   const unlessMissing = (error) => {
     if (error.code !== 404) throw error;
   };
+
+  /** Weir lets go of the keys of a resource whose deletion it did not see. This removes them, as their owner would. */
+  async function removeKeptKeys(output) {
+    const key = `${namespace}/${output}`;
+    const { data = {}, metadata } = (await box.get(Secret, key)) ?? {};
+    const kept = RESOURCES.filter((name) => name in data && !recordedKeys(metadata).includes(name));
+    if (kept.length === 0) return;
+    if (kept.length === Object.keys(data).length) return box.delete(Secret, key);
+    const removed = Object.fromEntries(kept.map((name) => [name, null]));
+    await box.patch(Secret, key, { metadata: { resourceVersion: metadata.resourceVersion }, data: removed });
+  }
 
   await box.namespace(namespace);
   const theirs = await box.create(Secret, {
@@ -56,9 +72,9 @@ export async function start(box) {
     async (random) => {
       // With the resourceVersion, so that it spoils only a key that is still ours.
       const key = `${namespace}/${pick(random, OUTPUTS)}`;
-      const { data = {}, metadata } = (await box.get(Secret, key)) ?? {};
+      const { metadata } = (await box.get(Secret, key)) ?? {};
       const name = pick(random, RESOURCES);
-      if (name in data)
+      if (recordedKeys(metadata).includes(name))
         await box.patch(Secret, key, {
           metadata: { resourceVersion: metadata.resourceVersion },
           stringData: { [name]: 'spoilt' },
@@ -67,7 +83,7 @@ export async function start(box) {
   ];
 
   return {
-    config: { keyVault: { pollInterval: '500ms' } },
+    config: { keyVault: { access: [{ vaults: ['main'], namespaces: [namespace] }], pollInterval: '500ms' } },
     args: azure.args,
     env: azure.env,
     edit: async (random) => pick(random, edits)(random),
@@ -82,6 +98,7 @@ export async function start(box) {
     async check() {
       const all = await resources();
       for (const output of OUTPUTS) {
+        await removeKeptKeys(output);
         const entries = all
           .filter(({ spec }) => spec.output.secret.name === output)
           .map(({ metadata, spec }) => [metadata.name, values.get(spec.vault.object.name)]);

@@ -8,7 +8,7 @@ import {
   type TokenCredential,
 } from '@azure/identity';
 import { asError, InputError } from '../../../streams/index.ts';
-import { readBundle, serverFirst } from '../content/bundle.ts';
+import { bundleOf, readKeysAndChain, serverFirst } from '../content/bundle.ts';
 import { VaultError } from '../vault/api.ts';
 import type { Cloud, Env, Identity } from './identity.ts';
 import { createTransport } from './transport.ts';
@@ -66,7 +66,7 @@ async function pemOf(path: string, password: string | undefined): Promise<string
   try {
     const file = await readFile(path);
     if (file.includes('-----BEGIN ')) return file.toString();
-    const bundle = readBundle(file, password);
+    const bundle = bundleOf(readKeysAndChain(file, password));
     return [bundle.key.export({ type: 'pkcs8', format: 'pem' }), ...serverFirst(bundle)].join('');
   } catch (error) {
     throw new InputError(`cannot read ${path}: ${asError(error).message}`);

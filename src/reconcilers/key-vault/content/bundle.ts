@@ -2,6 +2,7 @@ import { createPrivateKey, X509Certificate, type KeyObject } from 'node:crypto';
 import forge from 'node-forge';
 import { InputError } from '../../../streams/index.ts';
 import { parseOrThrow } from './parsing.ts';
+import { readPfx, type KeysAndChain } from './pfx.ts';
 
 /** A private key and its certificates. */
 export interface CertificateBundle {
@@ -11,15 +12,17 @@ export interface CertificateBundle {
   readonly chain: readonly X509Certificate[];
 }
 
-type KeysAndChain = { keys: KeyObject[]; chain: X509Certificate[] };
-
-const { asn1, pem, pkcs12, pki } = forge;
+const { pem } = forge;
 
 /** Reads a PEM or PFX file. */
-export function readBundle(file: Buffer, password = ''): CertificateBundle {
-  const { keys, chain } = file.includes('-----BEGIN ')
+export function readKeysAndChain(file: Buffer, password = ''): KeysAndChain {
+  return file.includes('-----BEGIN ')
     ? parseOrThrow('its PEM is damaged or encrypted', () => readPem(file.toString()))
     : parseOrThrow('it is not a PFX, or is locked with a password', () => readPfx(file, password));
+}
+
+/** Throws unless there is one key, and a certificate for it. */
+export function bundleOf({ keys, chain }: KeysAndChain): CertificateBundle {
   const [key] = keys;
   if (!key) throw new InputError('it holds no private key: a certificate must be exportable');
   if (keys.length > 1) throw new InputError('it holds more than one private key');
@@ -28,6 +31,20 @@ export function readBundle(file: Buffer, password = ''): CertificateBundle {
   const leaf = chain.find((certificate) => certificate.checkPrivateKey(key));
   if (!leaf) throw new InputError('it holds no certificate for its private key');
   return { key, leaf, chain };
+}
+
+/** Whether the first certificate is the key's, as every TLS server requires. */
+export function isKeyPair(chain: Buffer, key: Buffer): boolean {
+  try {
+    return new X509Certificate(chain).checkPrivateKey(createPrivateKey(key));
+  } catch {
+    return false;
+  }
+}
+
+/** The key's own certificate, then the others in the order of the file. */
+export function leafFirst({ leaf, chain }: CertificateBundle): X509Certificate[] {
+  return [...new Set([leaf, ...chain])];
 }
 
 /** The key's own certificate, then each issuer in turn, then any others. */
@@ -50,31 +67,4 @@ function readPem(text: string): KeysAndChain {
     keys: ofType('PRIVATE KEY').map((block) => createPrivateKey(block)),
     chain: ofType('CERTIFICATE').map((block) => new X509Certificate(block)),
   };
-}
-
-function readPfx(file: Buffer, password: string): KeysAndChain {
-  const bags = openPfx(asn1.fromDer(file.toString('binary')), password).safeContents.flatMap(
-    ({ safeBags }) => safeBags,
-  );
-  const der = (value: forge.asn1.Asn1): Buffer => Buffer.from(asn1.toDer(value).getBytes(), 'binary');
-  // The library parses only RSA, and returns anything else as raw ASN.1.
-  return {
-    keys: bags
-      .filter(({ type }) => type !== pki.oids.certBag)
-      .map((bag) => der(bag.key ? pki.wrapRsaPrivateKey(pki.privateKeyToAsn1(bag.key)) : bag.asn1))
-      .map((key) => createPrivateKey({ key, format: 'der', type: 'pkcs8' })),
-    chain: bags
-      .filter(({ type }) => type === pki.oids.certBag)
-      .map((bag) => new X509Certificate(der(bag.cert ? pki.certificateToAsn1(bag.cert) : bag.asn1))),
-  };
-}
-
-/** PKCS#12 has two ways to say "no password", which give different keys, and a file does not tell which it used. */
-function openPfx(file: forge.asn1.Asn1, password: string): forge.pkcs12.Pkcs12Pfx {
-  try {
-    return pkcs12.pkcs12FromAsn1(file, true, password);
-  } catch (error) {
-    if (password) throw error;
-    return pkcs12.pkcs12FromAsn1(file, true, null as unknown as string);
-  }
 }

@@ -20,7 +20,12 @@ export type Conversion = {
   readonly transforms?: readonly Transform[];
 } & (
   | { readonly as: 'value' | 'json' | 'bundle' | 'leaf' | 'modulus'; readonly key: string }
-  | { readonly as: 'tls'; readonly serverFirst: boolean }
+  | {
+      readonly as: 'tls';
+      readonly serverFirst: boolean;
+      /** A value that has no private key becomes `ca.crt`. */
+      readonly mayBeCa?: true;
+    }
   | { readonly as: 'entries'; readonly format: 'json' | 'yaml' }
   | { readonly as: 'basic-auth' }
 );
@@ -65,7 +70,12 @@ function secretConversion(options: OutputOptions): Conversion {
   const from = 'secrets';
   switch (options.type) {
     case 'kubernetes.io/tls':
-      return { from, as: 'tls', serverFirst: options.chainOrder !== undefined };
+      return {
+        from,
+        as: 'tls',
+        serverFirst: options.chainOrder !== undefined,
+        mayBeCa: options.dataKey === 'ca.crt' || undefined,
+      };
     case 'kubernetes.io/basic-auth':
       return { from, as: 'basic-auth' };
     case 'kubernetes.io/dockerconfigjson':

@@ -1,12 +1,12 @@
 import { hash, X509Certificate } from 'node:crypto';
-import { FAILSAFE_SCHEMA, nullCoreTag } from 'js-yaml';
 import * as z from 'zod';
-import { InputError, isJsonObject } from '../../../streams/index.ts';
+import { InputError } from '../../../streams/index.ts';
 import type { OutputData } from '../output.ts';
 import type { ObjectVersion } from '../vault/api.ts';
-import { readBundle, serverFirst, type CertificateBundle } from './bundle.ts';
-import { dataKeySchema, type Conversion, type Transform } from './conversion.ts';
-import { loadYaml, parseOrThrow } from './parsing.ts';
+import { bundleOf, leafFirst, readKeysAndChain, serverFirst } from './bundle.ts';
+import type { Conversion, Transform } from './conversion.ts';
+import { topLevelEntries } from './entries.ts';
+import { MAX_BYTES, parseOrThrow, TOO_LARGE } from './parsing.ts';
 
 export interface Content {
   readonly data: OutputData;
@@ -19,12 +19,6 @@ export interface Content {
 export type Render = (version: ObjectVersion, conversion: Conversion) => Content | InputError;
 
 type Entry = readonly [key: string, value: Buffer | string];
-
-const MAX_BYTES = 1024 * 1024;
-const TOO_LARGE = 'it would take more than the 1 MiB that an output can hold';
-
-/** Every scalar keeps its source text, except null. */
-const TEXT_SCHEMA = FAILSAFE_SCHEMA.withTags(nullCoreTag);
 
 export const render: Render = ({ id, value }, conversion) => {
   try {
@@ -91,16 +85,13 @@ function entriesOf(bytes: Buffer, conversion: Conversion): Entry[] {
         ['password', bytes.subarray(colon + 1)],
       ];
     }
-    case 'tls': {
-      const { bundle } = decodeBundle(bytes);
-      const type = bundle.key.asymmetricKeyType === 'rsa' ? 'pkcs1' : 'sec1';
-      return [
-        ['tls.crt', (conversion.serverFirst ? serverFirst(bundle) : bundle.chain).join('')],
-        ['tls.key', bundle.key.export({ type, format: 'pem' })],
-      ];
+    case 'tls':
+      return tlsEntries(bytes, conversion);
+    case 'bundle': {
+      const file = fileIn(bytes);
+      bundleOf(readKeysAndChain(file));
+      return [[conversion.key, file]];
     }
-    case 'bundle':
-      return [[conversion.key, decodeBundle(bytes).file]];
     case 'leaf': {
       const der = Buffer.from(bytes.toString(), 'base64');
       return [
@@ -118,29 +109,20 @@ function entriesOf(bytes: Buffer, conversion: Conversion): Entry[] {
   }
 }
 
-/** A PFX is base64 in the vault, unless a transform has decoded it: DER starts with 0x30, and its base64 with M. */
-function decodeBundle(bytes: Buffer): { file: Buffer; bundle: CertificateBundle } {
-  const isFile = bytes.includes('-----BEGIN ') || bytes[0] === 0x30;
-  const file = isFile ? bytes : fromBase64(bytes, 'it is neither PEM nor a base64 PFX');
-  return { file, bundle: readBundle(file) };
+function tlsEntries(bytes: Buffer, conversion: Extract<Conversion, { as: 'tls' }>): Entry[] {
+  const file = readKeysAndChain(fileIn(bytes));
+  if (conversion.mayBeCa && file.keys.length === 0 && file.chain.length > 0)
+    return [['ca.crt', file.chain.join('')]];
+  const bundle = bundleOf(file);
+  const type = bundle.key.asymmetricKeyType === 'rsa' ? 'pkcs1' : 'sec1';
+  return [
+    ['tls.crt', (conversion.serverFirst ? serverFirst(bundle) : leafFirst(bundle)).join('')],
+    ['tls.key', bundle.key.export({ type, format: 'pem' })],
+  ];
 }
 
-function topLevelEntries(bytes: Buffer, format: 'json' | 'yaml'): Entry[] {
-  const text = new TextDecoder().decode(bytes);
-  const notAMap = `it is not a ${format.toUpperCase()} map`;
-  const map = parseOrThrow<unknown>(notAMap, () =>
-    format === 'json' ? JSON.parse(text) : loadYaml(text, TEXT_SCHEMA),
-  );
-  if (!isJsonObject(map)) throw new InputError(notAMap);
-
-  // YAML aliases let a small text stand for a huge one.
-  let size = 0;
-  return Object.entries(map).map(([key, entry]) => {
-    const value = entry ?? '';
-    if (!dataKeySchema.safeParse(key).success)
-      throw new InputError('one of its keys holds more than letters, digits, hyphens, underscores and dots');
-    if (typeof value !== 'string') throw new InputError('one of its values is not a string');
-    if ((size += value.length) > MAX_BYTES) throw new InputError(TOO_LARGE);
-    return [key, value];
-  });
+/** A PFX is base64 in the vault, unless a transform has decoded it: DER starts with 0x30, and its base64 with M. */
+function fileIn(bytes: Buffer): Buffer {
+  const isFile = bytes.includes('-----BEGIN ') || bytes[0] === 0x30;
+  return isFile ? bytes : fromBase64(bytes, 'it is neither PEM nor a base64 PFX');
 }

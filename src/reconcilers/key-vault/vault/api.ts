@@ -10,15 +10,29 @@ export interface VaultObject {
   readonly name: string;
   /** Absent: the latest. */
   readonly version?: string;
+  /** Set if a resource asks for an interval of its own. The object is then polled apart from the vault's rounds. */
+  readonly intervalMs?: number;
 }
 
 export function pathOf({ vault, type, name, version }: VaultObject): string {
   return [vault, type, name, version].filter(Boolean).join('/');
 }
 
-export function objectFromPath(path: string): VaultObject {
+/** Resources share the reads of an object if they have the same key: its path, and any interval of their own. */
+export function pollKeyOf(object: VaultObject): string {
+  return object.intervalMs ? `${pathOf(object)}@${object.intervalMs}` : pathOf(object);
+}
+
+export function objectFromKey(key: string): VaultObject {
+  const [path = '', interval] = key.split('@');
   const [vault = '', type, name = '', version] = path.split('/');
-  return { vault, type: type as ObjectType, name, version };
+  return {
+    vault,
+    type: type as ObjectType,
+    name,
+    version,
+    intervalMs: interval ? Number(interval) : undefined,
+  };
 }
 
 export interface ObjectVersion {

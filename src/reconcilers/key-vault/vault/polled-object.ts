@@ -1,4 +1,3 @@
-import { BehaviorSubject, skip, type Observable } from 'rxjs';
 import type { Clock } from '../../../streams/index.ts';
 import type { ObjectVersion, VaultError, VaultObject } from './api.ts';
 
@@ -17,23 +16,23 @@ const CLOCK_SKEW_MS = 300_000;
 /** The state of one polled object: its latest result, and whether a list is enough to show a change. */
 export class PolledObject {
   readonly object: VaultObject;
-  readonly #result = new BehaviorSubject<PollResult>({});
-  /** Each new result. */
-  readonly results$: Observable<PollResult> = this.#result.pipe(skip(1));
+  readonly #onResult: (result: PollResult) => void;
+  #result: PollResult = {};
   #timestamp?: { readonly updatedMs: number; readonly firstSeenAt: number; readonly isFinal: boolean };
   #isInOutage = false;
 
-  constructor(object: VaultObject) {
+  constructor(object: VaultObject, onResult: (result: PollResult) => void) {
     this.object = object;
+    this.#onResult = onResult;
   }
 
   /** Its last get failed, or a newer version may have the same timestamp, which no list would show. */
   get needsGet(): boolean {
-    return !!this.#result.value.error || (!this.object.version && this.#timestamp?.isFinal === false);
+    return !!this.#result.error || (!this.object.version && this.#timestamp?.isFinal === false);
   }
 
   differsFrom(listedMs: number | undefined): boolean {
-    const { version, error } = this.#result.value;
+    const { version, error } = this.#result;
     return version !== undefined && !error && listedMs !== this.#timestamp?.updatedMs;
   }
 
@@ -48,16 +47,21 @@ export class PolledObject {
     const isFinal = sentAt - firstSeenAt >= TIMESTAMP_FINAL_MS || clock.now() - updatedMs > CLOCK_SKEW_MS;
     this.#timestamp = { updatedMs, firstSeenAt, isFinal };
     this.#isInOutage = false;
-    const { version, error } = this.#result.value;
-    if (error || version?.id !== id || version.value !== value) this.#result.next({ version: { id, value } });
+    const { version, error } = this.#result;
+    if (error || version?.id !== id || version.value !== value) this.#emit({ version: { id, value } });
   }
 
   /** An outage keeps its first message, so that it is one Event. A refusal drops the last value. */
   onFailure({ type, message }: VaultError): void {
-    const { version, error } = this.#result.value;
+    const { version, error } = this.#result;
     const isOutage = type !== 'refused';
     const isNew = isOutage ? !this.#isInOutage : message !== error;
     this.#isInOutage = isOutage;
-    if (isNew) this.#result.next({ version: isOutage ? version : undefined, error: message });
+    if (isNew) this.#emit({ version: isOutage ? version : undefined, error: message });
+  }
+
+  #emit(result: PollResult): void {
+    this.#result = result;
+    this.#onResult(result);
   }
 }

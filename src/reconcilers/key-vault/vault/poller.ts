@@ -1,28 +1,26 @@
 import {
+  asyncScheduler,
   catchError,
-  defer,
   EMPTY,
-  finalize,
   from,
   ignoreElements,
   interval,
   map,
   merge,
   mergeMap,
+  Observable,
   startWith,
   Subject,
   switchMap,
   take,
-  takeUntil,
   tap,
   timer,
   toArray,
-  type Observable,
 } from 'rxjs';
 import { workQueue, type Clock, type Trigger } from '../../../streams/index.ts';
 import {
   OBJECT_TYPES,
-  pathOf,
+  pollKeyOf,
   type ObjectType,
   type VaultApi,
   type VaultError,
@@ -49,7 +47,7 @@ export class Poller {
   /** How many requests the last list of each type took. */
   readonly #listCost = new Map<ObjectType, number>();
   readonly #failingSince = new Map<string, number>();
-  /** The queue's keys are the paths of objects to get, and the object types to list. */
+  /** The queue's keys are the poll keys of objects to get, and the object types to list. */
   readonly #now = new Subject<string>();
   readonly #withinInterval = new Subject<readonly string[]>();
   readonly #pauses = new Subject<number>();
@@ -92,49 +90,54 @@ export class Poller {
     );
   }
 
-  /** Polls an object, also whenever `refresh$` emits. Needs `run` subscribed, and one subscriber per object. */
-  poll(object: VaultObject, refresh$: Observable<unknown>): Observable<PollResult> {
-    const path = pathOf(object);
-    return defer(() => {
-      const polled = new PolledObject(object);
-      this.#objects.set(path, polled);
-      const slowFirstRead$ = timer(FIRST_READ_MS).pipe(
-        takeUntil(polled.results$),
-        map(() => ({})),
-      );
-      const gets$ = refresh$.pipe(
-        startWith(undefined),
-        tap(() => this.#now.next(path)),
-        ignoreElements(),
-      );
-      return merge(slowFirstRead$, polled.results$, gets$);
-    }).pipe(
-      finalize(() => {
-        this.#objects.delete(path);
-        this.#failingSince.delete(path);
-      }),
-    );
+  /** Polls an object. Needs `run` subscribed, and one subscriber per object. */
+  poll(object: VaultObject): Observable<PollResult> {
+    const key = pollKeyOf(object);
+    // Not a pipeline, whose subscribers would take kilobytes for each of thousands of objects.
+    return new Observable((subscriber) => {
+      const slowFirstRead = asyncScheduler.schedule(() => subscriber.next({}), FIRST_READ_MS);
+      const onResult = (result: PollResult): void => {
+        slowFirstRead.unsubscribe();
+        subscriber.next(result);
+      };
+      this.#objects.set(key, new PolledObject(object, onResult));
+      this.refresh(key);
+      return () => {
+        slowFirstRead.unsubscribe();
+        this.#objects.delete(key);
+        this.#failingSince.delete(key);
+      };
+    });
   }
 
-  /** Starts the lists that take fewer requests than gets would, and returns the paths that need a get anyway. */
+  /** Reads an object at once, if it is being polled here. */
+  refresh(key: string): void {
+    if (this.#objects.has(key)) this.#now.next(key);
+  }
+
+  /** Starts the lists that take fewer requests than gets would, and returns the keys that need a get anyway. */
   #startRound(round: number): string[] {
     // A list that was forbidden or too long may no longer be.
     if (round % FULL_READ_ROUNDS === FULL_READ_ROUNDS - 1) this.#listCost.clear();
     const listed = OBJECT_TYPES.filter(
       (type) => this.#unpinned(type).length > (this.#listCost.get(type) ?? 1),
     );
-    const due = [...this.#objects.values()].filter(
+    const due = this.#inRounds().filter(
       ({ object, needsGet }, position) =>
         needsGet ||
         (position + round + 1) % FULL_READ_ROUNDS === 0 ||
         !(object.version || listed.includes(object.type)),
     );
     for (const type of listed) this.#now.next(type);
-    return due.map(({ object }) => pathOf(object));
+    return due.map(({ object }) => pollKeyOf(object));
   }
 
   #unpinned(type: ObjectType): PolledObject[] {
-    return [...this.#objects.values()].filter(({ object }) => object.type === type && !object.version);
+    return this.#inRounds().filter(({ object }) => object.type === type && !object.version);
+  }
+
+  #inRounds(): PolledObject[] {
+    return [...this.#objects.values()].filter(({ object }) => !object.intervalMs);
   }
 
   #request(key: string): Observable<never> {
@@ -142,12 +145,12 @@ export class Poller {
     return type ? this.#list(type) : this.#get(key);
   }
 
-  #get(path: string): Observable<never> {
-    const polled = this.#objects.get(path);
+  #get(key: string): Observable<never> {
+    const polled = this.#objects.get(key);
     if (!polled) return EMPTY;
     const sentAt = this.#clock.elapsed();
     const get$ = this.#api.get(polled.object).pipe(tap((read) => polled.onRead(read, sentAt, this.#clock)));
-    return this.#withRetries(path, get$, (error) => {
+    return this.#withRetries(key, get$, (error) => {
       polled.onFailure(error);
       // Have the queue go on retrying, because the next poll may be hours away.
       if (error.type === 'unavailable') throw error;
@@ -157,7 +160,7 @@ export class Poller {
   #list(type: ObjectType): Observable<never> {
     const wanted = this.#unpinned(type);
     if (wanted.length === 0) return EMPTY;
-    const getInstead = (): void => this.#withinInterval.next(wanted.map(({ object }) => pathOf(object)));
+    const getInstead = (): void => this.#withinInterval.next(wanted.map(({ object }) => pollKeyOf(object)));
     // A list that takes more requests than the gets that it would save is given up.
     const list$ = this.#api.list(type).pipe(
       take(wanted.length),
@@ -168,7 +171,8 @@ export class Poller {
         if (!isComplete) return getInstead();
         const timestamps = new Map(pages.flat());
         for (const polled of wanted)
-          if (polled.differsFrom(timestamps.get(polled.object.name))) this.#now.next(pathOf(polled.object));
+          if (polled.differsFrom(timestamps.get(polled.object.name)))
+            this.#now.next(pollKeyOf(polled.object));
       }),
     );
     return this.#withRetries(type, list$, (error) => {

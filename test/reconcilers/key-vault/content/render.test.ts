@@ -71,16 +71,22 @@ describe('a multi-key secret', () => {
     ['yaml', '\ufeffa: "x\r\ny\r\n\r\nz"\r\nb: \'1\n2\'#note', { a: 'x y\nz', b: '1 2' }],
     ['yaml', `a: "${'x\n'.repeat(400)}"`, { a: 'x '.repeat(400) }],
     ['yaml', 'a: "never closed\n', 'it is not a YAML map'],
-    ['yaml', 'a: !!int 1', 'it is not a YAML map'],
-    ['yaml', 'a: 1\na: 2', 'it is not a YAML map'],
+    ['yaml', 'a: !!int 1', 'its key "a" is repeated, has a tag or is not valid YAML'],
+    ['yaml', 'a: 1\nb: 1\nb: 2', 'its key "b" is repeated, has a tag or is not valid YAML'],
     ['yaml', 'a: 1\n---\nb: 2', 'it is not a YAML map'],
     ['yaml', '', 'it is not a YAML map'],
-    ['yaml', '<<: { a: b }', expect.stringContaining('one of its keys')],
-    ['json', '{"a": 1}', 'one of its values is not a string'],
-    ['yaml', 'a: { b: c }', 'one of its values is not a string'],
+    ['yaml', '<<: { a: b }', expect.stringContaining('its key "<<" must be')],
+    [
+      'json',
+      '{"a": 1.50, "b": 12345678901234567890, "c": true}',
+      { a: '1.50', b: '12345678901234567890', c: 'true' },
+    ],
+    ['json', '{"a": { "b": [1e3, "é", null] }, "c": []}', { a: '{"b":[1e3,"é",null]}', c: '[]' }],
+    ['json', '5', 'it is not a JSON map'],
+    ['yaml', 'a: { b: c }', 'its key "a" has a nested value, which only JSON may have'],
     ['json', '{"a": hunter2}', 'it is not a JSON map'],
     ['yaml', 'hunter2', 'it is not a YAML map'],
-    ['yaml', '../x: y', expect.stringContaining('one of its keys')],
+    ['yaml', '../x: y', expect.stringContaining('its key "../x" must be')],
     ['yaml', aliases, expect.stringContaining('1 MiB')],
   ])('in %s, case %#', (format, value, expected) => {
     const object = { type: 'multi-key-value-secret', contentType: `application/x-${format}` };
@@ -97,10 +103,13 @@ describe('a certificate', () => {
   const rsa = certificate('rsa', { keyType: 'rsa' });
   const fixture = (name) => readFileSync(new URL(`fixtures/${name}`, import.meta.url));
 
-  // Made by `openssl pkcs12 -export`, the second with `-legacy`. An EC root signed both.
+  // Made by `openssl pkcs12 -export`, those named `rc2` with `-legacy`. An EC root signed the first two,
+  // and the others are signed with RSASSA-PSS.
   test.each([
     ['rsa-aes', 'RSA'],
     ['ec-rc2', 'EC'],
+    ['pss-aes', 'RSA'],
+    ['pss-rc2', 'RSA'],
   ])('in the PFX %s keeps its chain byte for byte', (name, keyType) => {
     const output = outputOf(fixture(`${name}.pfx`).toString('base64'), tls);
     expect(output['tls.crt']).toBe(fixture(`${name}.crt`).toString());
@@ -117,16 +126,23 @@ describe('a certificate', () => {
   });
 
   test.each([[[leaf, middle, root]], [[root, middle, leaf]], [[middle, leaf, root]]])(
-    'keeps its order, or is put server first, case %#',
+    'comes first, before the others in their order or in that of issue, case %#',
     (order) => {
       const chain = order.map(({ cert }) => cert).join('');
       const value = `Bag Attributes\n${chain}${leaf.key}`.replaceAll('\n', '\r\n');
-      expect(outputOf(value, tls)['tls.crt']).toBe(chain);
+      expect(outputOf(value, tls)['tls.crt']).toBe(leaf.cert + chain.replace(leaf.cert, ''));
       expect(outputOf(value, { ...tls, chainOrder: 'ensureserverfirst' })['tls.crt']).toBe(
         leaf.chain.join(''),
       );
     },
   );
+
+  test('with a key is the pair, even if dataKey is ca.crt', () => {
+    expect(Object.keys(outputOf(leaf.key + leaf.cert, { ...tls, dataKey: 'ca.crt' }))).toEqual([
+      'tls.crt',
+      'tls.key',
+    ]);
+  });
 
   test('comes with its key only if Opaque is written out', () => {
     const file = pfx(rsa).toString('base64');

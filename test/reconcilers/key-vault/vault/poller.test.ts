@@ -1,18 +1,5 @@
 import { expect, test } from '@jest/globals';
-import {
-  concatMap,
-  defer,
-  filter,
-  from,
-  ignoreElements,
-  map,
-  merge,
-  of,
-  Subject,
-  takeUntil,
-  tap,
-  timer,
-} from 'rxjs';
+import { concatMap, defer, from, ignoreElements, map, merge, of, takeUntil, tap, timer } from 'rxjs';
 import { VaultError } from '../../../../src/reconcilers/key-vault/vault/api.ts';
 import { Poller } from '../../../../src/reconcilers/key-vault/vault/poller.ts';
 import { marbles, virtualClock } from '../../../../src/testing/index.ts';
@@ -54,9 +41,8 @@ function poll(names, { endMs, others = 0, script = {}, intervalMs$ = of(10_000),
   });
 
   marbles(({ expectObservable }) => {
-    const [poller, refreshes] = [new Poller(api, virtualClock), new Subject()];
-    const refresh = (name) => refreshes.next(name);
-    const refresh$ = (name) => refreshes.pipe(filter((each) => each === name));
+    const poller = new Poller(api, virtualClock);
+    const refresh = (name) => poller.refresh(`v/secrets/${name}`);
     const note =
       (name) =>
       ({ version, error }) =>
@@ -66,7 +52,7 @@ function poll(names, { endMs, others = 0, script = {}, intervalMs$ = of(10_000),
       ...Object.entries(script).map(([ms, edit]) =>
         timer(Number(ms)).pipe(tap(() => edit({ set, refresh, secrets }))),
       ),
-      ...names.map((name) => poller.poll(objectOf(name), refresh$(name)).pipe(tap(note(name)))),
+      ...names.map((name) => poller.poll(objectOf(name)).pipe(tap(note(name)))),
     );
     expectObservable(all$.pipe(ignoreElements(), takeUntil(timer(endMs)))).toBe(`${endMs}ms |`);
   });
