@@ -455,6 +455,10 @@ spec:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: How often each vault is checked for changes.
+                    minPollInterval:
+                      type: string
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      description: A resource's own interval is raised to this, or to `pollInterval` if that is shorter.
                     access:
                       type: array
                       items:
@@ -509,7 +513,7 @@ spec:
                                         type: string
                                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             description: Namespaces with these labels may read them.
-                      description: 'Which namespaces may read which vaults. Absent: all may read all. Empty: none may.'
+                      description: Which namespaces may read which vaults. With no rule, nothing is read.
                     selector:
                       type: object
                       properties:
@@ -603,6 +607,13 @@ spec:
                           - MemberCluster
                       minItems: 1
                       description: 'What a selected cluster becomes: a Fleet Cluster, a MemberCluster for rollouts, or both.'
+                    memberNamespaces:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: Namespaces whose selected clusters may become MemberClusters, besides Weir's own and those that `namespaceSelector` matches.
                     cluster:
                       type: object
                       properties:

@@ -139,9 +139,18 @@ describeWith([], "Cluster import's watches", () => {
     expect(after.heapUsed - before.heapUsed).toBeLessThan(200_000);
     const since = (await box.requests())
       .slice(requests)
-      .filter(({ verb, resource }) => verb !== 'watch' && resource !== 'leases');
+      .filter(({ verb, resource }) => verb !== 'watch' && resource !== 'leases' && resource !== 'events');
+    const all = (await box.requests()).slice(requests);
+    expect(
+      all.filter(({ resource, name }) => resource === 'events' && name && !name.startsWith('side-')),
+    ).toEqual([]);
     expect(new Set(since.map(({ verb, apiGroup, name }) => `${verb} ${apiGroup} ${name}`))).toEqual(
-      new Set(['patch cluster.x-k8s.io side-0', 'patch cluster.x-k8s.io side-1']),
+      new Set(
+        ['cluster.x-k8s.io', 'fleet.cattle.io'].flatMap((group) => [
+          `patch ${group} side-0`,
+          `patch ${group} side-1`,
+        ]),
+      ),
     );
   });
 

@@ -155,6 +155,8 @@ describeWith([], 'Cluster import', () => {
     await weir.settled();
     expect(await weir.reconciles('clusterImport')).toBe(reconciles + 1);
     expect((await box.writes()).slice(writes)).toMatchObject([
+      { apiGroup: 'fleet.cattle.io', name: 'inherits' },
+      { resource: 'events' },
       { apiGroup: 'cluster.x-k8s.io', name: 'inherits' },
     ]);
     expect(await importedKeys(box)).toContain('open/inherits');
@@ -163,6 +165,7 @@ describeWith([], 'Cluster import', () => {
       spec: { cluster: { namespaceSelector: { matchLabels: { other: null } } } },
     });
     await sees(() => finalizersOf('open/inherits'), [FINALIZER]);
+    await sees(() => reasons(CapiCluster, 'open/inherits'), ['Imported', 'Left', 'Rejoined']);
   });
 
   test('relabelling a Namespace or a Cluster changes what is imported', async () => {
@@ -172,6 +175,31 @@ describeWith([], 'Cluster import', () => {
     await sees(() => finalizersOf('plain/neither'), undefined);
     await relabel('plain/neither', labels);
     await sees(() => finalizersOf('plain/neither'), [FINALIZER]);
+  });
+
+  test('a cluster that leaves is paused with the labels that keep its bundles, and resumes with its new ones', async () => {
+    const stateOf = async (key) => {
+      const { metadata, spec } = await box.get(FleetCluster, key);
+      return [metadata.labels.env, spec.paused];
+    };
+    const keys = ['plain/retires', 'plain/held'];
+    for (const key of keys) await createReadyCluster(box, key, { labels: { ...labels, env: 'prod' } });
+    for (const key of keys) await imported(key);
+    await box.patch(FleetCluster, 'plain/held', { spec: { paused: true } });
+    for (const key of keys) await relabel(key, { import: null, env: 'retired' });
+    for (const key of keys) await sees(() => finalizersOf(key), undefined);
+    expect(await stateOf('plain/retires')).toEqual(['prod', true]);
+    expect(await reasons(CapiCluster, 'plain/retires')).toEqual(['Imported', 'Left']);
+
+    for (const key of keys) await relabel(key, labels);
+    await sees(
+      () => Promise.all(keys.map(stateOf)),
+      [
+        ['retired', undefined],
+        ['retired', true],
+      ],
+    );
+    for (const key of keys) await remove(key);
   });
 
   test('a label or annotation that the cluster loses goes, and one that Fleet adds stays', async () => {
@@ -435,6 +463,17 @@ describeWith([], 'Cluster import', () => {
     await sees(() => finalizersOf('open/inherits'), undefined);
   });
 
+  // Upstream's CRD prunes the field before anyone can see it.
+  (upstreamCrds ? test.skip : test)('a mistyped selector in the config imports nothing', async () => {
+    const select = (selector) =>
+      box.patch(FleetAddonConfig, 'fleet-addon-config', { spec: { cluster: { selector } } });
+    await select({ matchLabels: null, matchLabel: labels });
+    await says('cluster.selector: Unrecognized key: "matchLabel"');
+    await weir.settled();
+    expect(await importedKeys(box)).not.toContain('classes/unrelated');
+    await select({ matchLabels: labels, matchLabel: null });
+  });
+
   test('deleting the config does not widen the selection to that of the section, even after a restart', async () => {
     await box.configure({ clusterImport: { cluster: { selector: {} } } });
     await eventually(async () =>
@@ -460,7 +499,11 @@ describeWith([], 'Cluster import', () => {
         ]),
       );
     await box.configure({
-      clusterImport: { targets: ['MemberCluster'], cluster: { selector: matching({ rollout: 'on' }) } },
+      clusterImport: {
+        targets: ['MemberCluster'],
+        memberNamespaces: ['plain', 'team'],
+        cluster: { selector: matching({ rollout: 'on' }) },
+      },
     });
     await sees(() => finalizersOf('classes/unrelated'), undefined);
     await createReadyCluster(box, 'plain/prod');
@@ -474,10 +517,75 @@ describeWith([], 'Cluster import', () => {
     await relabel('plain/prod', { stage: null });
     await sees(async () => (await metadataOf(MemberCluster, 'prod')).labels, { rollout: 'on', order: '1' });
 
+    const taints = [{ key: 'slow', effect: 'NoSchedule' }];
+    await box.patch(MemberCluster, 'prod', { spec: { taints } });
     await relabel('plain/prod', { rollout: null });
     await sees(() => finalizersOf('plain/prod'), undefined);
     await remove('team/prod');
-    expect(await members()).toEqual({ prod: 'plain/prod-kubeconfig' });
+    expect(await members()).toEqual({});
+    await relabel('plain/prod', { rollout: 'on' });
+    await eventually(async () =>
+      expect(await box.get(MemberCluster, 'prod')).toMatchObject({
+        metadata: { labels: { order: '1' } },
+        spec: { taints },
+      }),
+    );
+    await sees(async () => (await metadataOf(CapiCluster, 'plain/prod')).annotations, undefined);
+    expect(await reasons(CapiCluster, 'plain/prod')).toEqual(['Imported', 'Left', 'Imported']);
+  });
+
+  test("a cluster's own labels are no grant, and a member that exists stays and gains no labels", async () => {
+    const configure = (memberNamespaces) =>
+      box.configure({
+        clusterImport: {
+          targets: ['MemberCluster'],
+          memberNamespaces,
+          cluster: { selector: matching({ rollout: 'on' }), namespaceSelector: matching({ members: 'yes' }) },
+        },
+      });
+    await box.namespace('tenant');
+    await configure(['team']);
+    for (const key of ['tenant/claims', 'weir-system/home'])
+      await createReadyCluster(box, key, { labels: { rollout: 'on', env: 'prod' } });
+    await sees(() => reasons(CapiCluster, 'tenant/claims'), ['NotGranted']);
+    await eventually(() => metadataOf(MemberCluster, 'home'));
+    await eventually(async () => expect(await reasons(CapiCluster, 'plain/prod')).toContain('NotGranted'));
+    await relabel('plain/prod', { env: 'prod' });
+    await weir.settled();
+    expect([await box.get(MemberCluster, 'claims'), await finalizersOf('tenant/claims')]).toEqual([
+      undefined,
+      undefined,
+    ]);
+    expect((await metadataOf(MemberCluster, 'prod')).labels).toEqual({ rollout: 'on', order: '1' });
+    expect((await box.weir('check')).stdout).toContain('memberNamespaces: ["plain","weir-system"]');
+
+    await box.namespace('tenant', { members: 'yes' });
+    await eventually(() => metadataOf(MemberCluster, 'claims'));
+    await configure(['team', 'plain']);
+    await sees(async () => (await metadataOf(MemberCluster, 'prod')).labels.env, 'prod');
+    for (const key of ['tenant/claims', 'weir-system/home']) await remove(key);
+  });
+
+  test('the member of a cluster that left under 0.1.0 goes, and cannot be reached while a finalizer holds it', async () => {
+    await createReadyCluster(box, 'team/retired', { labels: { env: 'retired' } });
+    const annotations = {
+      'kube-weir.dev/imported-from': 'team/retired',
+      'kube-weir.dev/imported-labels': 'env,rollout',
+    };
+    await box.create(MemberCluster, {
+      metadata: {
+        name: 'retired',
+        labels: { env: 'prod', rollout: 'on' },
+        annotations: { ...annotations, 'kube-weir.dev/kubeconfig-secret': 'team/retired-kubeconfig' },
+        finalizers: ['example.com/hold'],
+      },
+      spec: { identity: { kind: 'User', name: 'kube-weir.dev:no-agent' } },
+    });
+    await sees(() => reasons(CapiCluster, 'team/retired'), ['Left']);
+    const { labels, annotations: left } = await metadataOf(MemberCluster, 'retired');
+    expect([labels, Object.keys(left)]).toEqual([undefined, Object.keys(annotations)]);
+    await box.patch(MemberCluster, 'retired', { metadata: { finalizers: null } });
+    await sees(() => box.get(MemberCluster, 'retired'), undefined);
   });
 
   test('a member that someone registered is left alone, and so is that of a cluster which moves away', async () => {

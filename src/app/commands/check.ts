@@ -21,6 +21,7 @@ export function addCheckCommand(root: Command): void {
         const { checkNginx } = await import('../../reconcilers/ingress/nginx/check.ts');
         const { checkAlb } = await import('../../reconcilers/ingress/alb/check.ts');
         const { checkKeyVault } = await import('../../reconcilers/key-vault/check.ts');
+        const { checkClusterImport } = await import('../../reconcilers/cluster-import/check.ts');
         const nginx = await checkNginx(cluster, parse(settingsSchema, settingsFromRoutingFlags(flags)));
         const alb = await checkAlb(cluster);
         const lines = [
@@ -30,6 +31,7 @@ export function addCheckCommand(root: Command): void {
           ...linesFor('nginx', nginx.findings),
           ...linesFor('alb', alb),
           ...(await checkKeyVault(cluster)),
+          ...(await checkClusterImport(cluster)),
         ];
         // Messages quote users' text, whose control characters must not reach the terminal.
         for (const line of lines) console.log(line.replace(/\p{Cc}/gu, '\uFFFD'));

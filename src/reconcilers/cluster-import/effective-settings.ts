@@ -42,6 +42,7 @@ export interface EffectiveSettings {
   /** A cluster must match each pair of selectors. */
   readonly selection: readonly Selectors[];
   readonly options: ImportOptions;
+  readonly memberNamespaces?: readonly string[];
   readonly notices: readonly Notice[];
   /** What `IMPORT_LIMIT` should hold. */
   readonly limit?: string;
@@ -53,6 +54,14 @@ const CONFIG = `FleetAddonConfig ${ADDON_CONFIG_NAME}`;
 const NOTHING: Selectors = {};
 
 export function resolveSettings(
+  settings: Settings,
+  config?: FleetAddonConfig,
+  storedLimit?: string,
+): EffectiveSettings {
+  return { ...resolveSelection(settings, config, storedLimit), memberNamespaces: settings.memberNamespaces };
+}
+
+function resolveSelection(
   settings: Settings,
   config?: FleetAddonConfig,
   storedLimit?: string,
@@ -101,6 +110,17 @@ export function matcherFor(
       ({ own, inherited }) =>
         own?.(cluster.metadata.labels) || (namespace && inherited?.(namespace.metadata.labels)),
     );
+}
+
+/** A member receives what placements deliver, so its cluster's own labels are not enough: its namespace needs a grant. */
+export function grantsMembership(
+  { selection, memberNamespaces = [] }: EffectiveSettings,
+  { metadata: { name, labels } }: KubeObject,
+): boolean {
+  return (
+    memberNamespaces.includes(name) ||
+    selection.every(({ namespaceSelector }) => namespaceSelector && labelMatcher(namespaceSelector)(labels))
+  );
 }
 
 export function usesFleet({ targets, cluster, clusterClass }: ImportOptions): boolean {

@@ -47,6 +47,7 @@ import type { Settings } from './settings.ts';
 /** Everything that the import reads. Each is one watch, however many read it, and open only while one does. */
 export interface Inputs {
   readonly api: Api;
+  readonly ownNamespace: string;
   readonly config$: Observable<FleetAddonConfig | undefined>;
   readonly effective$: Observable<EffectiveSettings>;
   readonly namespaces: Collection<KubeObject>;
@@ -76,6 +77,7 @@ export function watchInputs({ cluster, settings$, namespace }: Runtime<Settings>
   );
   return {
     api: cluster.api,
+    ownNamespace: namespace,
     config$: named(FleetAddonConfig.kind, config$),
     effective$: named('import settings', effective$),
     namespaces,

@@ -41,6 +41,7 @@ export interface FleetCluster extends KubeObject {
   > & {
     kubeConfigSecret?: string;
     clientID?: string;
+    paused?: boolean;
     templateValues?: TemplateValues;
   };
 }

@@ -1,4 +1,4 @@
-import { filter, ignoreElements, map, merge, switchMap, take, type Observable } from 'rxjs';
+import { combineLatest, filter, ignoreElements, map, merge, switchMap, take, type Observable } from 'rxjs';
 import {
   changed,
   distinctMap,
@@ -15,19 +15,22 @@ import { syncCluster } from './effects/cluster.ts';
 import { syncConfig } from './effects/config.ts';
 import { watchInputs, type Inputs } from './inputs.ts';
 import { ADDON_CONFIG_NAME } from './kinds.ts';
-import { FINALIZER, withoutVersion } from './plan.ts';
+import { byImportedFrom } from './member-cluster-plan.ts';
+import { byCapiCluster, FINALIZER, withoutVersion } from './plan.ts';
 import type { Settings } from './settings.ts';
 
 /** No watch shows that a failed write would now succeed, so retries must stay frequent. */
 const backoff = { initialMs: 50, maxMs: 30_000 };
 
 export function clusterImportPipeline(runtime: Runtime<Settings>): Observable<unknown> {
-  const { reconcile, report, namespace } = runtime;
+  const { reconcile, report } = runtime;
   const inputs = watchInputs(runtime);
   const { effective$, selected, classes, groups } = inputs;
 
   return merge(
-    clusterTriggers(inputs).pipe(reconcile(syncCluster(inputs), { inputs: [selected], backoff })),
+    merge(clusterTriggers(inputs), leftBehindTriggers(inputs)).pipe(
+      reconcile(syncCluster(inputs), { inputs: [selected], backoff }),
+    ),
     classes.changes$.pipe(
       changed(withoutVersion),
       wake(),
@@ -42,7 +45,7 @@ export function clusterImportPipeline(runtime: Runtime<Settings>): Observable<un
     effective$.pipe(
       take(1),
       map((): Trigger => ({ key: ADDON_CONFIG_NAME, causes: ['the section started'] })),
-      reconcile(syncConfig(inputs, namespace), { name: 'config', backoff }),
+      reconcile(syncConfig(inputs), { name: 'config', backoff }),
     ),
     keepTargetsWatched(inputs),
     report(effective$.pipe(map(({ notices }) => notices))),
@@ -64,10 +67,34 @@ export function clusterTriggers({
   return merge(selected.changes$, unselected$).pipe(changed(withoutVersion), wake());
 }
 
+/** An unselected cluster that has lost the finalizer, or never had it, can be found only by what was made of it. */
+function leftBehindTriggers({ effective$, selected, fleetClusters, members }: Inputs): Observable<Trigger> {
+  const added$ = {
+    RancherFleet: fleetClusters.changes$.pipe(
+      filter(({ before }) => !before),
+      wake(byCapiCluster),
+    ),
+    MemberCluster: members.changes$.pipe(
+      filter(({ before }) => !before),
+      wake(byImportedFrom),
+    ),
+  };
+  return combineLatest([activeTargets(effective$), selected.view$]).pipe(
+    switchMap(([targets, view]) =>
+      merge(...targets.map((target) => added$[target])).pipe(
+        filter(({ key }) => key !== '' && !view.get(key)),
+      ),
+    ),
+  );
+}
+
+function activeTargets(effective$: Inputs['effective$']): Observable<Settings['targets']> {
+  return effective$.pipe(distinctMap(({ options }) => (options.cluster ? options.targets : [])));
+}
+
 /** Standbys then take over with full caches, and status names a missing CRD before any cluster needs it. */
 function keepTargetsWatched({ effective$, fleetClusters, mappings, members }: Inputs): Observable<never> {
-  return effective$.pipe(
-    distinctMap(({ options }) => (options.cluster ? options.targets : [])),
+  return activeTargets(effective$).pipe(
     switchMap((targets) =>
       merge(
         ...targets.flatMap((target) =>

@@ -8,6 +8,7 @@ import {
   ownerReference,
   ownersOf,
   sameData,
+  withMetadata,
   type KubeObject,
   type Labels,
   type ObjectName,
@@ -27,6 +28,8 @@ export const FINALIZER = 'fleet.addons.cluster.x-k8s.io';
 const CLASS_NAME = `clusterclass-name.${FINALIZER}`;
 const CLASS_NAMESPACE = `clusterclass-namespace.${FINALIZER}`;
 export const ALLOW_WORKSPACE = 'field.cattle.io/allow-fleetworkspace-creation-for-existing-namespace';
+/** On a Fleet Cluster that Weir paused because its cluster left the selection. */
+const PAUSED = 'kube-weir.dev/paused-on-leaving';
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const DEFAULT_TOLERATIONS = [
@@ -94,6 +97,33 @@ export function labelsFor(cluster: CachedCluster): Labels | undefined {
     : labels;
 }
 
+/** Without Weir's mark, with which a cluster could have someone else's pause lifted. */
+function annotationsFor({ metadata: { annotations } }: CachedCluster): Labels | undefined {
+  if (!annotations) return undefined;
+  const { [PAUSED]: _, ...others } = annotations;
+  return others;
+}
+
+/**
+ * The Fleet Cluster of a cluster that has left, or undefined if there is nothing to do. It keeps its labels, because
+ * Fleet uninstalls a bundle whose target no longer matches, even from a paused cluster.
+ */
+export function paused(fleetCluster: FleetCluster): FleetCluster | undefined {
+  const { metadata, spec } = fleetCluster;
+  if (spec?.paused || metadata.annotations?.[PAUSED]) return undefined;
+  return withMetadata(
+    { ...fleetCluster, spec: { ...spec, paused: true } },
+    { annotations: { [PAUSED]: 'true' } },
+  );
+}
+
+/** Undoes `paused`. Undefined if the Fleet Cluster is not paused, or someone else paused it. */
+export function resumed(fleetCluster: FleetCluster): FleetCluster | undefined {
+  if (!fleetCluster.metadata.annotations?.[PAUSED]) return undefined;
+  const spec = { ...fleetCluster.spec, paused: undefined };
+  return withMetadata({ ...fleetCluster, spec }, { annotations: { [PAUSED]: undefined } });
+}
+
 export function fleetClusterFor(
   cluster: CachedCluster,
   options: ClusterOptions,
@@ -108,7 +138,7 @@ export function fleetClusterFor(
       name: existing?.metadata.name ?? importedName(cluster, options),
       namespace: cluster.metadata.namespace,
       labels: labelsFor(cluster),
-      annotations: cluster.metadata.annotations,
+      annotations: annotationsFor(cluster),
       ownerReferences: options.setOwnerReferences
         ? [ownerReference(kindAsRead(CapiCluster, cluster), cluster)]
         : undefined,

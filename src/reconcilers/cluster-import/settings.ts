@@ -20,11 +20,12 @@ const envVarSchema = z.object({
   valueFrom: z.looseObject({}).optional(),
 });
 
+const SELECTOR = 'Imports clusters with these labels. `{}` imports all.';
+const NAMESPACE_SELECTOR = 'Also imports every cluster in namespaces with these labels. `{}` imports all.';
+
 export const selectorsSchema = z.object({
-  selector: labelSelectorSchema.optional().describe('Imports clusters with these labels. `{}` imports all.'),
-  namespaceSelector: labelSelectorSchema
-    .optional()
-    .describe('Also imports every cluster in namespaces with these labels. `{}` imports all.'),
+  selector: labelSelectorSchema.optional().describe(SELECTOR),
+  namespaceSelector: labelSelectorSchema.optional().describe(NAMESPACE_SELECTOR),
 });
 
 const agentFields = {
@@ -56,10 +57,16 @@ function switchFields(
   };
 }
 
+/** The API server would prune a mistyped `matchLabels` to `{}`, which selects every cluster. So it is kept, and refused. */
+const strictSelectorSchema = labelSelectorSchema
+  .strict()
+  .meta({ 'x-kubernetes-preserve-unknown-fields': true });
+
 export const addonSpecSchema = z.object({
-  cluster: selectorsSchema
-    .required()
-    .extend({
+  cluster: z
+    .object({
+      selector: strictSelectorSchema.describe(SELECTOR),
+      namespaceSelector: strictSelectorSchema.describe(NAMESPACE_SELECTOR),
       ...agentFields,
       ...switchFields(false),
       applyClassGroup: z.boolean().default(false),
@@ -78,6 +85,12 @@ export const settingsSchema = z.object({
     .min(1)
     .default(['RancherFleet'])
     .describe('What a selected cluster becomes: a Fleet Cluster, a MemberCluster for rollouts, or both.'),
+  memberNamespaces: z
+    .array(namespaceNameSchema)
+    .optional()
+    .describe(
+      "Namespaces whose selected clusters may become MemberClusters, besides Weir's own and those that `namespaceSelector` matches.",
+    ),
   cluster: selectorsSchema
     .extend({
       ...agentFields,

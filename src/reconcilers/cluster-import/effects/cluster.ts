@@ -16,8 +16,8 @@ import {
 import { kindAsRead, CapiCluster, type CachedCluster } from '../cluster-api.ts';
 import { FINALIZER } from '../plan.ts';
 import type { Inputs } from '../inputs.ts';
-import { importToFleet, cleanUpFleet } from './fleet.ts';
-import { importAsMember, removeMember } from './member-cluster.ts';
+import { importToFleet, cleanUpFleet, leaveFleet } from './fleet.ts';
+import { importAsMember, leaveMembers, mayBeMember, removeMember } from './member-cluster.ts';
 
 export function syncCluster(inputs: Inputs): Reconcile {
   async function sync(cluster: CachedCluster, context: Context): Promise<Outcome | void> {
@@ -35,26 +35,37 @@ export function syncCluster(inputs: Inputs): Reconcile {
     if (!isSelected || !options) {
       // Not `gone()`: the key must keep its read of the options, to wake when the config is valid again.
       if (suspended) return;
+      // Without options the import is off, which is no reason to cut any cluster off.
+      if (options)
+        await settleAll([
+          targets.includes('RancherFleet') && leaveFleet(inputs, cluster, context),
+          targets.includes('MemberCluster') && leaveMembers(inputs, cluster, context),
+        ]);
       await setOwnFinalizer(cluster, false, context);
       return gone();
     }
     if (!cluster.ready) return gone();
 
-    const updated = await setOwnFinalizer(cluster, true, context);
+    const isImported = targets.includes('RancherFleet') || (await mayBeMember(inputs, cluster, context));
+    const updated = await setOwnFinalizer(cluster, isImported, context);
     if (!updated) return gone();
-    // A target that fails must not block the import to the other.
-    const results = await Promise.allSettled([
+    await settleAll([
       targets.includes('RancherFleet') && importToFleet(inputs, updated, options, context),
       targets.includes('MemberCluster') && importAsMember(inputs, updated, options, context),
     ]);
-    const errors = results.flatMap((result) => (result.status === 'rejected' ? asError(result.reason) : []));
-    const error = errors.find((each) => !(each instanceof TerminalError)) ?? errors[0];
-    if (error) throw error;
   }
 
   return eachObject(inputs.clusters, (cluster, context) =>
     reportingFailures(kindAsRead(CapiCluster, cluster), sync)(cluster, context),
   );
+}
+
+/** A target that fails must not block the other. Of two errors, one that is retried wins. */
+async function settleAll(work: readonly (Promise<void> | false)[]): Promise<void> {
+  const results = await Promise.allSettled(work.filter((each) => each !== false));
+  const errors = results.flatMap((result) => (result.status === 'rejected' ? asError(result.reason) : []));
+  const error = errors.find((each) => !(each instanceof TerminalError)) ?? errors[0];
+  if (error) throw error;
 }
 
 /** Returns undefined if the cluster was deleted first. */

@@ -4,7 +4,7 @@ import type { Inputs } from '../inputs.ts';
 import { FleetAddonConfig } from '../kinds.ts';
 
 /** Reports an invalid FleetAddonConfig in an Event, and stores the limit that must outlive the config. */
-export function syncConfig({ effective$, config$, namespaces }: Inputs, ownNamespace: string): Reconcile {
+export function syncConfig({ effective$, config$, namespaces, ownNamespace }: Inputs): Reconcile {
   return async (_, { read, write, events }) => {
     const own = await read.get(namespaces, ownNamespace);
     const [{ limit, configError }, config] = await Promise.all([read.value(effective$), read.value(config$)]);

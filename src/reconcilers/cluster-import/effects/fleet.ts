@@ -26,6 +26,8 @@ import {
   classFromLabels,
   mappingFor,
   namespaceGroupFor,
+  paused,
+  resumed,
 } from '../plan.ts';
 import type { ClusterOptions } from '../settings.ts';
 import type { Inputs } from '../inputs.ts';
@@ -67,6 +69,9 @@ export async function importToFleet(
       await events.happened(kind, cluster, { reason: 'Imported', message: `Created Fleet Cluster ${name}` });
   }
 
+  // After the apply, so that Fleet resumes with the cluster's new labels.
+  if (existing && resumed(existing)) await resume(inputs, cluster, existing, context);
+
   const { name: className = '', namespace: classNamespace } = classOf(cluster) ?? {};
   if (classNamespace && options.applyClassGroup && options.patchResource) {
     const classRef = { name: className, namespace: classNamespace };
@@ -83,6 +88,36 @@ export async function importToFleet(
   if (nameInUse === name) return events.recovered(kind, cluster, named);
   const message = `Fleet Cluster ${nameInUse} keeps its name: delete it to have the cluster imported as ${name}`;
   return events.failing(kind, cluster, { topic, reason: 'NameKept', message });
+}
+
+/** Stops Fleet's deliveries to a cluster that has left the selection. What is installed there stays. */
+export async function leaveFleet(
+  { fleetClusters }: Inputs,
+  cluster: CachedCluster,
+  { read, write, events }: Context,
+): Promise<void> {
+  const view = await read.untracked(fleetClusters).catch(unlessNotFound);
+  for (const fleetCluster of view?.lookup(byCapiCluster, keyOf(cluster)) ?? []) {
+    const next = paused(fleetCluster);
+    if (!next) continue;
+    await write.update(FleetCluster, fleetCluster, next);
+    const message = `No longer selected: paused Fleet Cluster ${next.metadata.name}, which keeps what it has`;
+    await events.happened(kindAsRead(CapiCluster, cluster), cluster, { reason: 'Left', message });
+  }
+}
+
+async function resume(
+  { fleetClusters }: Inputs,
+  cluster: CachedCluster,
+  existing: FleetCluster,
+  { read, write, events }: Context,
+): Promise<void> {
+  const current = (await read.untracked(fleetClusters)).get(keyOf(existing));
+  const next = current && resumed(current);
+  if (!next) return;
+  await write.update(FleetCluster, current, next);
+  const message = `Selected again: resumed Fleet Cluster ${next.metadata.name}`;
+  await events.happened(kindAsRead(CapiCluster, cluster), cluster, { reason: 'Rejoined', message });
 }
 
 /** Removes what only the deleted cluster still needed. Garbage collection removes the objects that it owns. */
