@@ -153,7 +153,8 @@ describeWith([], 'Cluster import', () => {
     });
     await sees(() => finalizersOf('open/inherits'), undefined);
     await weir.settled();
-    expect(await weir.reconciles('clusterImport')).toBe(reconciles + 1);
+    // Pausing its Fleet Cluster wakes the one cluster a second time.
+    expect(await weir.reconciles('clusterImport')).toBe(reconciles + 2);
     expect((await box.writes()).slice(writes)).toMatchObject([
       { apiGroup: 'fleet.cattle.io', name: 'inherits' },
       { resource: 'events' },
