@@ -1,6 +1,14 @@
 export { admit, emitAdmissionEvent, isNoLessProtected } from './admission.ts';
 export type { Admission, Guards, ValidConfig } from './admission.ts';
 export { endpointsOf, findServicePort, watchBackends, type Backends, type Endpoint } from './backends.ts';
+export {
+  grantFields,
+  grantSchema,
+  includesNamespace,
+  isGranted,
+  namespacesOrAll,
+  type Grant,
+} from './grants.ts';
 export { groupIngresses, sameRouting, type IngressGroups } from './groups.ts';
 export { pathsOf, type IngressPath } from './paths.ts';
 export { groupPipeline, type Provider } from './pipeline.ts';
