@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { IngressClassParams } from '../../src/reconcilers/ingress/alb/manifests/params.ts';
 import { checkAlb } from '../../src/reconcilers/ingress/alb/check.ts';
+import { checkTakeover } from '../../src/reconcilers/ingress/alb/takeover.ts';
 import { Ingress, IngressClass, Node, Pod, Secret, Service } from '../../src/streams/index.ts';
 import {
   albAnnotations,
@@ -424,5 +425,44 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
     await targetsBecome('game-2048/ingress-2048-service-2048:80', ['10.0.0.11:80']);
     await remove('game-2048/ingress-2048');
     expect(await aws.leftovers()).toEqual([]);
+  });
+
+  test('the check names what stopping and uninstalling upstream would break', async () => {
+    expect(await checkTakeover(box.plane.cluster)).toEqual([]);
+    const charted = albClass('charted');
+    charted.metadata.labels = { 'helm.sh/chart': 'aws-load-balancer-controller-3.5.0' };
+    charted.metadata.annotations = { 'meta.helm.sh/release-name': 'upstream' };
+    // It has no rules, so it is never called.
+    const webhook = {
+      name: 'mservice.elbv2.k8s.aws',
+      clientConfig: { url: 'https://127.0.0.1/' },
+      sideEffects: 'None',
+      admissionReviewVersions: ['v1'],
+    };
+    await box.apply([
+      charted,
+      albService('nlb', {}, { type: 'LoadBalancer', loadBalancerClass: 'service.k8s.aws/nlb' }),
+      {
+        apiVersion: 'admissionregistration.k8s.io/v1',
+        kind: 'MutatingWebhookConfiguration',
+        metadata: { name: 'upstream' },
+        webhooks: [webhook],
+      },
+    ]);
+    const expected = ['MutatingWebhookConfiguration upstream', 'IngressClass charted', 'Service default/nlb'];
+    if (upstreamCrds) {
+      const binding = (name, labels) => ({
+        apiVersion: 'elbv2.k8s.aws/v1beta1',
+        kind: 'TargetGroupBinding',
+        metadata: { name, labels },
+        spec: { targetGroupARN: 'arn:group', serviceRef: { name: 'web', port: 80 } },
+      });
+      await box.apply([binding('own'), binding('generated', { 'ingress.k8s.aws/stack': 'shop' })]);
+      expected.push('TargetGroupBinding default/own');
+    }
+    const notices = await checkTakeover(box.plane.cluster);
+    expect(notices.map(({ message, isProblem }) => isProblem && message.split(' ', 2).join(' '))).toEqual(
+      expected,
+    );
   });
 });

@@ -351,7 +351,33 @@ spec:
                     overlap:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
-                      description: How long a replaced load balancer goes on serving after its successor was created.
+                      description: How long a replaced load balancer goes on serving after its successor was created, unless it is more open.
+                    healthWait:
+                      type: string
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      description: How long traffic stays on healthy targets while its new target group has none.
+                    grants:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - groups
+                          - namespaces
+                        properties:
+                          groups:
+                            type: array
+                            items:
+                              type: string
+                              pattern: ^(\*|(\*\.)?[a-z0-9][a-z0-9.-]*)$
+                            minItems: 1
+                            description: Hosts for NGINX, and group names for ALB. `*.example.com` covers every name that ends so, and `*` all.
+                          namespaces:
+                            type: array
+                            items:
+                              type: string
+                            minItems: 1
+                            description: The namespaces that may join them. `*` stands for all.
+                      description: Lets namespaces add Ingresses to a host or group that belongs to another namespace.
                     debounce:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$

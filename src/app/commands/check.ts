@@ -20,13 +20,18 @@ export function addCheckCommand(root: Command): void {
         // On demand, so that `run` does not load them.
         const { checkNginx } = await import('../../reconcilers/ingress/nginx/check.ts');
         const { checkAlb } = await import('../../reconcilers/ingress/alb/check.ts');
+        const { checkTakeover } = await import('../../reconcilers/ingress/alb/takeover.ts');
         const nginx = await checkNginx(cluster, parse(settingsSchema, settingsFromRoutingFlags(flags)));
         const alb = await checkAlb(cluster);
+        const takeover = await checkTakeover(cluster);
         const lines = [
           ...nginx.notices.map(
             ({ message, isProblem }) => `${isProblem ? 'problem' : 'note   '}  nginx  ${message}`,
           ),
           ...linesFor('nginx', nginx.findings),
+          ...takeover.map(
+            ({ message, isProblem }) => `${isProblem ? 'problem' : 'note   '}  alb    ${message}`,
+          ),
           ...linesFor('alb', alb),
         ];
         // Messages quote users' text, whose control characters must not reach the terminal.
@@ -41,7 +46,8 @@ export function addCheckCommand(root: Command): void {
         console.log(
           `${count('refused')} refused, ${count('differs')} routed differently (${nginx.checked} NGINX Ingresses, and all ALB ones, checked)`,
         );
-        if (count('refused') > 0 || nginx.notices.some(({ isProblem }) => isProblem)) process.exitCode = 2;
+        if (count('refused') > 0 || [...nginx.notices, ...takeover].some(({ isProblem }) => isProblem))
+          process.exitCode = 2;
       });
     });
 }

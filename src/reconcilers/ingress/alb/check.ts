@@ -9,6 +9,7 @@ import {
   Namespace,
   Secret,
   Service,
+  TerminalError,
   type Cluster,
   type Kind,
   type KubeObject,
@@ -19,6 +20,7 @@ import { parseIngress, readAssignment, membershipOf, type ParsedIngress } from '
 import { IngressClassParams } from './manifests/params.ts';
 import { secretView, serviceView, type AwsLookups, type KubeLookups } from './manifests/lookups.ts';
 import { planGroup } from './plan/group.ts';
+import { withGrantsChecked } from './plan/ownership.ts';
 import { settingsSchema } from './settings.ts';
 
 /** Assumes that every AWS resource which a manifest names exists. */
@@ -46,14 +48,16 @@ export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
     findings.push({ ingress: keyOf(ingress), verdict, message });
   for (const [group, ingresses] of groups) {
     const stack = { cluster: settings.clusterName, group };
+    const memberships = [];
+    for (const ingress of ingresses)
+      memberships.push(await membershipOf(ingress, group, kube, settings.ingressClass));
     const parsed = [];
-    for (const ingress of ingresses) {
-      const membership = await membershipOf(ingress, group, kube, settings.ingressClass);
-      if (membership.type === 'excluded') add(ingress, 'refused', membership.error.message);
+    for (const membership of withGrantsChecked(memberships, group, [], settings.grants)) {
+      if (membership.type === 'excluded') add(membership.ingress, 'refused', membership.error.message);
       if (membership.type === 'member')
         parsed.push(await parseIngress(membership, { stack, settings, kube, aws: ASSUME_FOUND }));
     }
-    const actual = { balancers: [], targetGroups: [], takenNames: [] };
+    const actual = { balancers: [], targetGroups: [], allBalancers: [] };
     const { members } = planGroup(parsed, { stack, settings, actual, current: new Map() });
     const redirects = members.some(({ error, options }) => !error && options.has('ssl-redirect'));
     for (const member of members) {
@@ -64,7 +68,7 @@ export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
   return findings;
 }
 
-function differencesOf({ ports, routes, ignored }: ParsedIngress, redirects: boolean): string[] {
+function differencesOf({ ports, routes, ignored, warnings }: ParsedIngress, redirects: boolean): string[] {
   const isOpenUpstream =
     !redirects &&
     ports?.values().some((protocol) => protocol === 'HTTP') &&
@@ -73,7 +77,7 @@ function differencesOf({ ports, routes, ignored }: ParsedIngress, redirects: boo
   const redirected =
     'over HTTP, its authenticated paths redirect to HTTPS instead of being served without authentication';
   const unimplemented = ignored.map((name) => `${name} is not implemented, and has no effect`);
-  return isOpenUpstream ? [redirected, ...unimplemented] : unimplemented;
+  return [...(isOpenUpstream ? [redirected] : []), ...unimplemented, ...warnings];
 }
 
 async function directLookups(cluster: Cluster): Promise<KubeLookups> {
@@ -85,7 +89,10 @@ async function directLookups(cluster: Cluster): Promise<KubeLookups> {
     project: (object: T) => P,
   ): Promise<P | undefined> => {
     const fetch = async (): Promise<P | undefined> => {
-      const found = await firstValueFrom(cluster.get(kind, nameFromKey(key)));
+      const found = await firstValueFrom(cluster.get(kind, nameFromKey(key))).catch((error: unknown) => {
+        // A name that the client cannot send is the fault of the Ingress that has it.
+        throw error instanceof TerminalError ? new InputError(error.message) : error;
+      });
       return found && project(found);
     };
     return cache.getOrInsertComputed(`${kind.kind} ${key}`, fetch) as Promise<P | undefined>;

@@ -4,31 +4,34 @@ import {
   gone,
   hasCause,
   hasFinalizer,
-  Ingress,
-  isTransient,
   keyOf,
   requeueAfter,
-  setFinalizer,
   type Collection,
+  type Events,
+  type Ingress,
   type Service,
 } from '../../../streams/index.ts';
 import { emitAdmissionEvent, type Provider } from '../groups/index.ts';
-import { accessFor } from './aws/account.ts';
-import { converge, type ConvergeResult, type GroupRun, type Rejections } from './converge.ts';
-import { parseIngress, membershipOf, type Membership } from './manifests/ingress.ts';
+import { readActualState } from './actual-state.ts';
 import { AwsInputError } from './aws-input-error.ts';
-import { finalizerOf } from './names.ts';
+import { accessFor } from './aws/account.ts';
+import { observeTargetGroups } from './aws/observe.ts';
+import { isWorthAWarning } from './aws/retry.ts';
+import { converge } from './converge.ts';
+import { newGroupState, type GroupRun, type GroupState } from './group-run.ts';
+import { parseIngress, membershipOf, type Membership } from './manifests/ingress.ts';
+import { join, leave, recordAccepted } from './membership.ts';
+import { finalizerOf, SERVICE_FINALIZER } from './names.ts';
+import { withGrantsChecked } from './plan/ownership.ts';
 import { publish, REASONS } from './publish.ts';
-import { pruneBindings } from './targets/bindings.ts';
+import { retire } from './retire.ts';
+import { bindingOf, ingressOf, pruneBindings } from './targets/bindings.ts';
 import { trackedLookups, type Watches } from './watches.ts';
 
 const RECHECK_MS = 60_000;
-const PROVISIONING_MS = 10_000;
-/** Upstream's finalizer on a Service that has an NLB. */
-const SERVICE_FINALIZER = 'service.k8s.aws/resources';
 const byFinalizer = defineIndex<Service>('finalizer', ({ metadata }) => metadata.finalizers ?? []);
 
-export interface Dependencies extends Pick<GroupRun, 'account' | 'bindings' | 'attempted'> {
+export interface Dependencies extends Pick<GroupRun, 'account' | 'bindings' | 'statuses'> {
   readonly watches: Watches;
   /** The Ingresses in scope. A group is deployed, whole, if it has one. */
   readonly scoped: Collection<Ingress>;
@@ -38,7 +41,7 @@ export function deployGroups(dependencies: Dependencies): Provider['deploy'] {
   const { watches, scoped, account, bindings } = dependencies;
   const { settings } = account;
   /** The groups that this process has deployed. */
-  const deployed = new Map<string, { rejections: Rejections; resyncedAt: number }>();
+  const deployed = new Map<string, GroupState>();
 
   return async (group, ingresses, context) => {
     const { read, events, clock } = context;
@@ -58,23 +61,30 @@ export function deployGroups(dependencies: Dependencies): Provider['deploy'] {
     const memberships = await Promise.all(
       ingresses.map((each) => membershipOf(each, group, kube, settings.ingressClass)),
     );
-    for (const each of memberships)
-      if (each.type === 'excluded')
-        await emitAdmissionEvent(events, { ingress: each.ingress, refusal: each.error.message }, REASONS);
+    await reportExcluded(memberships, events);
     const involved = memberships.filter(
       ({ type, ingress }) => type === 'member' || hasFinalizer(ingress, finalizerOf(group)),
     );
     if (involved.length === 0 && !deployed.has(group)) return undefined;
 
-    const state = deployed.getOrInsert(group, { rejections: new Map(), resyncedAt: clock.elapsed() });
+    const state = deployed.getOrInsertComputed(group, () => newGroupState(clock.elapsed()));
     const isResync =
       hasCause(context.causes, 'timer') || clock.elapsed() - state.resyncedAt >= settings.resync;
     if (isResync) {
       state.resyncedAt = clock.elapsed();
       state.rejections.clear();
+      state.withoutWeightZero.clear();
     }
     const stack = { cluster: settings.clusterName, group };
-    const run = { ...dependencies, ...state, stack, access: accessFor(account, context), context };
+    const access = accessFor(account, context);
+    const run = {
+      ...dependencies,
+      state,
+      stack,
+      ingresses: involved.map(({ ingress }) => ingress),
+      access,
+      context,
+    };
 
     const emitEvents = async (refusal?: string): Promise<void> => {
       const reasons = { ...REASONS, refused: 'FailedDeployModel', topic: 'alb/deploy' };
@@ -82,69 +92,81 @@ export function deployGroups(dependencies: Dependencies): Provider['deploy'] {
     };
     try {
       const nextRunMs = await deployGroup(involved, run);
+      state.failingSince = undefined;
       await emitEvents();
       if (involved.some(({ type }) => type === 'member'))
         return requeueAfter(Math.min(nextRunMs, state.resyncedAt + settings.resync - clock.elapsed()));
       forget();
       return memberships.some(({ type }) => type === 'excluded') ? undefined : gone();
     } catch (error) {
-      if (!isTransient(error)) await emitEvents(asError(error).message);
+      if (!state.isBound) await bindExisting(run).catch(() => undefined);
+      state.failingSince ??= clock.elapsed();
+      if (isWorthAWarning(error, clock.elapsed() - state.failingSince))
+        await emitEvents(asError(error).message);
       if (error instanceof AwsInputError) return requeueAfter(Math.min(RECHECK_MS, settings.resync));
       throw error;
     }
   };
 }
 
+async function reportExcluded(memberships: readonly Membership[], events: Events): Promise<void> {
+  for (const each of memberships)
+    if (each.type === 'excluded')
+      await emitAdmissionEvent(events, { ingress: each.ingress, refusal: each.error.message }, REASONS);
+}
+
+/** Has targets follow their pods although no deployment of the group has got as far as binding them. */
+async function bindExisting({
+  stack,
+  ingresses,
+  account,
+  access,
+  bindings,
+  state,
+  context,
+}: GroupRun): Promise<void> {
+  const options = { stack, vpcId: account.settings.vpcId, knownTags: account.tags.values };
+  const common = { group: stack.group, resyncedAt: state.resyncedAt };
+  const groups = await observeTargetGroups(access.query, options);
+  const unbound = groups.filter(({ arn }) => !context.read.input(bindings).get(arn));
+  bindings.edit(unbound.map((each) => [each.arn, bindingOf(each, ingressOf(each, ingresses), common)]));
+  state.isBound = true;
+}
+
 /** Returns the milliseconds until the group must run again, if nothing wakes it. */
-async function deployGroup(
-  memberships: readonly Membership[],
-  run: GroupRun & Dependencies,
-): Promise<number> {
-  const { stack, account, access, bindings, watches, context } = run;
-  const { read, write, clock } = context;
-  const finalizer = finalizerOf(stack.group);
+async function deployGroup(asked: readonly Membership[], run: GroupRun & Dependencies): Promise<number> {
+  const { stack, account, access, watches, context } = run;
+  const { read, write, events } = context;
   const kube = trackedLookups(watches, read);
   const parseContext = { stack, kube, settings: account.settings, aws: account.finder(access.query) };
 
-  const parsed = [];
-  for (const membership of memberships) {
-    if (membership.type !== 'member') continue;
-    const ingress = await setFinalizer(write, Ingress, membership.ingress, finalizer, true);
-    parsed.push(await parseIngress({ ...membership, ingress }, parseContext));
-  }
-  const result = await converge(parsed, run);
+  const candidates = [];
+  for (const each of asked)
+    if (each.type === 'member') candidates.push(await parseIngress(each, parseContext));
+  const actual = await readActualState(candidates, run);
+  const memberships = withGrantsChecked(asked, stack.group, actual.balancers, account.settings.grants);
+  await reportExcluded(memberships, events);
+  const outsiders = memberships.flatMap(({ type, ingress }) => (type === 'member' ? [] : ingress));
+  const members = [];
+  for (const each of candidates.filter(({ ingress }) => !outsiders.includes(ingress)))
+    members.push({ ...each, ingress: await join(write, each.ingress, stack.group, actual) });
+
+  const result = await converge(members, actual, run);
   await publish(result, await read.untracked(watches.ingresses), context);
+  for (const { ingress, error } of result.members) if (!error) await recordAccepted(write, ingress);
   const removeFinalizers = async (): Promise<void> => {
-    for (const { type, ingress } of memberships)
-      if (type === 'leaving') await setFinalizer(write, Ingress, ingress, finalizer, false);
+    for (const ingress of outsiders) await leave(write, ingress, stack.group);
   };
   // The remaining members' finalizers keep the group alive, so Ingresses that leave need not wait for clean-up.
-  if (parsed.length > 0) await removeFinalizers();
+  if (members.length > 0) await removeFinalizers();
 
-  const waitMs = overlapLeft(result, account.settings.overlap, clock.now());
-  if (waitMs <= 0) {
-    const undeletable = result.obsolete.find(
-      ({ attributes }) => attributes['deletion_protection.enabled'] === 'true',
-    );
-    if (undeletable)
-      throw new AwsInputError(
-        `load balancer ${undeletable.name} has deletion protection: switch that off in AWS to let it go`,
-      );
-    pruneBindings(bindings, stack.group, result.keptBindings, context);
-    await access.run(result.retire);
-  }
+  const retireMs = await retire(result, run);
   if (!result.model) {
     const isWanted = async (): Promise<boolean> =>
       (await read.list(watches.services, byFinalizer, SERVICE_FINALIZER, () => true)).length > 0;
     await account.backendSg.release(stack.group, isWanted, access);
   }
-  if (parsed.length === 0) await removeFinalizers();
+  if (members.length === 0) await removeFinalizers();
   const awaitsAws = result.members.some(({ error }) => error instanceof AwsInputError);
-  return Math.min(waitMs > 0 ? waitMs : Infinity, awaitsAws ? RECHECK_MS : Infinity);
-}
-
-/** How long a replaced load balancer has yet to serve. */
-function overlapLeft({ obsolete, balancer, model }: ConvergeResult, overlapMs: number, now: number): number {
-  if (obsolete.length === 0 || !model) return 0;
-  return balancer?.isActive ? balancer.createdAt + overlapMs - now : PROVISIONING_MS;
+  return Math.min(retireMs, result.holdMs, awaitsAws ? RECHECK_MS : Infinity);
 }

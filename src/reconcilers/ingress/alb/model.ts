@@ -133,8 +133,8 @@ export interface ActualState {
   readonly balancers: readonly ActualBalancer[];
   readonly targetGroups: readonly ActualTargetGroup[];
   readonly frontendSg?: ActualFrontendSg;
-  /** The names of all load balancers in the account. */
-  readonly takenNames: readonly string[];
+  /** Every load balancer in the account, whoever owns it. */
+  readonly allBalancers: readonly (Pick<ActualBalancer, 'arn' | 'name' | 'hostname'> & { vpcId?: string })[];
 }
 
 /** AWS's quotas for one load balancer. */
@@ -148,6 +148,8 @@ export interface Limits {
 
 /** What a refused Ingress's paths answer. */
 export const UNAVAILABLE = fixedResponse('503', 'This route is not available');
+export const NO_SERVICE = fixedResponse('503', 'Backend service does not exist');
+export const NO_ACTION = fixedResponse('503', 'Backend action does not exist');
 export const NOT_FOUND = fixedResponse('404');
 export const FIXED_LIMITS = { targetGroups: 100, listeners: 50, certificates: 25 };
 export const EVERYWHERE = ['0.0.0.0/0', '::/0'];

@@ -32,8 +32,12 @@ export function stackTags({ cluster, group }: Stack, resource: string): Tags {
   return { [TAG.cluster]: cluster, [TAG.stack]: group, [TAG.resource]: resource };
 }
 
+export function clusterIn(tags: Tags): string | undefined {
+  return tags[TAG.cluster] ?? tags[TAG.olderCluster];
+}
+
 export function isInStack(tags: Tags, { cluster, group }: Stack): boolean {
-  return (tags[TAG.cluster] ?? tags[TAG.olderCluster]) === cluster && tags[TAG.stack] === group;
+  return clusterIn(tags) === cluster && tags[TAG.stack] === group;
 }
 
 export function withKeyDigests(tags: Tags): Tags {
@@ -60,7 +64,11 @@ export function stackName({ cluster, group }: Stack, scheme = ''): string {
 }
 
 export function targetGroupName(namespace: string, service: string, identity: (string | number)[]): string {
-  return `k8s-${cut(namespace, 8)}-${cut(service, 8)}-${hash(...identity)}`;
+  return targetGroupPrefix(namespace, service) + hash(...identity);
+}
+
+export function targetGroupPrefix(namespace: string, service: string): string {
+  return `k8s-${cut(namespace, 8)}-${cut(service, 8)}-`;
 }
 
 /** For when a name is taken by the resource that is being replaced. */
@@ -80,6 +88,8 @@ function hash(...parts: (string | number)[]): string {
   return createHash('sha256').update(parts.join('')).digest('hex').slice(0, 10);
 }
 
+/** Upstream's finalizer on a Service that has an NLB. */
+export const SERVICE_FINALIZER = 'service.k8s.aws/resources';
 const EXPLICIT = 'group.ingress.k8s.aws/';
 const IMPLICIT = 'ingress.k8s.aws/resources';
 

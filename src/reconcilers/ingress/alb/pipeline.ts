@@ -1,13 +1,13 @@
-import { finalize, merge, switchMap, tap, type Observable } from 'rxjs';
+import { finalize, merge, switchMap, type Observable } from 'rxjs';
 import { distinctMap, Ingress, localCollection, watchScoped, type Runtime } from '../../../streams/index.ts';
 import { groupIngresses, groupPipeline } from '../groups/index.ts';
 import { createAccount, type Account } from './aws/account.ts';
 import type { Connection } from './aws/api.ts';
 import { deployGroups } from './deploy.ts';
-import { PREFIX } from './manifests/annotations.ts';
-import { CLASS_ANNOTATION } from './manifests/classes.ts';
+import { hasPrefix } from './manifests/annotations.ts';
+import { CLASS_ANNOTATION, RELEASE } from './manifests/record.ts';
 import { awsSettings, type Section } from './settings.ts';
-import { bindingTriggers, type Binding } from './targets/bindings.ts';
+import { bindingTriggers, type Binding, type TargetStatus } from './targets/bindings.ts';
 import { reconcileTargets } from './targets/effects.ts';
 import { groupIndex, createWatches } from './watches.ts';
 
@@ -30,24 +30,20 @@ function queues(runtime: AlbRuntime, account: Account): Observable<unknown> {
   const watches = createWatches(cluster);
   const scoped = watchScoped(cluster, Ingress, settings$, { serverSide: [] });
   const bindings = localCollection<Binding>('TargetGroup');
-  const attempted = localCollection<true>('attempted TargetGroup');
+  const statuses = localCollection<TargetStatus>('TargetGroup status');
   const { ingresses, classes, services, slices, secrets, pods, nodes } = watches;
 
   return merge(
     bindingTriggers(bindings).pipe(
-      reconcile(reconcileTargets(bindings, watches, account), {
+      reconcile(reconcileTargets(bindings, statuses, watches, account), {
         name: 'targets',
         inputs: [bindings, services, slices, pods, nodes],
-      }),
-      // A failed run counts too, or one broken target group would hold up its whole ingress group.
-      tap(({ key, outcome: { type } }) => {
-        if (type !== 'aborted') attempted.edit([[key, type === 'gone' ? undefined : true]]);
       }),
     ),
     groupPipeline(runtime, {
       groups: groupIngresses(ingresses, groupIndex(watches, account.settings.ingressClass)),
-      isRelevant: (name) => name.startsWith(PREFIX) || name === CLASS_ANNOTATION,
-      deploy: deployGroups({ watches, scoped, account, bindings, attempted }),
+      isRelevant: (name) => hasPrefix(name) || name === CLASS_ANNOTATION || name === RELEASE,
+      deploy: deployGroups({ watches, scoped, account, bindings, statuses }),
       inputs: [scoped, classes, services, secrets.metadata],
       timeoutMs: DEPLOY_TIMEOUT_MS,
     }),

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { durationSchema, scopeFields } from '../../../streams/index.ts';
+import { grantFields } from '../groups/grants.ts';
 import { debounceFields } from '../groups/index.ts';
 
 export const SCHEMES = ['internal', 'internet-facing'] as const;
@@ -46,7 +47,13 @@ export const settingsSchema = z.object({
     .describe('How often AWS is checked for drift.'),
   overlap: durationSchema
     .prefault('10m')
-    .describe('How long a replaced load balancer goes on serving after its successor was created.'),
+    .describe(
+      'How long a replaced load balancer goes on serving after its successor was created, unless it is more open.',
+    ),
+  healthWait: durationSchema
+    .prefault('5m')
+    .describe('How long traffic stays on healthy targets while its new target group has none.'),
+  ...grantFields,
   ...debounceFields('1s', '10s'),
   ...scopeFields,
 });

@@ -1,6 +1,8 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { observe } from '../../../../src/reconcilers/ingress/alb/aws/observe.ts';
+import { readActualState } from '../../../../src/reconcilers/ingress/alb/actual-state.ts';
+import { isAwsBusy, withLagRetries } from '../../../../src/reconcilers/ingress/alb/aws/retry.ts';
+import { newGroupState } from '../../../../src/reconcilers/ingress/alb/group-run.ts';
 import { queryWith } from '../../../../src/reconcilers/ingress/alb/aws/api.ts';
 import { runSteps } from '../../../../src/reconcilers/ingress/alb/aws/steps.ts';
 import { canonicalConditions } from '../../../../src/reconcilers/ingress/alb/canonical.ts';
@@ -22,18 +24,47 @@ const write = { effect: (_, run) => run(signal) };
 const ROOMY = { rules: 100, targetGroups: 100, listeners: 50, certificates: 25 };
 const options = { seed: 3, numRuns: Number(process.env.WEIR_PROPERTY_RUNS ?? 100) };
 
-/** One deployment. Returns how many steps it took. */
+/** One process's deployment, repeated while AWS is busy. Returns how many steps its last attempt took. */
 async function deploy(aws, model) {
-  const observeOptions = { stack, vpcId: 'vpc-1', knownTags: new Map(), wantsAttributesOf: new Set() };
-  const actual = await observe(queryWith(aws.port, signal), observeOptions);
-  const { prepare, serve, cleanUp, retire } = diff(model, actual, {
+  const port = withLagRetries(aws.port, aws.lag ? [0] : []);
+  const [state, settings] = [newGroupState(0), { vpcId: 'vpc-1' }];
+  const account = { settings, tags: { values: new Map() } };
+  const run = {
     stack,
-    vpcId: 'vpc-1',
-    limits: aws.limits,
-  });
-  const steps = [...prepare, ...serve, ...cleanUp, ...retire];
-  await runSteps(steps, aws.port, write);
-  return steps.length;
+    ingresses: [],
+    account,
+    state,
+    access: { query: queryWith(port, signal) },
+    context: { clock: { elapsed: () => 0 } },
+  };
+  for (let attempt = 1; ; attempt++) {
+    const createdIds = new Map();
+    try {
+      const actual = await readActualState([], run);
+      const { prepare, serve, cleanUp, retire } = diff(model, actual, {
+        stack,
+        ...settings,
+        limits: aws.limits,
+      });
+      const steps = [...prepare, ...serve, ...cleanUp, ...retire];
+      await runSteps(steps, port, write, createdIds);
+      return steps.length;
+    } catch (error) {
+      if (!isAwsBusy(error) || attempt === 200) throw error;
+      for (const id of createdIds.values()) state.unlisted.set(id, 0);
+    }
+  }
+}
+
+/** Half of the runs meet lag, and have every so many of their writes throttled. */
+const anyTrouble = fc.option(
+  fc.record({ lag: fc.integer({ min: 0, max: 4 }), every: fc.integer({ min: 3, max: 9 }) }),
+  { freq: 2 },
+);
+function trouble(aws, given) {
+  let writes = 0;
+  aws.lag = given?.lag ?? 0;
+  aws.throttles = (call) => !!given && !call.startsWith('Describe') && ++writes % given.every === 0;
 }
 
 async function deployed(model, limits = ROOMY) {
@@ -154,9 +185,10 @@ function tightest(...models) {
 
 test('with room to spare, every step leaves each request handled as before or as it will be', () =>
   fc.assert(
-    fc.asyncProperty(anyPair, async ([from, to]) => {
+    fc.asyncProperty(anyPair, anyTrouble, async ([from, to], given) => {
       const [aws, goal] = [await deployed(modelOf(from)), answers(await deployed(modelOf(to)))];
       const [start, first] = [answers(aws), aws.balancers[0]];
+      trouble(aws, given);
       aws.afterWrite = () => {
         // The old load balancer is untouched until the new one is complete.
         if (from.scheme !== to.scheme)
@@ -218,7 +250,7 @@ test('at the quotas, every step stays within them and keeps untouched routes and
 
 test('a run that is cut short anywhere converges on the next, forwards or back', () =>
   fc.assert(
-    fc.asyncProperty(anyPair, fc.boolean(), async (sketches, isTight) => {
+    fc.asyncProperty(anyPair, fc.boolean(), anyTrouble, async (sketches, isTight, given) => {
       const models = sketches.map(modelOf);
       const limits = isTight ? tightest(...models) : ROOMY;
       const summary = (aws) => ({
@@ -240,8 +272,13 @@ test('a run that is cut short anywhere converges on the next, forwards or back',
           aws.beforeWrite = () => {
             if (aws.writes.length === last) throw new Error('cut short');
           };
+          // Throttling makes it plan again, which may change the number of steps, so that starts after the cut.
+          aws.lag = given?.lag ?? 0;
           await expect(deploy(aws, models[1])).rejects.toThrow('cut short');
           aws.beforeWrite = () => undefined;
+          // A new process knows nothing of what the last one made, and takes longer to start than AWS lags.
+          aws.catchUp();
+          trouble(aws, given);
           await deploy(aws, models[next]);
           expect(summary(aws)).toEqual(goals[next]);
           expect(await deploy(aws, models[next])).toBe(0);

@@ -236,6 +236,7 @@ test.each([
   [{ 'mutual-authentication': '[]' }, /mutual-authentication: Weir does not implement/],
   [{ 'shield-advanced-protection': 'true' }, /shield-advanced-protection: Weir does not implement/],
   [{ 'Auth-Type': 'oidc' }, /Auth-Type: Weir does not implement/],
+  [{ 'conditions.Web': '[]' }, /conditions.Web: .*Names must be in lower case/],
   [{ 'transforms.web': '[]' }, /transforms.web: Weir does not implement/],
   [oidc('login'), /needs an HTTPS port/],
   [{ ...oidc('login'), 'auth-type': '' }, /auth-type: is needed/],
@@ -243,8 +244,8 @@ test.each([
   [{ 'conditions.web': [{ field: 'cookie' }] }, /conditions.web: 0.field/],
   [{ 'conditions.web': [{ field: 'source-ip' }] }, /has no values/],
   [
-    { 'conditions.web': [{ field: 'host-header', hostHeaderConfig: { values: values(3) } }] },
-    /allows 3 values in a condition/,
+    { 'conditions.web': [{ field: 'host-header', hostHeaderConfig: { values: values(4) } }] },
+    /allows 5 condition values in a rule/,
   ],
   [{ 'conditions.web': '[{' }, /is not valid JSON/],
   [{ 'inbound-cidrs': '10.0.0.0/33' }, /inbound-cidrs: 0: /],
@@ -323,5 +324,56 @@ test('a name that is not in lower case has no effect, as upstream', async () => 
   expect(aws.balancers).toMatchObject([
     { Scheme: 'internal', tags: { 'ingress.k8s.aws/stack': 'default/a' } },
   ]);
-  expect(world.warnings('a')).toMatch(/without effect: .*Group\.Name/);
+  expect(world.warnings('a')).toMatch(/without effect: .*Scheme, .*Group\.Name/);
+});
+
+test('a guard whose prefix is in the wrong case is refused', async () => {
+  const ingress = albIngress('a');
+  ingress.metadata.annotations['ALB.ingress.kubernetes.io/inbound-cidrs'] = '10.0.0.0/8';
+  await world.apply(ingress);
+  expect([aws.balancers, world.warnings('a')]).toEqual([[], expect.stringMatching(/^ALB.*in lower case/)]);
+});
+
+test('one condition may have four of the five values of a rule', async () => {
+  const ranges = [1, 2, 3, 4].map((n) => `10.${n}.0.0/16`);
+  await world.apply(
+    albIngress(
+      'a',
+      { 'conditions.web': [{ field: 'source-ip', sourceIpConfig: { values: ranges } }] },
+      { host: '' },
+    ),
+  );
+  expect(aws.rules[0].Conditions).toContainEqual({ Field: 'source-ip', SourceIpConfig: { Values: ranges } });
+});
+
+test.each([
+  ['a missing Service', albIngress('a', {}, { paths: { '/': 'absent' } }), /Service absent does not exist/],
+  [
+    'a missing action',
+    albIngress('a', {}, { paths: { '/': 'x:use-annotation' } }),
+    /actions annotation is missing/,
+  ],
+  ['conditions for no backend', albIngress('a', { 'conditions.wbe': '[]' }), /conditions.wbe has no effect/],
+  ['an unused action', albIngress('a', { 'actions.web': '{}' }), /web with the port name use-annotation/],
+  ['no paths', albIngress('a', {}, { paths: {} }), /no paths/],
+  [
+    'a hidden path',
+    withPaths({}, ['Prefix', '/'], ['ImplementationSpecific', '/x']),
+    /path a.example.com\/x gets no requests/,
+  ],
+])('%s gets a Warning', async (_, ingress, warning) => {
+  await world.apply(ingress);
+  expect(world.warnings('a')).toMatch(warning);
+});
+
+test.each([['absent'], ['web:81']])("the 503 for %s hides no neighbour's route", async (backend) => {
+  const inGroup = (name, options) => albIngress(name, { 'group.name': 'g' }, options);
+  await world.apply(inGroup('a', { host: '', paths: { '/': backend, '/api': backend } }), inGroup('shop'));
+  const urls = ['shop.example.com/', 'shop.example.com/api', 'other/'];
+  expect(urls.map((url) => aws.answer(`http://${url}`))).toEqual([
+    'default/shop-web:80',
+    'default/shop-web:80',
+    '503',
+  ]);
+  expect([!!world.warnings('a'), world.warnings('shop')]).toEqual([true, '']);
 });

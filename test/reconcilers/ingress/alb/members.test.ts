@@ -1,4 +1,5 @@
 import { afterEach, expect, test } from '@jest/globals';
+import { createPacer } from '../../../../src/reconcilers/ingress/alb/aws/pacing.ts';
 import { Ingress } from '../../../../src/streams/index.ts';
 import { albClass, albIngress, classParams, oidc, oidcSecret } from '../../../support/alb-fixtures.ts';
 import { eventually } from '../../../support/eventually.ts';
@@ -127,13 +128,11 @@ test('an outage is one Warning, refuses nobody, and ends by itself', async () =>
   let failures = 0;
   aws.beforeWrite = (call) => {
     if (call === 'CreateRule' && ++failures < 3)
-      throw Object.assign(new Error('Rate exceeded'), { name: 'Throttling' });
+      throw Object.assign(new Error('down'), { name: 'InternalFailure' });
   };
   await world.apply(member('a'));
   await eventually(() => at('a') === 'default/a-web:80');
-  expect(world.warnings('a')).toBe(
-    'AWS did not CreateRule for a.example.com:80/*: Throttling: Rate exceeded',
-  );
+  expect(world.warnings('a')).toBe('AWS did not CreateRule for a.example.com:80/*: InternalFailure: down');
 });
 
 test('a port is opened to everyone only after the rules that needed it narrow have gone', async () => {
@@ -196,25 +195,29 @@ test("upstream's load balancer is adopted in place, and a member that is refused
     member('a', SECURE),
     member('b', { ...SECURE, ...oidc('login') }),
     member('c', SECURE),
-    member('d', SECURE),
+    member('d', {
+      ...SECURE,
+      'conditions.web': [{ field: 'host-header', hostHeaderConfig: { values: ['e.example.com'] } }],
+    }),
   );
   asUpstreamLeftIt();
   const writes = await world.apply(
     member('c', { ...SECURE, 'waf-acl-id': 'x' }),
-    member('d', { ...SECURE, 'jwt-validation': '{}' }),
+    member('d', { ...SECURE, 'jwt-validation': '{}', 'conditions.web': '[{' }),
   );
-  // One rewrite for a secret that cannot be compared, and one for the path that lacks its guard.
-  expect(writes.filter((call) => call !== 'AddTags')).toEqual([
-    'ModifyRule',
-    'ModifyRule',
-    'DeleteTargetGroup',
-  ]);
-  expect([...'abcd'].map((name) => at(name, '', 'https'))).toEqual([
+  // The one rewrite is for a secret, which cannot be compared.
+  expect(writes.filter((call) => call !== 'AddTags')).toEqual(['ModifyRule']);
+  expect([...'abcde'].map((name) => at(name, '', 'https'))).toEqual([
     'default/a-web:80',
     'oidc(one) default/b-web:80',
     'default/c-web:80',
-    '503',
+    'default/d-web:80',
+    'default/d-web:80',
   ]);
+  expect(await world.apply(member('a', { ...SECURE, 'group.order': '-1' }))).toEqual([]);
+  // A guard that comes after the takeover still closes the path.
+  await world.apply(member('c', { ...SECURE, 'waf-acl-id': 'x', ...oidc('absent') }));
+  expect(at('c', '', 'https')).toBe('503');
 });
 
 test("a load balancer of the same name that lacks our cluster's tags is not touched", async () => {
@@ -294,4 +297,73 @@ test("another group's target group may vanish between two reads", async () => {
   });
   expect(await world.apply(member('a', {}, { host: 'b.example.com' }))).toEqual(['CreateRule', 'DeleteRule']);
   expect(world.warnings('a')).toBe('');
+});
+
+const newBalancer = (fields) => (call) =>
+  void (
+    call === 'CreateLoadBalancer' && Object.assign(aws.balancers[1], { createdAt: Date.now(), ...fields })
+  );
+
+test('a public load balancer goes once the internal one is active, and is never opened wider', async () => {
+  start({ overlap: '10m' });
+  await world.apply(member('a', { scheme: 'internet-facing', 'inbound-cidrs': '192.0.2.0/24' }));
+  aws.afterWrite = newBalancer({ state: 'provisioning' });
+  await world.apply(member('a'));
+  expect([aws.balancers.length, world.grants('k8s-g-')]).toEqual([2, ['80-80 192.0.2.0/24']]);
+  aws.balancers[1].state = 'active';
+  await world.restart();
+  expect([aws.balancers, world.grants('k8s-g-')]).toMatchObject([
+    [{ Scheme: 'internal' }],
+    ['80-80 0.0.0.0/0'],
+  ]);
+});
+
+test('a public load balancer with deletion protection loses its listeners instead', async () => {
+  start({ overlap: '10m' });
+  const kept = { 'load-balancer-attributes': 'deletion_protection.enabled=true' };
+  await world.apply(member('a', { ...kept, scheme: 'internet-facing' }));
+  aws.afterWrite = newBalancer();
+  await world.apply(member('a', { ...kept, scheme: 'internal' }));
+  expect(aws.balancers.map((each) => aws.answer('http://a.example.com', each))).toEqual([
+    'closed',
+    'default/a-web:80',
+  ]);
+  expect(world.warnings('a')).toMatch(/has deletion protection/);
+});
+
+test("lag and throttling are nobody's fault, and nothing is made twice or left behind", async () => {
+  start();
+  let calls = 0;
+  Object.assign(aws, { lag: 3, throttles: () => ++calls % 40 === 0 });
+  await world.apply(member('a'));
+  await eventually(() => !!world.ingress('a').status);
+  expect(aws.writes.toSorted()).toEqual(
+    ['Listener', 'LoadBalancer', 'Rule', 'SecurityGroup', 'SecurityGroup', 'TargetGroup']
+      .map((kind) => `Create${kind}`)
+      .concat('AuthorizeSecurityGroupIngress')
+      .sort(),
+  );
+  await world.delete('a');
+  await eventually(() => !world.ingress('a')?.metadata.finalizers?.length);
+  expect([aws.balancers, aws.groups, aws.securityGroups, world.warnings('a')]).toEqual([[], [], [], '']);
+});
+
+test('a lag that outlasts the retries of a call blames nobody, and deletes nothing', async () => {
+  start();
+  await world.apply(member('a'));
+  aws.lag = 12;
+  await world.apply(member('b'));
+  await eventually(() => at('b') === 'default/b-web:80');
+  expect([aws.writes, world.warnings('b')]).toEqual([['CreateTargetGroup', 'CreateRule'], '']);
+});
+
+test("calls are paced at upstream's rates", () => {
+  const delayOf = createPacer();
+  const delays = Array.from({ length: 22 }, () => delayOf('elb:RegisterTargets', 0));
+  expect(delays.slice(19)).toEqual([0, 250, 500]);
+  expect([
+    delayOf('elb:DeregisterTargets', 0),
+    delayOf('elb:ModifyRule', 0),
+    delayOf('elb:RegisterTargets', 1000),
+  ]).toEqual([750, 0, 0]);
 });

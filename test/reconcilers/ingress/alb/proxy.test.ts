@@ -1,6 +1,6 @@
 import dns from 'node:dns';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import net from 'node:net';
@@ -9,7 +9,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import tls from 'node:tls';
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
-import { connect } from '../../../../src/reconcilers/ingress/alb/aws/sdk.ts';
+import { COMMANDS, connect } from '../../../../src/reconcilers/ingress/alb/aws/sdk.ts';
 import { authority, certificate } from '../../../support/certificates.ts';
 
 const KEYS = { AWS_ACCESS_KEY_ID: 'STATIC', AWS_SECRET_ACCESS_KEY: 'secret' };
@@ -131,4 +131,17 @@ test('container credentials are fetched directly', async () => {
 test('instance metadata is fetched directly', async () => {
   const env = { AWS_EC2_METADATA_DISABLED: 'false' };
   expect(await callAws(env)).toEqual({ tunnels: ['acm.test'], signers: ['metadata'] });
+});
+
+test('the IAM policy allows every call, and what AWS checks on their behalf', () => {
+  const { Statement } = JSON.parse(
+    readFileSync(new URL('../../../../deploy/aws-iam-policy.json', import.meta.url), 'utf8'),
+  );
+  const allowed = new Set(Statement.flatMap(({ Action }) => Action));
+  const prefixes = { elb: 'elasticloadbalancing', waf: 'wafv2' };
+  const needed = new Set([
+    ...Object.entries(COMMANDS).map(([call, [service]]) => `${prefixes[service] ?? service}:${call}`),
+    ...['ec2:GetSecurityGroupsForVpc', 'wafv2:GetWebACL', 'cognito-idp:DescribeUserPoolClient'],
+  ]);
+  expect([...needed.difference(allowed)]).toEqual([]);
 });

@@ -1,5 +1,6 @@
 // An account in memory that behaves as AWS documents where moto does not: it enforces quotas, pages, drains targets,
-// fills in defaults, answers a repeated create with what exists, and never returns a client secret.
+// fills in defaults, answers a repeated create with what exists, never returns a client secret, and checks health
+// only in target groups that a rule names. On request it also lags and throttles.
 
 const fail = (name, message = name) => {
   throw Object.assign(new Error(message), { name });
@@ -9,6 +10,20 @@ const asMap = (pairs = []) => Object.fromEntries(pairs.map(({ Key, Value }) => [
 const asPairs = (map) => Object.entries(map).map(([Key, Value]) => ({ Key, Value }));
 const forwards = (actions) =>
   actions.flatMap((each) => each.ForwardConfig?.TargetGroups.map((group) => group.TargetGroupArn) ?? []);
+const takingTraffic = (actions) =>
+  actions.flatMap(({ ForwardConfig }) =>
+    (ForwardConfig?.TargetGroups ?? []).flatMap(({ TargetGroupArn, Weight }) =>
+      Weight === 0 ? [] : TargetGroupArn,
+    ),
+  );
+const NOT_FOUND = {
+  'arn:targetgroup/': 'TargetGroupNotFoundException',
+  'arn:balancer/': 'LoadBalancerNotFoundException',
+  'arn:listener/': 'ListenerNotFoundException',
+  'arn:rule/': 'RuleNotFoundException',
+  'sg-': 'InvalidGroup.NotFound',
+};
+const notFound = (id) => fail(NOT_FOUND[id.replace(/[^/-]*$/, '')], id);
 const glob = (pattern) =>
   new RegExp(`^${pattern.replace(/[.+]/g, '\\$&').replaceAll('*', '.*').replaceAll('?', '.')}$`);
 const PAGE = 7;
@@ -33,10 +48,29 @@ export class StrictAws {
   beforeWrite = (_call, _input) => undefined;
   /** Runs after each. */
   afterWrite = (_call, _input) => undefined;
+  /** For this many calls, a new resource is neither listed nor found, and a deleted load balancer holds its groups. */
+  lag = 0;
+  /** Whether to throttle a call. */
+  throttles = (_call) => false;
   #serial = 0;
+  #calls = 0;
+  #hiddenUntil = new Map();
+  #heldUntil = new Map();
+  #isHidden = (id) => this.#hiddenUntil.get(id) >= this.#calls;
+
+  /** Ends the lag of all that exists now. */
+  catchUp = () => this.#hiddenUntil.clear();
 
   port = async (call, input) => {
     const isWrite = !/^(Describe|List|Get)/.test(call);
+    this.#calls++;
+    if (this.throttles(call)) fail('Throttling', 'Rate exceeded');
+    for (const id of this.lag ? (JSON.stringify(input).match(/arn:\w+\/\d+|sg-\d+/g) ?? []) : []) {
+      if (this.#isHidden(id) && input.SecurityGroups?.includes(id)) fail('InvalidSecurityGroupException');
+      if (this.#isHidden(id)) notFound(id);
+      if (call.startsWith('Delete') && this.#heldUntil.get(id) >= this.#calls)
+        fail(id.startsWith('sg-') ? 'DependencyViolation' : 'ResourceInUseException');
+    }
     if (isWrite) this.beforeWrite(call, input);
     const output = this[call](copy(input)) ?? {};
     if (isWrite) {
@@ -64,7 +98,7 @@ export class StrictAws {
       actions,
     ) => {
       if (Type === 'forward')
-        return forwards(actions)
+        return takingTraffic(actions)
           .map((arn) => this.#find(arn).tags['ingress.k8s.aws/resource'] ?? arn)
           .join('+');
       return oidc
@@ -76,14 +110,12 @@ export class StrictAws {
 
   #find(arn) {
     const all = [this.balancers, this.listeners, this.rules, this.groups, this.securityGroups].flat();
-    return (
-      all.find((each) => each.arn === arn) ??
-      fail(arn.includes('targetgroup') ? 'TargetGroupNotFoundException' : 'NotFound', arn)
-    );
+    return all.find((each) => each.arn === arn) ?? notFound(arn);
   }
 
   #add(list, type, { Tags, ...fields }) {
     list.push({ ...fields, arn: `${type}${++this.#serial}`, tags: asMap(Tags), attributes: {} });
+    if (this.lag) this.#hiddenUntil.set(list.at(-1).arn, this.#calls + this.lag);
     return list.at(-1);
   }
 
@@ -97,7 +129,8 @@ export class StrictAws {
       ),
     );
 
-  #page(name, items, { Marker = 0 }) {
+  #page(name, all, { Marker = 0 }) {
+    const items = all.filter((each) => !this.#isHidden(each.arn ?? each.RuleArn));
     const end = Number(Marker) + PAGE;
     return {
       [name]: items.slice(Number(Marker), end),
@@ -178,6 +211,8 @@ export class StrictAws {
   DeleteLoadBalancer({ LoadBalancerArn }) {
     if (this.#find(LoadBalancerArn).attributes['deletion_protection.enabled'] === 'true')
       fail('OperationNotPermittedException');
+    for (const id of [...this.#usedBy(LoadBalancerArn), ...this.#find(LoadBalancerArn).SecurityGroups])
+      this.#heldUntil.set(id, this.#calls + this.lag);
     for (const { arn } of this.#listenersOf(LoadBalancerArn)) this.DeleteListener({ ListenerArn: arn });
     this.balancers = this.balancers.filter(({ arn }) => arn !== LoadBalancerArn);
   }
@@ -272,6 +307,12 @@ export class StrictAws {
     return this.#page('Rules', [...shown, { IsDefault: true, Priority: 'default' }], input);
   }
   CreateRule(input) {
+    if (this.#rulesOf(input.ListenerArn).some(({ Priority }) => Priority === input.Priority))
+      fail('PriorityInUseException');
+    const values = input.Conditions.flatMap((each) =>
+      Object.values(each).flatMap((config) => config.Values ?? []),
+    );
+    if (values.length > 5) fail('ValidationError', 'a rule can only have 5 condition values');
     this.#checkActions(input.Actions, this.#find(input.ListenerArn));
     return { Rules: [{ RuleArn: this.#add(this.rules, 'arn:rule/', input).arn }] };
   }
@@ -294,7 +335,10 @@ export class StrictAws {
     }));
     return this.#page(
       'TargetGroups',
-      shown.filter(({ Name }) => input.Names?.includes(Name) ?? true),
+      shown.filter(
+        ({ Name, arn }) =>
+          (input.Names ?? input.TargetGroupArns)?.some((each) => [Name, arn].includes(each)) ?? true,
+      ),
       input,
     );
   }
@@ -307,16 +351,21 @@ export class StrictAws {
   ModifyTargetGroup = ({ TargetGroupArn, ...fields }) =>
     void Object.assign(this.#find(TargetGroupArn), fields);
   DeleteTargetGroup({ TargetGroupArn }) {
-    if (this.balancers.some(({ arn }) => this.#usedBy(arn).has(TargetGroupArn)))
-      fail('ResourceInUseException');
+    if (this.#isUsed(TargetGroupArn)) fail('ResourceInUseException');
     this.groups = this.groups.filter(({ arn }) => arn !== TargetGroupArn);
   }
   DescribeTargetHealth = ({ TargetGroupArn }) => ({
     TargetHealthDescriptions: this.#find(TargetGroupArn).targets.map(({ State, ...Target }) => ({
       Target,
-      TargetHealth: { State },
+      TargetHealth: { State: State === 'initial' && !this.#isUsed(TargetGroupArn) ? 'unused' : State },
     })),
   });
+  #isUsed = (group) => this.balancers.some(({ arn }) => this.#usedBy(arn).has(group));
+  /** Makes the new targets healthy, in each target group that a rule names. */
+  passHealthChecks() {
+    for (const { targets } of this.groups.filter(({ arn }) => this.#isUsed(arn)))
+      for (const target of targets) if (target.State === 'initial') target.State = 'healthy';
+  }
   RegisterTargets({ TargetGroupArn, Targets }, State = 'initial') {
     if (Targets.length > 200) fail('TooManyInOneCall');
     const group = this.#find(TargetGroupArn);
@@ -340,7 +389,9 @@ export class StrictAws {
       Filters.every(({ Name, Values }) => valuesOf(item, Name).some((value) => Values.includes(value))),
     );
   }
-  DescribeVpcs = () => ({ Vpcs: [{ CidrBlockAssociationSet: [{ CidrBlock: '10.0.0.0/16' }] }] });
+  DescribeVpcs = (input) => ({
+    Vpcs: this.#filtered([{ CidrBlockAssociationSet: [{ CidrBlock: '10.0.0.0/16' }] }], input),
+  });
   DescribeRouteTables = () => ({ RouteTables: this.routeTables });
   DescribeSubnets = (input) => ({
     Subnets: this.#filtered(this.subnets, input, ({ SubnetId }) => ({ 'subnet-id': SubnetId })),
@@ -370,7 +421,7 @@ export class StrictAws {
     });
     return {
       SecurityGroups: this.#filtered(shown, input, fields).filter(
-        ({ GroupId }) => input.GroupIds?.includes(GroupId) ?? true,
+        ({ GroupId }) => !this.#isHidden(GroupId) && (input.GroupIds?.includes(GroupId) ?? true),
       ),
     };
   }

@@ -1,6 +1,10 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { BackendSg } from '../../../../src/reconcilers/ingress/alb/aws/backend-sg.ts';
+import { queryWith } from '../../../../src/reconcilers/ingress/alb/aws/api.ts';
+import { runSteps } from '../../../../src/reconcilers/ingress/alb/aws/steps.ts';
 import { Pod } from '../../../../src/streams/index.ts';
 import { albIngress, albService, podSlice } from '../../../support/alb-fixtures.ts';
+import { eventually } from '../../../support/eventually.ts';
 import { createWorld } from './world.ts';
 
 let world, aws, nodeGroup;
@@ -199,11 +203,120 @@ test('a new target group has its targets before a rule leads to it', async () =>
   expect([targets(), aws.answer('http://a.example.com')]).toEqual([['10.0.0.1:8080'], 'default/a-web:80']);
 });
 
-test('a failure to register targets does not hold up the rules', async () => {
+test('a failure to register targets does not hold up a new route', async () => {
   aws.beforeWrite = (call) => {
     if (call === 'RegisterTargets') throw new Error('down');
   };
   await world.apply(albIngress('a'), podSlice('web', { a: '10.0.0.1' }));
   expect([targets(), aws.answer('http://a.example.com')]).toEqual([[], 'default/a-web:80']);
   expect(world.warnings('a')).toMatch(/^web:80: AWS did not RegisterTargets/);
+});
+
+const served = (path = '') => aws.answer(`http://a.example.com/${path}`);
+const toApi = (annotations = {}) => albIngress('a', annotations, { paths: { '/': 'api' } });
+async function serveWeb(annotations = {}) {
+  await world.apply(
+    albIngress('a', annotations),
+    podSlice('web', { a: '10.0.0.1' }),
+    podSlice('api', { b: '10.0.0.2' }),
+  );
+  aws.passHealthChecks();
+}
+
+test('traffic stays with its healthy targets, which go on following pods, until the new ones are healthy', async () => {
+  await serveWeb();
+  await world.apply(toApi());
+  await world.restart();
+  await world.apply(podSlice('web', { a: '10.0.0.1', c: '10.0.0.3' }));
+  expect([served(), targets()]).toEqual(['default/a-web:80', ['10.0.0.1:8080', '10.0.0.3:8080']]);
+  aws.passHealthChecks();
+  // This makes the targets queue look now, and not at its next poll.
+  await world.apply(podSlice('api', { b: '10.0.0.2', d: '10.0.0.4' }));
+  expect([served(), aws.groups.length, world.warnings('a')]).toEqual(['default/a-api:80', 1, '']);
+});
+
+test('a new path takes its requests from a wider one only once its targets are healthy', async () => {
+  await serveWeb();
+  await world.apply(albIngress('a', {}, { paths: { '/': 'web', '/v2': 'api' } }));
+  expect(served('v2')).toBe('default/a-web:80');
+  aws.passHealthChecks();
+  await world.restart();
+  expect(served('v2')).toBe('default/a-api:80');
+});
+
+test('after healthWait traffic moves regardless, but never to a group that lacks its targets', async () => {
+  await serveWeb();
+  await world.restart({ healthWait: '0s' });
+  aws.beforeWrite = (call) => {
+    if (call === 'RegisterTargets') throw new Error('down');
+  };
+  await world.apply(toApi());
+  expect([served(), aws.groups.length]).toEqual(['default/a-web:80', 2]);
+  aws.beforeWrite = () => undefined;
+  await eventually(() => served() === 'default/a-api:80');
+  expect(world.warnings('a')).toMatch(/api:80 had no healthy target/);
+});
+
+test('an old backend is not kept with less protection than it had', async () => {
+  await serveWeb({ 'inbound-cidrs': '10.0.0.0/8' });
+  await world.apply(toApi());
+  expect(served()).toBe('default/a-api:80');
+});
+
+test('where AWS rejects the two groups in one rule, nobody is blamed', async () => {
+  await serveWeb();
+  aws.beforeWrite = (_, { Actions }) => {
+    if (Actions?.[0].ForwardConfig.TargetGroups.length > 1)
+      throw Object.assign(new Error('no mix'), { name: 'InvalidLoadBalancerActionException' });
+  };
+  await world.apply(toApi());
+  expect([served(), world.warnings('a')]).toEqual(['default/a-api:80', '']);
+});
+
+test('a new load balancer gets the address once its targets are healthy', async () => {
+  await serveWeb();
+  const address = () => world.ingress('a').status.loadBalancer.ingress[0].hostname;
+  const before = address();
+  await world.apply(albIngress('a', { scheme: 'internet-facing' }));
+  expect([aws.balancers.length, address()]).toEqual([2, before]);
+  aws.passHealthChecks();
+  await world.restart();
+  expect([aws.balancers.length, address() === before]).toEqual([1, false]);
+});
+
+test('targets follow pods while deletion protection holds a deleted Ingress, also after a restart', async () => {
+  await serveWeb({ 'load-balancer-attributes': 'deletion_protection.enabled=true' });
+  await world.delete('a');
+  await world.restart();
+  await world.apply(podSlice('web', { c: '10.0.0.3' }));
+  expect(targets()).toEqual(['10.0.0.3:8080']);
+});
+
+test.each(['DescribeRules', 'DescribeSecurityGroups', 'DescribeLoadBalancers', 'DescribeVpcs'])(
+  'targets follow pods after a restart while %s is throttled',
+  async (throttled) => {
+    await serveWeb();
+    aws.throttles = (call) => call === throttled;
+    await world.restart();
+    await world.apply(podSlice('web', { c: '10.0.0.3' }));
+    expect([targets(), world.warnings('a')]).toEqual([['10.0.0.3:8080'], '']);
+  },
+);
+
+test('a dry run logs the changes to security groups that a real run makes', async () => {
+  const { signal } = new AbortController();
+  const backendSg = new BackendSg({});
+  const stepsOf = async (isDryRun) => {
+    const logged = [];
+    const effect = async (what, run) => logged.push(what) && (isDryRun ? undefined : run(signal));
+    const access = {
+      query: queryWith(aws.port, signal),
+      run: (steps) => runSteps(steps, aws.port, { effect }),
+      isDryRun,
+    };
+    for (const port of [80, 8080, 443]) await backendSg.open('sg-0', nodeGroup.GroupId, [port], access);
+    return logged;
+  };
+  const logged = await stepsOf(true);
+  expect([logged.length, logged]).toEqual([3, await stepsOf(false)]);
 });

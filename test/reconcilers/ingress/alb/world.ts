@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BehaviorSubject } from 'rxjs';
+import { withLagRetries } from '../../../../src/reconcilers/ingress/alb/aws/retry.ts';
 import { alb } from '../../../../src/reconcilers/ingress/alb/index.ts';
 import { IngressClassParams } from '../../../../src/reconcilers/ingress/alb/manifests/params.ts';
 import { albPipeline } from '../../../../src/reconcilers/ingress/alb/pipeline.ts';
@@ -47,8 +48,10 @@ export function createWorld(section = {}) {
       for (let [quiet, seen] = [0, -1]; quiet < 4; await sleep(2))
         [quiet, seen] = [seen === activity ? quiet + 1 : 0, activity];
     },
-    restart() {
+    /** `changes` are to the section, and last. */
+    restart(changes = {}) {
       world.stop();
+      section = { ...section, ...changes };
       const settings = new BehaviorSubject({
         clusterName: 'test',
         vpcId: 'vpc-1',
@@ -57,7 +60,10 @@ export function createWorld(section = {}) {
         ...section,
       });
       const runtime = memoryRuntime(alb, { cluster, settings, observe: () => void activity++ });
-      running = albPipeline(runtime, { aws: aws.port, close: () => undefined }).subscribe();
+      running = albPipeline(runtime, {
+        aws: withLagRetries(aws.port, [0, 0, 0]),
+        close: () => undefined,
+      }).subscribe();
       return world.settle();
     },
     /** Like `kubectl apply`. Returns the AWS writes that follow. */
@@ -65,10 +71,14 @@ export function createWorld(section = {}) {
       aws.writes = [];
       for (const object of objects) {
         const old = object.kind === 'Ingress' ? ingress(object.metadata.name) : undefined;
+        const own = Object.entries(old?.metadata.annotations ?? {}).filter(([name]) =>
+          name.startsWith('kube-weir.dev/'),
+        );
+        const annotations = { ...Object.fromEntries(own), ...object.metadata.annotations };
         api.put(KINDS[object.kind], {
           status: old?.status,
           ...object,
-          metadata: { ...old?.metadata, ...object.metadata },
+          metadata: { ...old?.metadata, ...object.metadata, annotations },
         });
       }
       await (running ? world.settle() : world.restart());
@@ -80,6 +90,12 @@ export function createWorld(section = {}) {
         kind: 'Ingress',
         metadata: { ...ingress(name).metadata, deletionTimestamp: 'now' },
       }),
+    /** Lets an Ingress follow a change of its class or of a setting. */
+    release(name) {
+      const { metadata, spec } = ingress(name);
+      const annotations = { ...metadata.annotations, 'kube-weir.dev/alb-release': 'true' };
+      return world.apply({ kind: 'Ingress', metadata: { ...metadata, annotations }, spec });
+    },
     /** The Warnings about an Ingress, as one text. */
     warnings: (name) =>
       api

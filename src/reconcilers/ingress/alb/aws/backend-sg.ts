@@ -24,6 +24,8 @@ export class BackendSg {
   readonly #settings: Settings;
   /** Groups that may be about to attach it, which AWS cannot show yet. */
   readonly #users = new Set<string>();
+  /** The rule that a dry run would have left on each group, so that it logs the steps which a real run takes. */
+  readonly #dryRunGrants = new Map<string, PortGrant>();
   #lastChange: Promise<unknown> = Promise.resolve();
 
   constructor(settings: Settings) {
@@ -69,11 +71,16 @@ export class BackendSg {
     source: string,
     GroupId: string,
     ports: readonly number[],
-    { query, run }: AwsAccess,
+    { query, run, isDryRun }: AwsAccess,
   ): Promise<unknown> {
     return this.#serially(async () => {
       const [group = {}] = await securityGroups(query, { GroupIds: [GroupId] });
-      const grants = grantsTo(source, group);
+      if (!isDryRun) this.#dryRunGrants.clear();
+      const logged = this.#dryRunGrants.get(GroupId);
+      const grants = grantsTo(source, group).filter(
+        (each) => !logged || each.description !== OUR_DESCRIPTION,
+      );
+      if (logged) grants.push(logged);
       const durable = grants.filter(({ description }) => description !== UPSTREAM_DESCRIPTION);
       if (ports.every((port) => durable.some(({ from, to }) => from <= port && port <= to))) return;
 
@@ -86,8 +93,13 @@ export class BackendSg {
         else wider.from--;
       }
       const input = { GroupId, IpPermissions: [permissionFor(source, wider)] };
+      if (isDryRun) this.#dryRunGrants.set(GroupId, wider);
       await run([
-        step('AuthorizeSecurityGroupIngress', `${GroupId} ports ${wider.from}-${wider.to}`, input),
+        step(
+          'AuthorizeSecurityGroupIngress',
+          `${GroupId} ports ${wider.from}-${wider.to} from ${source}`,
+          input,
+        ),
         ...revoke(source, GroupId, ours),
       ]);
     });
@@ -151,7 +163,7 @@ function permissionFor(GroupId: string, { from, to, description }: PortGrant): I
 
 function revoke(source: string, GroupId: string, grants: readonly PortGrant[]): Step[] {
   return grants.map((grant) =>
-    step('RevokeSecurityGroupIngress', `${GroupId} ports ${grant.from}-${grant.to}`, {
+    step('RevokeSecurityGroupIngress', `${GroupId} ports ${grant.from}-${grant.to} from ${source}`, {
       GroupId,
       IpPermissions: [permissionFor(source, grant)],
     }),

@@ -63,8 +63,10 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
       securityGroups: (names) => Promise.all(names.map(securityGroupId)),
       targetGroup: (name) =>
         only('target group', name, () =>
-          query('DescribeTargetGroups', { Names: [name] }, (page) =>
-            page.TargetGroups?.map((each) => each.TargetGroupArn),
+          query(
+            'DescribeTargetGroups',
+            name.startsWith('arn:') ? { TargetGroupArns: [name] } : { Names: [name] },
+            (page) => page.TargetGroups?.map((each) => each.TargetGroupArn),
           ).catch((error: unknown) => {
             if (/^(TargetGroupNotFound|Validation)/.test(asError(error).name)) return [];
             throw error;

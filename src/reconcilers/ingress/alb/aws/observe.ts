@@ -16,34 +16,35 @@ import { chunks, filters, fromPairs, securityGroups, type Query } from './api.ts
 const PageSize = 400;
 const ARNS_PER_CALL = 20;
 
-export interface ObserveOptions {
+interface StackOptions {
   readonly stack: Stack;
   readonly vpcId: string;
-  /** These cost a call each, so they are read only if a manifest sets them. */
-  readonly wantsWebAcl: boolean;
-  readonly wantsAttributesOf: ReadonlySet<string>;
   /** Tags by ARN, shared by all groups. AWS cannot list by tag, so this saves asking about everything each time. */
   readonly knownTags: Map<string, Tags>;
 }
 
+/** These cost a call each, so they are read only if a manifest sets them. */
+export interface ObserveOptions extends StackOptions {
+  readonly wantsWebAcl: boolean;
+  readonly wantsAttributesOf: ReadonlySet<string>;
+}
+
 /** What a group has in AWS. It is found by tags alone. */
 export async function observe(query: Query, options: ObserveOptions): Promise<ActualState> {
-  const { stack, vpcId, knownTags } = options;
+  const { stack, vpcId } = options;
   const [allBalancers, allGroups, stackSgs] = await Promise.all([
     query('DescribeLoadBalancers', { PageSize }, (page) => page.LoadBalancers),
     query('DescribeTargetGroups', { PageSize }, (page) => page.TargetGroups),
     securityGroups(query, filters({ 'vpc-id': vpcId, [`tag:${TAG.stack}`]: stack.group })),
   ]);
-  const ifMaybeOurs = (arn?: string, vpc?: string): string[] => {
-    const known = knownTags.get(arn ?? '');
-    return arn && vpc === vpcId && (!known || isInStack(known, stack)) ? [arn] : [];
-  };
-  const tags = await tagsOf(query, [
-    ...allBalancers.flatMap((each) => ifMaybeOurs(each.LoadBalancerArn, each.VpcId)),
-    ...allGroups.flatMap((each) => ifMaybeOurs(each.TargetGroupArn, each.VpcId)),
-  ]);
-  // Something that has just been made may not show its tags yet.
-  for (const [arn, found] of tags) if (Object.keys(found).length > 0) knownTags.set(arn, found);
+  const tags = await tagsInStack(
+    query,
+    [
+      ...allBalancers.map(({ LoadBalancerArn, VpcId }) => ({ arn: LoadBalancerArn, VpcId })),
+      ...allGroups.map(({ TargetGroupArn, VpcId }) => ({ arn: TargetGroupArn, VpcId })),
+    ],
+    options,
+  );
   const tagsOn = (arn = ''): Tags => tags.get(arn) ?? {};
   const resourceIn = (found: Tags): string | undefined =>
     isInStack(found, stack) ? found[TAG.resource] : undefined;
@@ -61,8 +62,13 @@ export async function observe(query: Query, options: ObserveOptions): Promise<Ac
     balancers.map((each) => balancerOf(query, each, tagsOn(each.LoadBalancerArn), options)),
   );
   const targetGroups = [];
-  for (const each of groups)
-    targetGroups.push(await targetGroupOf(query, each, tagsOn(each.TargetGroupArn), options));
+  for (const each of groups) {
+    const group = targetGroupOf(each, tagsOn(each.TargetGroupArn));
+    const attributes = options.wantsAttributesOf.has(group.resource)
+      ? await query('DescribeTargetGroupAttributes', { TargetGroupArn: group.arn }, (page) => page.Attributes)
+      : [];
+    targetGroups.push({ ...group, attributes: fromPairs(attributes) });
+  }
   return {
     balancers: actual.sort((a, b) => b.createdAt - a.createdAt),
     targetGroups,
@@ -71,11 +77,45 @@ export async function observe(query: Query, options: ObserveOptions): Promise<Ac
       tags: fromPairs(frontend.Tags),
       ...permissionsOf(frontend),
     },
-    takenNames: allBalancers.map(({ LoadBalancerName = '' }) => LoadBalancerName),
+    allBalancers: allBalancers.map(
+      ({ LoadBalancerArn = '', LoadBalancerName = '', DNSName = '', VpcId }) => ({
+        arn: LoadBalancerArn,
+        name: LoadBalancerName,
+        hostname: DNSName.toLowerCase(),
+        vpcId: VpcId,
+      }),
+    ),
   };
 }
 
-async function tagsOf(query: Query, arns: readonly string[]): Promise<Map<string, Tags>> {
+/** A group's target groups that a load balancer uses. It makes no call that it can do without. */
+export async function observeTargetGroups(query: Query, options: StackOptions): Promise<ActualTargetGroup[]> {
+  const all = await query('DescribeTargetGroups', { PageSize }, (page) => page.TargetGroups);
+  const resources = all.map(({ TargetGroupArn, VpcId }) => ({ arn: TargetGroupArn, VpcId }));
+  const tags = await tagsInStack(query, resources, options);
+  return all.flatMap((each) => {
+    const found = tags.get(each.TargetGroupArn ?? '');
+    return found && each.LoadBalancerArns?.length ? [targetGroupOf(each, found)] : [];
+  });
+}
+
+/** The tags of those resources that belong to the stack, by ARN. */
+async function tagsInStack(
+  query: Query,
+  resources: readonly { arn?: string; VpcId?: string }[],
+  { stack, vpcId, knownTags }: StackOptions,
+): Promise<Map<string, Tags>> {
+  const candidates = resources.flatMap(({ arn, VpcId }) => {
+    const known = knownTags.get(arn ?? '');
+    return arn && VpcId === vpcId && (!known || isInStack(known, stack)) ? [arn] : [];
+  });
+  const tags = await tagsOf(query, candidates);
+  // Something that has just been made may not show its tags yet.
+  for (const [arn, found] of tags) if (Object.keys(found).length > 0) knownTags.set(arn, found);
+  return new Map(tags.entries().filter(([, found]) => isInStack(found, stack)));
+}
+
+export async function tagsOf(query: Query, arns: readonly string[]): Promise<Map<string, Tags>> {
   const describe = (ResourceArns: string[]): Promise<elb.TagDescription[]> =>
     query('DescribeTags', { ResourceArns }, (page) => page.TagDescriptions).catch(async (error: unknown) => {
       // One that was deleted since it was listed fails the whole call.
@@ -154,20 +194,11 @@ async function listenerOf(query: Query, listener: elb.Listener): Promise<ActualL
   };
 }
 
-async function targetGroupOf(
-  query: Query,
-  group: elb.TargetGroup,
-  tags: Tags,
-  options: ObserveOptions,
-): Promise<ActualTargetGroup> {
+function targetGroupOf(group: elb.TargetGroup, tags: Tags): ActualTargetGroup {
   const { TargetGroupArn = '', ProtocolVersion = 'HTTP1', IpAddressType = 'ipv4', Matcher } = group;
-  const resource = tags[TAG.resource] ?? '';
-  const attributes = options.wantsAttributesOf.has(resource)
-    ? await query('DescribeTargetGroupAttributes', { TargetGroupArn }, (page) => page.Attributes)
-    : [];
   return {
     arn: TargetGroupArn,
-    resource,
+    resource: tags[TAG.resource] ?? '',
     name: group.TargetGroupName ?? '',
     port: group.Port ?? 0,
     shape: {
@@ -186,7 +217,7 @@ async function targetGroupOf(
       UnhealthyThresholdCount: group.UnhealthyThresholdCount,
       Matcher: ProtocolVersion === 'GRPC' ? { GrpcCode: Matcher?.GrpcCode } : { HttpCode: Matcher?.HttpCode },
     },
-    attributes: fromPairs(attributes),
+    attributes: {},
     tags,
   };
 }

@@ -1,12 +1,16 @@
 // The only file that loads the SDK. Import it on demand, and elsewhere only its types.
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as acm from '@aws-sdk/client-acm';
 import * as ec2 from '@aws-sdk/client-ec2';
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import * as waf from '@aws-sdk/client-wafv2';
 import { proxyEnv } from '../../../../streams/index.ts';
-import type { Connection } from './api.ts';
+import type { Aws, Connection } from './api.ts';
+import { createPacer } from './pacing.ts';
+import { withLagRetries } from './retry.ts';
 
-const COMMANDS = {
+/** Each needs its action in `deploy/aws-iam-policy.json`. */
+export const COMMANDS = {
   DescribeCertificate: ['acm', acm.DescribeCertificateCommand],
   ListCertificates: ['acm', acm.ListCertificatesCommand],
   AuthorizeSecurityGroupIngress: ['ec2', ec2.AuthorizeSecurityGroupIngressCommand],
@@ -77,11 +81,17 @@ export function connect(): Connection {
     elb: new elb.ElasticLoadBalancingV2Client(config),
     waf: new waf.WAFV2Client(config),
   } as unknown as Record<'acm' | 'ec2' | 'elb' | 'waf', Client>;
+  const delayOf = createPacer();
+  const send: Aws = async (call, input, signal) => {
+    const [service, Command] = COMMANDS[call];
+    const delay = delayOf(`${service}:${call}`, performance.now());
+    if (delay > 0) await sleep(delay, undefined, { signal });
+    return clients[service].send(new (Command as new (input: unknown) => unknown)(input), {
+      abortSignal: signal,
+    });
+  };
   return {
-    aws: (call, input, abortSignal) => {
-      const [service, Command] = COMMANDS[call];
-      return clients[service].send(new (Command as new (input: unknown) => unknown)(input), { abortSignal });
-    },
+    aws: withLagRetries(send),
     close: () => Object.values(clients).forEach((client) => client.destroy()),
   };
 }

@@ -31,7 +31,7 @@ export function step<C extends Call>(
 
 /** These say that the request is at fault, so the same one would fail again. */
 const REJECTION =
-  /^(Validation|Invalid(Configuration|LoadBalancerAction|Subnet|SecurityGroup|Scheme|ParameterValue|PrefixList)|TooMany(?!Requests)|Incompatible|UnsupportedProtocol|RulesPerSecurityGroup|DuplicateTagKeys|WAF(Nonexistent|InvalidParameter)|(Certificate|SSLPolicy|Subnet|TargetGroup)NotFound|TargetGroupAssociationLimit)/;
+  /^(Validation|Invalid(Configuration|LoadBalancerAction|Subnet|Scheme|ParameterValue|PrefixList)|TooMany(?!Requests)|Incompatible|UnsupportedProtocol|RulesPerSecurityGroup|DuplicateTagKeys|WAF(Nonexistent|InvalidParameter)|(Certificate|SSLPolicy|Subnet)NotFound|TargetGroupAssociationLimit)/;
 
 function failureOf({ call, what, subjects, input }: Step, cause: Error): Error {
   let message = `AWS did not ${call} ${what}: ${cause.name}: ${cause.message}`;
@@ -39,7 +39,9 @@ function failureOf({ call, what, subjects, input }: Step, cause: Error): Error {
   mapStrings(input, (text, key) =>
     key === 'ClientSecret' ? (message = message.replaceAll(text, '[secret]')) : text,
   );
-  return subjects && REJECTION.test(cause.name) ? new AwsInputError(message, subjects) : new Error(message);
+  if (subjects && REJECTION.test(cause.name)) return new AwsInputError(message, subjects);
+  // Only the name is passed on, as the cause's own message may hold the secret.
+  return new Error(message, { cause: { name: cause.name, message } });
 }
 
 /** The one place that writes to AWS. `createdIds` gains the ids of new resources; a dry run creates none. */

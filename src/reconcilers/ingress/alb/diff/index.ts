@@ -4,6 +4,7 @@ import {
   handlersOf,
   type Handler,
   type Limits,
+  type Listener,
   type ActualState,
   type ActualBalancer,
   type ActualTargetGroup,
@@ -31,9 +32,11 @@ export interface Changes {
   readonly serve: readonly Step[];
   /** Deletes the target groups that `serve` left unused. */
   readonly cleanUp: readonly Step[];
-  /** Deletes the `obsolete` load balancers, and what only they needed. */
+  /** Deletes the `obsolete` load balancers in one step each, and then what only they needed. */
   readonly retire: readonly Step[];
   readonly obsolete: readonly ActualBalancer[];
+  /** The model's, forwarding by ARN where the target group exists. */
+  readonly listeners: readonly Listener[];
   /** The target groups that take traffic after `serve`. */
   readonly targetGroups: readonly ActualTargetGroup[];
 }
@@ -62,7 +65,7 @@ export function diff(model: Model | undefined, actual: ActualState, inputs: Diff
   if (actual.frontendSg && (!model || model.securityGroups))
     retire.push(step('DeleteSecurityGroup', actual.frontendSg.id, { GroupId: actual.frontendSg.id }));
   const targetGroups = [...groups, ...others.filter(({ arn }) => used.has(arn) || leaving.has(arn))];
-  if (!model) return { prepare: [], serve: [], cleanUp: [], retire, obsolete, targetGroups };
+  if (!model) return { prepare: [], serve: [], cleanUp: [], retire, obsolete, listeners, targetGroups };
 
   const { isOutdated = () => false } = inputs;
   const frontend = model.securityGroups ? undefined : frontendSgChanges(model, actual.frontendSg, inputs);
@@ -70,6 +73,11 @@ export function diff(model: Model | undefined, actual: ActualState, inputs: Diff
     (id) => id !== undefined,
   );
   const own = balancerChanges(model, balancer, [...new Set(securityGroups)].sort(), inputs.stack);
+  // Both load balancers share the managed security group, so it opens only once a public one has gone.
+  const isStillPublic = obsolete.some(
+    (each) => each.scheme === 'internet-facing' && each.listeners.length > 0,
+  );
+  (isStillPublic ? retire : own.after).push(...(frontend?.after ?? []));
   return {
     prepare: steps,
     serve: [
@@ -78,11 +86,11 @@ export function diff(model: Model | undefined, actual: ActualState, inputs: Diff
       ...own.before,
       ...listenerSteps(listeners, balancer?.listeners ?? [], { ...inputs, balancerArn: own.arn }),
       ...own.after,
-      ...(frontend?.after ?? []),
     ],
     cleanUp: unused.filter(({ arn }) => !leaving.has(arn)).map(deleteTargetGroup),
     retire,
     obsolete,
+    listeners,
     targetGroups,
   };
 }

@@ -120,7 +120,7 @@ function editDefault(old: ActualListener, wanted: Handler): Step[] {
   return withTags(sameHandler(old, wanted) ? undefined : modify, what, old, wanted);
 }
 
-function deleteListener({ arn, port }: ActualListener): Step {
+export function deleteListener({ arn, port }: ActualListener): Step {
   return step('DeleteListener', `on port ${port}`, { ListenerArn: arn });
 }
 

@@ -1,6 +1,7 @@
 import { toPairs } from '../aws/api.ts';
 import { step, type Step } from '../aws/steps.ts';
 import { hostsOf, matchKey, pathPatternsOf } from '../canonical.ts';
+import { mayOverlap } from '../matching.ts';
 import { refTo, type ActualListener, type ActualRule, type Rule } from '../model.ts';
 import { stackTags, type Stack } from '../names.ts';
 import { actionsOf, sameHandler, handlerTags, routeOf, withTags } from './handler.ts';
@@ -61,22 +62,6 @@ function canBecome(old: ActualRule, rule: Rule, { found, wanted, pairs }: Pairin
   return wanted
     .slice(0, wanted.indexOf(rule))
     .every((earlier) => ahead.has(matchKey(earlier)) || !mayOverlap(earlier, rule));
-}
-
-/** False only where hosts or paths rule it out: two patterns can share a match only if their fixed starts agree. */
-function mayOverlap(a: Rule, b: Rule): boolean {
-  const agree = (x: string, y: string): boolean => {
-    const [first = '', second = ''] = [x, y].map((pattern) => pattern.toLowerCase().split(/[*?]/)[0]);
-    return (
-      (second.startsWith(first) && /[*?]/.test(x)) ||
-      (first.startsWith(second) && /[*?]/.test(y)) ||
-      first === second
-    );
-  };
-  return [hostsOf, pathPatternsOf].every((patternsOf) => {
-    const [ours, theirs] = [patternsOf(a)?.Values, patternsOf(b)?.Values];
-    return !ours || !theirs || ours.some((x) => theirs.some((y) => agree(x, y)));
-  });
 }
 
 /**

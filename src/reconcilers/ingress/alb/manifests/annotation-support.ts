@@ -1,6 +1,7 @@
 // Which annotations Weir implements, which it refuses, and which protect something.
+import { InputError } from '../../../../streams/index.ts';
 import type { Guards } from '../../groups/index.ts';
-import { PREFIX, type AlbAnnotations } from './annotations.ts';
+import { hasPrefix, PREFIX, type AlbAnnotations } from './annotations.ts';
 
 const IMPLEMENTED = new Set(
   `group.name group.order load-balancer-name scheme ip-address-type subnets security-groups
@@ -15,34 +16,46 @@ const IMPLEMENTED = new Set(
 /** Annotations that restrict access. Matched by prefix and in any letter case, so that a misspelt one is refused. */
 const GUARD = /^(auth|jwt|mutual-auth|inbound|security-group|waf|web-acl|shield|ssl-|scheme|conditions?\.)/i;
 /** Not guards, but to ignore them would send requests elsewhere or drop another cluster's targets. */
-const UNSAFE_TO_IGNORE = /^(transforms\.|multi-cluster-target-group|enable-frontend-nlb|target-control-port)/;
+const UNSAFE_TO_IGNORE =
+  /^(transforms\.|multi-cluster-target-group|enable-frontend-nlb|target-control-port)/i;
 const SWITCHED_OFF = /^(none|false|internet-facing)$/i;
 
 function isImplemented(name: string): boolean {
-  return IMPLEMENTED.has(name) || /^(actions|conditions)\./.test(name);
+  return IMPLEMENTED.has(name) || (/^(actions|conditions)\./.test(name) && name === name.toLowerCase());
+}
+
+const withoutPrefix = (name: string): string => (hasPrefix(name) ? name.slice(PREFIX.length) : name);
+const withPrefix = (name: string): string => (hasPrefix(name) ? name : PREFIX + name);
+
+function isUnsafeToIgnore(name: string, value: string): boolean {
+  return (
+    [GUARD, UNSAFE_TO_IGNORE].some((each) => each.test(withoutPrefix(name))) && !SWITCHED_OFF.test(value)
+  );
 }
 
 export function refuseUnimplemented(annotations: AlbAnnotations): void {
   for (const [name, value] of annotations) {
-    if (
-      !isImplemented(name) &&
-      (GUARD.test(name) || UNSAFE_TO_IGNORE.test(name)) &&
-      !SWITCHED_OFF.test(value)
-    )
-      throw annotations.invalid(name, 'Weir does not implement this, and it is not safe to ignore');
+    if (isImplemented(name) || !isUnsafeToIgnore(name, value)) continue;
+    const hint = name === name.toLowerCase() ? '' : '. Names must be in lower case';
+    throw new InputError(
+      `${withPrefix(name)}: Weir does not implement this, and it is not safe to ignore${hint}`,
+    );
   }
 }
 
 export function ignoredAnnotations(annotations: AlbAnnotations): string[] {
-  const isIgnored = (name: string): boolean =>
-    !isImplemented(name) && !GUARD.test(name) && !UNSAFE_TO_IGNORE.test(name);
-  return [...annotations].flatMap(([name]) => (isIgnored(name) ? PREFIX + name : []));
+  // What is not implemented and is switched off has the effect that it asks for.
+  const isIgnored = (name: string, value: string): boolean =>
+    !isImplemented(name) &&
+    !isUnsafeToIgnore(name, value) &&
+    (name !== name.toLowerCase() || !isUnsafeToIgnore(name, ''));
+  return [...annotations].flatMap(([name, value]) => (isIgnored(name, value) ? withPrefix(name) : []));
 }
 
 /** What protects the paths that lead to one backend. It reads the text alone, so it cannot fail. */
 export function guardsOf(annotations: AlbAnnotations, backend: string): Guards {
   return [...annotations]
-    .filter(([name, value]) => GUARD.test(name) && !SWITCHED_OFF.test(value))
-    .filter(([name]) => !name.startsWith('conditions.') || name === `conditions.${backend}`)
+    .filter(([name, value]) => GUARD.test(withoutPrefix(name)) && !SWITCHED_OFF.test(value))
+    .filter(([name]) => !name.startsWith('conditions.') || name.toLowerCase() === `conditions.${backend}`)
     .map(([name, value]) => `${name}=${value.replace(/\s+/g, '')}`);
 }

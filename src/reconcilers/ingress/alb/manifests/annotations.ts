@@ -28,9 +28,17 @@ export class AlbAnnotations extends Annotations {
   }
 }
 
+/** One whose prefix is in the wrong case keeps its whole name, so that it has no effect and can be reported. */
 export function annotationsOf({ metadata }: KubeObject): AlbAnnotations {
-  const ours = Object.entries(metadata.annotations ?? {}).filter(([name]) => name.startsWith(PREFIX));
-  return new AlbAnnotations(ours.map(([name, value]) => [name.slice(PREFIX.length), value]));
+  const ours = Object.entries(metadata.annotations ?? {}).filter(([name]) => hasPrefix(name));
+  return new AlbAnnotations(
+    ours.map(([name, value]) => [name.startsWith(PREFIX) ? name.slice(PREFIX.length) : name, value]),
+  );
+}
+
+/** In any letter case. */
+export function hasPrefix(name: string): boolean {
+  return name.slice(0, PREFIX.length).toLowerCase() === PREFIX;
 }
 
 export const portNumber = textValue.integer(1, 65_535);

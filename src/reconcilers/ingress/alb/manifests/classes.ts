@@ -9,9 +9,9 @@ import {
 import { groupsInFinalizers } from '../names.ts';
 import { annotationsOf, PREFIX } from './annotations.ts';
 import { IngressClassParams, type Params } from './params.ts';
+import { CLASS_ANNOTATION, fieldsOf, HOW_TO_RELEASE, isEdited, recordOf } from './record.ts';
 
-const CONTROLLER = 'ingress.k8s.aws/alb';
-export const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
+export const CONTROLLER = 'ingress.k8s.aws/alb';
 const DEFAULT = 'ingressclass.kubernetes.io/is-default-class';
 
 /** The classes that match an Ingress (several only if several are the default), and the first one's parameters. */
@@ -39,7 +39,26 @@ export function paramsNameOf({ spec }: Pick<IngressClass, 'spec'> = {}): string 
     : undefined;
 }
 
-export function assignmentOf(
+/** An Ingress that is in a group leaves it only by an edit of its own. */
+export function assignmentOf(ingress: Ingress, matching: MatchingClasses, ourClass: string): GroupAssignment {
+  const asked = assignmentByClass(ingress, matching, ourClass);
+  const joined = groupsInFinalizers(keyOf(ingress), ingress.metadata.finalizers);
+  if (asked.type === 'invalid' || joined.length === 0) return asked;
+  const group = asked.type === 'assigned' ? asked.group : undefined;
+  const mayGo = group
+    ? joined.includes(group) ||
+      isEdited(ingress, 'group') ||
+      (!recordOf(ingress) && fieldsOf(ingress).group === group)
+    : isEdited(ingress);
+  if (mayGo) return asked;
+  const change = group
+    ? `its class now puts it in group ${group}`
+    : `its class now has the controller ${matching.classes[0]?.spec?.controller}`;
+  const why = `${change}. It stays in group ${joined.join()} until you put the class right, or ${HOW_TO_RELEASE}`;
+  return { type: 'invalid', error: new InputError(why), isOurs: true };
+}
+
+function assignmentByClass(
   ingress: Ingress,
   { classes, params }: MatchingClasses,
   ourClass: string,

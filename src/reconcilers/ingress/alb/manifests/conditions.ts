@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { InputError, textValue } from '../../../../streams/index.ts';
 import type { IngressPath } from '../../groups/index.ts';
-import { canonicalConditions, type Patterns } from '../canonical.ts';
+import { canonicalConditions, hostsOf, pathPatternsOf, type Patterns } from '../canonical.ts';
 import type { Condition } from '../model.ts';
 import { json, type AlbAnnotations } from './annotations.ts';
 import { cidr } from './balancer-options.ts';
@@ -86,6 +86,17 @@ export function fallbackConditionsOf(path: IngressPath): Condition[] {
   );
 }
 
+/** Whether a rule has this path's host and path among its values. Annotations only ever add to those. */
+export function mayBeRuleOf(path: IngressPath, conditions: readonly Condition[]): boolean {
+  const has = (found: Patterns | undefined, { Values = [], RegexValues = [] }: Patterns): boolean =>
+    Values.every((value) => found?.Values?.includes(value) || (value === '/*' && !found)) &&
+    RegexValues.every((value) => found?.RegexValues?.includes(value));
+  return (
+    has(hostsOf({ conditions }), { Values: path.host ? [path.host] : [] }) &&
+    [false, true].some((isRegex) => has(pathPatternsOf({ conditions }), patternsFor(path, isRegex)))
+  );
+}
+
 function assemble(host: Patterns | undefined, path: Patterns | undefined, others: Condition[]): Condition[] {
   const paths = path ?? (host || others.length > 0 ? undefined : { Values: ['/*'] });
   return canonicalConditions([
@@ -127,7 +138,6 @@ function checkLimits(conditions: readonly Condition[]): void {
   const countOf = (field: string): number => conditions.filter(({ Field }) => Field === field).length;
   const limits: [string, number, number][] = [
     ['condition values in a rule', values.flat().length, 5],
-    ['values in a condition', Math.max(...values.map(({ length }) => length)), 3],
     ['characters in a value', Math.max(...values.flat().map(({ length }) => length)), MAX_VALUE_LENGTH],
     ['wildcards in a rule', plain.flatMap(valuesIn).join('').replace(/[^*?]/g, '').length, 6],
     ['source-ip condition in a rule', countOf('source-ip'), 1],

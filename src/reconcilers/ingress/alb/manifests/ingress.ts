@@ -19,6 +19,7 @@ import { asAnnotations, ignoredParams, type Params } from './params.ts';
 import { ownerId, routesOf, type Route } from './routes.ts';
 import type { AwsLookups, KubeLookups } from './lookups.ts';
 import { ignoredAnnotations, refuseUnimplemented } from './annotation-support.ts';
+import { warningsOf } from './warnings.ts';
 
 /** Whether an Ingress is in a group. One with an `error` stays a member only if it has the group's finalizer. */
 export type Membership = { readonly ingress: Ingress } & (
@@ -43,6 +44,8 @@ export interface ParsedIngress extends Omit<BalancerRequest, 'errors'> {
   /** Its namespace may not use its class. */
   readonly isForbidden: boolean;
   readonly ignored: readonly string[];
+  /** What is deployed, but cannot work as it is written. */
+  readonly warnings: readonly string[];
   readonly error?: InputError;
 }
 
@@ -113,6 +116,7 @@ export async function parseIngress(
     ports: classError && !annotations.values.has('listen-ports') ? undefined : request.ports,
     order: groupOrder.safeParse(annotations.values.get('group.order') ?? '0').data,
     ignored: [...ignoredAnnotations(annotations), ...ignoredParams(params)],
+    warnings: warningsOf({ ingress, routes, ports: request.ports }, annotations),
   };
   try {
     if (classError) throw classError;

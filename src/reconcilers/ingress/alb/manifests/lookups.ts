@@ -46,5 +46,6 @@ export interface AwsLookups {
   taggedSubnets(tags: Readonly<Record<string, string[]>>): Promise<string[]>;
   securityGroups(names: readonly string[]): Promise<string[]>;
   certificates(hosts: readonly string[]): Promise<string[]>;
+  /** By name or ARN. */
   targetGroup(name: string): Promise<string>;
 }

@@ -2,7 +2,8 @@ import { keyOf, InputError, type Ingress } from '../../../../streams/index.ts';
 import { pathsOf, type Guards, type IngressPath } from '../../groups/index.ts';
 import { canonicalActions } from '../canonical.ts';
 import {
-  fixedResponse,
+  NO_ACTION,
+  NO_SERVICE,
   refTo,
   type Action,
   type Condition,
@@ -22,6 +23,10 @@ import { targetGroupOf, type TargetGroupContext } from './target-group.ts';
 export interface Route {
   /** The value of its rules' route tag. */
   readonly id: string;
+  /** How messages name it. */
+  readonly label: string;
+  /** Absent for the default backend. */
+  readonly path?: IngressPath;
   /** Absent for the default backend. */
   readonly conditions?: readonly Condition[];
   readonly guards: Guards;
@@ -37,6 +42,8 @@ export interface ResolvedRoute {
   /** Whether `auth-type` is set for it, if only to `none`. */
   readonly hasAuthType: boolean;
   readonly targetGroups: readonly TargetGroup[];
+  /** Why it answers 503. */
+  readonly warning?: string;
 }
 
 export interface RouteContext extends TargetGroupContext {
@@ -81,6 +88,7 @@ async function routeOf(
   // Paths that differ only in their conditions are told apart by the backend that carries those.
   const variant = annotations.values.has(`conditions.${name}`) ? name : '';
   const id = `${ownerId(ingress)}:${path ? digest(path.id + variant) : 'default'}`;
+  const label = path ? `path ${path.host}${path.path}` : 'defaultBackend';
   const services = new Map<string, ServiceView | undefined>();
   const guards = (): Guards =>
     guardsOf(
@@ -98,12 +106,12 @@ async function routeOf(
     if (!path && variant)
       throw annotations.invalid(`conditions.${name}`, 'cannot apply to a default backend');
     const resolved = await resolveRoute(context, backendAction, services);
-    return { id, conditions, response, guards: guards(), resolved };
+    return { id, label, path, conditions, response, guards: guards(), resolved };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    error.message = `${path ? `path ${path.host}${path.path}` : 'defaultBackend'}: ${error.message}`;
+    error.message = `${label}: ${error.message}`;
     conditions ??= path && fallbackConditionsOf(path);
-    return { id, conditions, response, guards: guards(), error };
+    return { id, label, path, conditions, response, guards: guards(), error };
   }
 }
 
@@ -111,11 +119,7 @@ function backendActionOf(annotations: AlbAnnotations, { service }: IngressPath['
   if (!service) throw new InputError('only Service backends are supported');
   if (service.port?.name !== 'use-annotation')
     return { destinations: [{ service: service.name, port: service.port?.name || service.port?.number }] };
-  return (
-    annotatedAction(annotations, service.name) ?? {
-      action: fixedResponse('503', 'Backend action does not exist'),
-    }
-  );
+  return annotatedAction(annotations, service.name) ?? { action: NO_ACTION };
 }
 
 async function resolveRoute(
@@ -128,17 +132,27 @@ async function resolveRoute(
   const auth = await authOf(annotations, context.ingress.metadata.namespace ?? '', context.kube);
   const hasAuthType = annotations.values.has('auth-type');
   const resolved = { auth, hasAuthType, targetGroups: [] as TargetGroup[] };
-  if ('action' in backendAction) return { ...resolved, action: backendAction.action };
+  if ('action' in backendAction) {
+    const { action } = backendAction;
+    return {
+      ...resolved,
+      action,
+      warning: action === NO_ACTION ? 'its actions annotation is missing' : undefined,
+    };
+  }
 
   const TargetGroups = [];
+  let warning: string | undefined;
   for (const { arn, name, service, port = '', weight: Weight } of destinations) {
     if (!service) {
-      TargetGroups.push({ TargetGroupArn: arn ?? (await context.aws.targetGroup(name ?? '')), Weight });
+      TargetGroups.push({ TargetGroupArn: await context.aws.targetGroup(arn ?? name ?? ''), Weight });
       continue;
     }
     const view = services.get(service);
     if (!view && destinations.length > 1) throw new InputError(`Service ${service} does not exist`);
-    if (!view) return { ...resolved, action: fixedResponse('503', 'Backend service does not exist') };
+    if (!view) return { ...resolved, action: NO_SERVICE, warning: `Service ${service} does not exist` };
+    if (view.spec.type === 'ExternalName')
+      warning = `Service ${service} is an ExternalName, which has no targets`;
     const group = targetGroupOf(context, { service, port }, view);
     resolved.targetGroups.push(group);
     TargetGroups.push({ TargetGroupArn: refTo(group.resource), Weight });
@@ -149,6 +163,7 @@ async function resolveRoute(
   };
   return {
     ...resolved,
+    warning,
     action: { Type: 'forward', ForwardConfig: { TargetGroups, TargetGroupStickinessConfig } },
   };
 }

@@ -1,9 +1,10 @@
 // Finds each member's rules on the load balancer. Their tags are the only record, so a restart loses nothing.
 import { sameData } from '../../../../streams/index.ts';
 import { isNoLessProtected, type Guards } from '../../groups/index.ts';
-import { matchKey } from '../canonical.ts';
 import type { BalancerOptions } from '../manifests/balancer-options.ts';
+import { mayBeRuleOf } from '../manifests/conditions.ts';
 import type { ParsedIngress } from '../manifests/ingress.ts';
+import { isEdited, publishedHostname } from '../manifests/record.ts';
 import { ownerId, ownerOf, type Route } from '../manifests/routes.ts';
 import { UNAVAILABLE, type Handler, type Listener, type ActualState, type Rule } from '../model.ts';
 import { digest, isFromManifest, TAG, type Tags } from '../names.ts';
@@ -24,47 +25,68 @@ export interface GroupMember extends ParsedIngress {
   readonly wasServed: boolean;
 }
 
-export function toGroupMember(member: ParsedIngress, { balancers }: ActualState): GroupMember {
-  const published = member.ingress.status?.loadBalancer?.ingress?.[0]?.hostname;
-  const isPublished = balancers.some(({ hostname }) => hostname === published);
-  const existingRules = (balancers[0]?.listeners ?? []).flatMap((listener) =>
-    member.routes.flatMap((route) => {
-      const candidates: readonly ExistingRule['found'][] = route.conditions ? listener.rules : [listener];
-      const found =
-        candidates.find(({ tags }) => tags[TAG.route] === route.id) ??
-        (isPublished ? matchUpstreamRule(route, listener, member) : undefined);
-      return found ? [{ listener, route, found }] : [];
-    }),
-  );
-  const isServed = existingRules.some(({ found }) => !sameData(found.actions, [UNAVAILABLE]));
-  return { ...member, existingRules, wasServed: isPublished || isServed };
+/** `members` must be in the order of their rules. */
+export function toGroupMembers(members: readonly ParsedIngress[], { balancers }: ActualState): GroupMember[] {
+  const isPublished = ({ ingress }: ParsedIngress): boolean =>
+    balancers.some(({ hostname }) => hostname === publishedHostname(ingress));
+  const listeners = (balancers[0]?.listeners ?? []).map((listener) => ({
+    listener,
+    upstream: upstreamRulesOn(listener, members.filter(isPublished)),
+  }));
+  return members.map((member) => {
+    const existingRules = listeners.flatMap(({ listener, upstream }) =>
+      member.routes.flatMap((route) => {
+        const candidates: readonly ExistingRule['found'][] = route.conditions ? listener.rules : [listener];
+        const found = candidates.find(({ tags }) => tags[TAG.route] === route.id) ?? upstream.get(route);
+        return found ? [{ listener, route, found }] : [];
+      }),
+    );
+    const isServed = existingRules.some(({ found }) => !sameData(found.actions, [UNAVAILABLE]));
+    return { ...member, existingRules, wasServed: isPublished(member) || isServed };
+  });
 }
 
-/** Upstream's rules have no route tag. Match one by its conditions, and assume that it reflects the Ingress. */
-function matchUpstreamRule(
-  route: Route,
+/**
+ * Upstream's rules have no route tag. A route takes the one with its conditions or, if it cannot be read, the next
+ * one with its host and path. The rule is taken to be all that the Ingress asks for now, so that it stays as it is.
+ */
+function upstreamRulesOn(
   listener: Listener,
-  { ports }: ParsedIngress,
-): ExistingRule['found'] | undefined {
-  const { conditions, guards } = route;
-  const key = conditions && matchKey({ conditions });
-  const found = key
-    ? listener.rules.find((rule) => matchKey({ conditions: rule.conditions }) === key)
-    : listener;
-  if (!found || found.tags[TAG.route] || ports?.has(listener.port) === false) return undefined;
-  const authenticates = found.actions.length > 1 || found.actions[0]?.Type === 'redirect';
-  const evident = guards.filter((guard) => authenticates || !/^(auth|jwt)/i.test(guard));
-  return { ...found, tags: { ...found.tags, ...routeTags({ ...route, guards: evident }) } };
+  members: readonly ParsedIngress[],
+): Map<Route, ExistingRule['found']> {
+  const routes = members.flatMap(({ ports, routes }) => (ports?.has(listener.port) === false ? [] : routes));
+  const unclaimed = new Set(listener.rules.filter(({ tags }) => !tags[TAG.route]));
+  const matches = new Map<Route, ExistingRule['found']>();
+  const claim = (route: Route, fits: (rule: Rule) => boolean): void => {
+    const found = unclaimed.values().find(fits);
+    if (!found) return;
+    unclaimed.delete(found);
+    matches.set(route, { ...found, tags: { ...found.tags, ...routeTags(route) } });
+  };
+  const tagged = new Set(listener.rules.map(({ tags }) => tags[TAG.route]));
+  const untagged = routes.filter(({ id }) => !tagged.has(id));
+  for (const route of untagged) {
+    if (!route.conditions && !listener.tags[TAG.route])
+      matches.set(route, { actions: listener.actions, tags: { ...listener.tags, ...routeTags(route) } });
+    if (!route.error) claim(route, ({ conditions }) => sameData(conditions, route.conditions));
+  }
+  for (const route of untagged) {
+    const { path, error } = route;
+    if (path && error) claim(route, ({ conditions }) => mayBeRuleOf(path, conditions));
+  }
+  return matches;
 }
 
 /** Whether a refused Ingress may keep this rule: only if the rule has every protection that it now asks for. */
 export function canKeepRule(
   { listener, route, found }: ExistingRule,
-  { isForbidden, ports }: ParsedIngress,
+  { ingress, isForbidden, ports }: ParsedIngress,
 ): boolean {
   const wantsOnlyHttps = ports !== undefined && ![...ports.values()].includes('HTTP');
   if (isForbidden || (wantsOnlyHttps && listener.protocol === 'HTTP')) return false;
-  return hasGuards(found, route.guards);
+  // A scheme that only its class has changed waits for a release, and closes nothing meanwhile.
+  const guards = route.guards.filter((guard) => !guard.startsWith('scheme=') || isEdited(ingress, 'scheme'));
+  return hasGuards(found, guards);
 }
 
 /** Picks the rules to close on a load balancer that is being replaced: removed routes, and those that lack a guard. */
@@ -150,4 +172,15 @@ export function currentOptions(
     );
   }
   return new Map(current.filter((option): option is [string, string] => option[1] !== undefined));
+}
+
+/** The member that owns one of these routes, or else the newest accepted one that set one of these options. */
+export function requesterOf(
+  subjects: readonly string[],
+  members: readonly GroupMember[],
+): GroupMember | undefined {
+  const asks = ({ options, certificates, routes, error }: GroupMember, subject: string): boolean =>
+    routes.some(({ id }) => id === subject) ||
+    (!error && (options.has(subject) || certificates.includes(subject)));
+  return members.findLast((member) => subjects.some((subject) => asks(member, subject)));
 }

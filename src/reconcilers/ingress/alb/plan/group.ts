@@ -1,5 +1,6 @@
 import { keyOf, InputError } from '../../../../streams/index.ts';
 import type { ParsedIngress } from '../manifests/ingress.ts';
+import { HOW_TO_RELEASE, isEdited } from '../manifests/record.ts';
 import { ownerId, ownerOf } from '../manifests/routes.ts';
 import {
   countRules,
@@ -12,7 +13,8 @@ import {
 } from '../model.ts';
 import { TAG } from '../names.ts';
 import { compose, optionsKeptBy, type PlanInputs } from './compose.ts';
-import { inRuleOrder, toGroupMember, type GroupMember } from './existing-rules.ts';
+import { inRuleOrder, toGroupMembers, type GroupMember } from './existing-rules.ts';
+import { reachableRoutes, unreachableWarnings } from './warnings.ts';
 
 export interface GroupPlan {
   /** Absent when the group should have no load balancer. */
@@ -32,14 +34,12 @@ const refuse = (member: GroupMember, why: string): Refusal[] => [[member, new In
  */
 export function planGroup(
   ingresses: readonly ParsedIngress[],
-  inputs: PlanInputs,
+  given: PlanInputs,
   without503: ReadonlySet<string> = new Set(),
 ): GroupPlan {
-  const { actual, current, settings } = inputs;
-  const members = inRuleOrder(
-    ingresses.map((parsed) => toGroupMember(parsed, actual)),
-    actual,
-  );
+  const { actual, current, settings } = given;
+  let inputs = given;
+  const members = toGroupMembers(inRuleOrder(ingresses, actual), actual);
   const asksForChange = ({ options }: GroupMember): boolean =>
     [...options].some(([name, value]) => !name.startsWith('target group') && current.get(name) !== value);
   const ranked = sortedBy(
@@ -62,11 +62,22 @@ export function planGroup(
     });
   };
 
+  const groupWarnings: string[] = [];
   for (;;) {
     const accepted = ranked.filter((member) => !errors.has(member));
     const refused = ranked.filter((member) => errors.has(member) && member.wasServed);
     const model = modelFor(accepted);
     let refusals = conflictsAmong(accepted, refused, inputs);
+    const kept = refusals.length === 0 ? schemeToKeep(model, accepted, given) : undefined;
+    if (kept) {
+      const why = `its load balancer is ${kept}, and stays so: to replace it with an ${model.scheme} one, ${HOW_TO_RELEASE}`;
+      refusals = accepted.flatMap((member) => (member.options.has('scheme') ? refuse(member, why) : []));
+      if (refusals.length === 0) {
+        groupWarnings.push(`${why}. To keep it, set the scheme annotation`);
+        inputs = { ...given, settings: { ...settings, defaultScheme: kept } };
+        continue;
+      }
+    }
     if (refusals.length === 0) refusals = accepted.flatMap((member) => invalidCombinations(member, model));
     if (refusals.length === 0 && excessOf(model, limits))
       refusals = overQuota(accepted, present, modelFor, limits);
@@ -74,12 +85,29 @@ export function planGroup(
     if (refusals.length > 0) continue;
 
     const isWanted = accepted.length > 0 || (members.length > 0 && actual.balancers.length > 0);
-    return {
-      model: isWanted ? modelFor(accepted, limits.rules - countRules(model.listeners)) : undefined,
-      limits,
-      members: ranked.map((member) => ({ ...member, error: errors.get(member) })),
-    };
+    const final = isWanted ? modelFor(accepted, limits.rules - countRules(model.listeners)) : undefined;
+    const reachable = reachableRoutes(final?.listeners ?? []);
+    const judged = (member: GroupMember): GroupMember =>
+      errors.has(member)
+        ? { ...member, error: errors.get(member) }
+        : {
+            ...member,
+            warnings: [...groupWarnings, ...member.warnings, ...unreachableWarnings(member, reachable)],
+          };
+    return { model: final, limits, members: ranked.map(judged) };
   }
+}
+
+/** The present scheme, if the model would replace the load balancer and no edit of an Ingress asks for that. */
+function schemeToKeep(
+  { scheme }: Model,
+  accepted: readonly GroupMember[],
+  { actual: { balancers } }: PlanInputs,
+): Model['scheme'] | undefined {
+  const isAsked =
+    balancers.some((each) => each.scheme === scheme) ||
+    accepted.some(({ ingress }) => isEdited(ingress, 'scheme'));
+  return isAsked ? undefined : balancers[0]?.scheme;
 }
 
 function conflictsAmong(

@@ -13,6 +13,7 @@ import {
 } from '../model.ts';
 import { TAG } from '../names.ts';
 import { canKeepRule, routeTags, type GroupMember } from './existing-rules.ts';
+import { withPlaceholdersBehind } from './placeholders.ts';
 
 export interface RoutingInputs {
   /** In the order of their rules. */
@@ -42,12 +43,8 @@ export function routingOn(listener: Port, inputs: RoutingInputs): Handler & Pick
   const { actions, tags, clientSecret }: Handler = defaults.find(({ tags }) =>
     tags[TAG.route]?.startsWith(owner),
   ) ?? { actions: [NOT_FOUND], tags: {} };
-  return {
-    actions,
-    tags,
-    clientSecret,
-    rules: reachable(entries.filter((entry): entry is Rule => !!entry.conditions)),
-  };
+  const rules = entries.filter((entry): entry is Rule => !!entry.conditions);
+  return { actions, tags, clientSecret, rules: reachable(withPlaceholdersBehind(rules, { actions, tags })) };
 }
 
 function servedOn(listener: Port, { ports, routes }: GroupMember): RuleOrDefault[] {

@@ -2,7 +2,6 @@ import {
   asError,
   gone,
   Ingress,
-  isTransient,
   keyFor,
   Pod,
   requeueAfter,
@@ -10,6 +9,7 @@ import {
   textValue,
   type Collection,
   type Context,
+  type LocalCollection,
   type Outcome,
   type Reader,
   type Reconcile,
@@ -17,11 +17,12 @@ import {
 import { endpointsOf, findServicePort } from '../../groups/index.ts';
 import { accessFor, type Account } from '../aws/account.ts';
 import { chunks } from '../aws/api.ts';
+import { isWorthAWarning } from '../aws/retry.ts';
 import { step, type AwsAccess, type Step } from '../aws/steps.ts';
 import { AlbAnnotations } from '../manifests/annotations.ts';
 import { serviceView } from '../manifests/lookups.ts';
 import type { Watches } from '../watches.ts';
-import type { Binding } from './bindings.ts';
+import type { Binding, TargetStatus } from './bindings.ts';
 import { isWithin, securityGroupsOf, vpcRanges } from './interfaces.ts';
 import {
   asInstance,
@@ -39,20 +40,33 @@ const HEALTH_POLL_MS = 5000;
 /** Reconciles the targets of one target group, keyed by its ARN. It never touches a rule. */
 export function reconcileTargets(
   bindings: Collection<Binding>,
+  statuses: LocalCollection<TargetStatus>,
   watches: Watches,
   account: Account,
 ): Reconcile {
   // The targets that security groups already let through. A changed binding is a new object, so it starts empty.
   const allowed = new WeakMap<Binding, Set<string>>();
+  const failingSince = new WeakMap<Binding, number>();
   return async (arn, context) => {
     const view = context.read.input(bindings);
     const binding = view.get(arn);
-    if (!binding) return gone();
+    const report = (status?: TargetStatus): void => statuses.edit([[arn, view.get(arn) && status]]);
+    if (!binding) {
+      report();
+      return gone();
+    }
+    let status: TargetStatus = { isRegistered: false };
+    const onRegistered = (hasHealthy?: boolean): void => void (status = { isRegistered: true, hasHealthy });
     const { ingress, service, port } = binding;
     const topic = `alb/targets ${service}:${port}`;
     try {
       const access = accessFor(account, context);
-      const outcome = await syncTargets(binding, { watches, account, access, allowed }, context);
+      const outcome = await syncTargets(
+        binding,
+        { watches, account, access, allowed, onRegistered },
+        context,
+      );
+      failingSince.delete(binding);
       await context.events.recovered(Ingress, ingress, {
         topic,
         reason: 'TargetsRegistered',
@@ -62,9 +76,13 @@ export function reconcileTargets(
     } catch (error) {
       if (!view.get(arn)) return gone();
       const message = `${service}:${port}: ${asError(error).message}`;
-      if (!isTransient(error))
+      const lastedMs = context.clock.elapsed() - failingSince.getOrInsert(binding, context.clock.elapsed());
+      if (isWorthAWarning(error, lastedMs))
         await context.events.failing(Ingress, ingress, { topic, reason: 'FailedRegisterTargets', message });
       throw error;
+    } finally {
+      // A failed run reports too, or one broken target group would hold up its whole ingress group.
+      report(status);
     }
   };
 }
@@ -76,6 +94,7 @@ interface TargetsRun {
   readonly account: Account;
   readonly access: AwsAccess;
   readonly allowed: WeakMap<Binding, Set<string>>;
+  readonly onRegistered: (hasHealthy?: boolean) => void;
 }
 
 async function syncTargets(
@@ -85,7 +104,6 @@ async function syncTargets(
 ): Promise<Outcome | undefined> {
   const { arn: TargetGroupArn, name, service, shape } = binding;
   const { watches, account, access } = run;
-  const wanted = await wantedTargets(binding, watches, context.read);
   const found = await access.query(
     'DescribeTargetHealth',
     { TargetGroupArn },
@@ -96,15 +114,19 @@ async function syncTargets(
       .filter((each) => each.TargetHealth?.State !== 'draining')
       .map((each) => [`${each.Target?.Id} ${each.Target?.Port}`, each]),
   );
+  const wanted = await wantedTargets(binding, watches, context.read, (target) => present.has(idOf(target)));
   const wantedIds = new Set(wanted.map(idOf));
   const fresh = wanted.filter((target) => !present.has(idOf(target)));
   const stale = [...present].flatMap(([id, { Target }]) => (Target && !wantedIds.has(id) ? Target : []));
 
   // Security groups come first, but a failure there must not leave the addresses of dead pods registered.
   const accessError = await allowTraffic(wanted, binding, run, context.read).then(() => undefined, asError);
+  // Without the ranges, addresses inside the VPC can still be registered.
   const ranges =
     shape.TargetType === 'ip' && fresh.length > 0
-      ? await account.ranges.get('', () => vpcRanges(access.query, account.settings.vpcId))
+      ? await account.ranges
+          .get('', () => vpcRanges(access.query, account.settings.vpcId))
+          .catch(() => undefined)
       : undefined;
   const described = fresh.map(({ id, port }) => ({
     Id: id,
@@ -115,13 +137,15 @@ async function syncTargets(
     chunks(targets, TARGETS_PER_CALL).map((Targets) =>
       step(call, `of ${name}: ${Targets.length}`, { TargetGroupArn, Targets }),
     );
+  const hasHealthy = found.some(({ TargetHealth }) => TargetHealth?.State === 'healthy');
   try {
     await access.run(inBatches('RegisterTargets', described));
+    run.onRegistered(binding.awaitsHealth && hasHealthy);
   } finally {
     await access.run(inBatches('DeregisterTargets', stale));
   }
 
-  let isWaiting = false;
+  let isWaiting = !!binding.awaitsHealth && !hasHealthy;
   for (const target of wanted) {
     const gates = target.gated ? pendingGates(target.gated, [name, service]) : [];
     if (!target.gated || gates.length === 0) continue;
@@ -133,7 +157,12 @@ async function syncTargets(
   return isWaiting ? requeueAfter(HEALTH_POLL_MS) : undefined;
 }
 
-async function wantedTargets(binding: Binding, watches: Watches, read: Reader): Promise<Target[]> {
+async function wantedTargets(
+  binding: Binding,
+  watches: Watches,
+  read: Reader,
+  isRegistered: (target: Target) => boolean,
+): Promise<Target[]> {
   const { namespace } = binding.ingress.metadata;
   const key = keyFor({ namespace, name: binding.service });
   const service = await read.get(watches.services, key, serviceView);
@@ -141,9 +170,11 @@ async function wantedTargets(binding: Binding, watches: Watches, read: Reader): 
   if (!port) return [];
   if (binding.shape.TargetType === 'instance') {
     const annotations = new AlbAnnotations([['target-node-labels', binding.nodeLabels]], service.annotations);
-    const labels = annotations.get('target-node-labels', textValue.pairs) ?? {};
+    const labels = textValue.pairs.safeParse(annotations.values.get('target-node-labels') ?? '').data;
+    const instances = await read.all(watches.nodes, (node) => asInstance(node, labels ?? {}));
+    // Labels that cannot be read refuse the Ingress. Meanwhile no node is added, and lost ones still go.
     return port.nodePort
-      ? nodeTargets(await read.all(watches.nodes, (node) => asInstance(node, labels)), port.nodePort)
+      ? nodeTargets(instances, port.nodePort).filter((each) => labels ?? isRegistered(each))
       : [];
   }
   const endpoints = await endpointsOf(read, watches, key, port);

@@ -1,0 +1,44 @@
+import { AwsInputError } from './aws-input-error.ts';
+import type { ConvergeResult } from './converge.ts';
+import { deleteListener } from './diff/listeners.ts';
+import type { GroupRun } from './group-run.ts';
+import { isLessProtected } from './plan/replacement.ts';
+import { pruneBindings } from './targets/bindings.ts';
+
+const PROVISIONING_MS = 10_000;
+
+/** Whether clients may move to the load balancer. If the old one is more open, they do not wait for targets. */
+export function isSuccessorReady(result: ConvergeResult): boolean {
+  const { obsolete, balancer, isHolding } = result;
+  return obsolete.length === 0 || (!!balancer?.isActive && (!isHolding || isNarrowing(result)));
+}
+
+function isNarrowing({ obsolete, balancer }: ConvergeResult): boolean {
+  return !!balancer && obsolete.some((old) => isLessProtected(old, balancer));
+}
+
+/** Deletes the load balancers that are no longer wanted, or returns the milliseconds until it can. */
+export async function retire(result: ConvergeResult, run: GroupRun): Promise<number> {
+  const { stack, account, access, bindings, context } = run;
+  const { obsolete, balancer, model } = result;
+  if (obsolete.length > 0 && model) {
+    if (!balancer?.isActive) return PROVISIONING_MS;
+    // The status of its target groups wakes the group.
+    if (!isSuccessorReady(result)) return Infinity;
+    const overlapLeftMs = balancer.createdAt + account.settings.overlap - context.clock.now();
+    if (overlapLeftMs > 0 && !isNarrowing(result)) return overlapLeftMs;
+  }
+  const undeletable = obsolete.find(({ attributes }) => attributes['deletion_protection.enabled'] === 'true');
+  if (undeletable) {
+    if (isNarrowing(result)) await access.run(undeletable.listeners.map(deleteListener));
+    throw new AwsInputError(
+      `load balancer ${undeletable.name} has deletion protection: switch that off in AWS to let it go`,
+    );
+  }
+  // Targets are followed until the load balancer has gone.
+  const [deletions, rest] = [result.retire.slice(0, obsolete.length), result.retire.slice(obsolete.length)];
+  await access.run(deletions);
+  pruneBindings(bindings, stack.group, result.keptBindings, context);
+  await access.run(rest);
+  return Infinity;
+}
