@@ -4,6 +4,7 @@ import { observe, tagsOf } from './aws/observe.ts';
 import { NotListedError } from './aws/retry.ts';
 import type { GroupRun } from './group-run.ts';
 import type { ParsedIngress } from './manifests/ingress.ts';
+import { listenersWithAttributes } from './manifests/listener-options.ts';
 import { publishedHostname } from './manifests/record.ts';
 import type { ActualState } from './model.ts';
 import { clusterIn, TAG } from './names.ts';
@@ -23,9 +24,10 @@ export async function readActualState(
     vpcId: account.settings.vpcId,
     knownTags: account.tags.values,
     wantsWebAcl: members.some(({ options }) => options.has('wafv2-acl-arn')),
-    wantsAttributesOf: new Set(
-      groups.filter((each) => Object.keys(each.attributes).length > 0).map((each) => each.resource),
-    ),
+    wantsAttributesOf: new Set([
+      ...groups.filter((each) => Object.keys(each.attributes).length > 0).map((each) => each.resource),
+      ...members.flatMap(({ options }) => listenersWithAttributes(options)),
+    ]),
   });
   checkListed(actual, run);
   if (actual.balancers.length === 0) await checkSettings(actual, run);

@@ -1,5 +1,5 @@
 // AWS fills in defaults and reorders lists. Rules that mean the same have equal canonical forms.
-import type { Action, Condition, Rule } from './model.ts';
+import type { Action, Condition, MutualAuth, Rule, Transform } from './model.ts';
 
 export function canonicalActions(actions: readonly Action[]): Action[] {
   return actions.toSorted((a, b) => (a.Order ?? 0) - (b.Order ?? 0)).map(canonicalAction);
@@ -35,6 +35,16 @@ function canonicalAction({ Order: _, TargetGroupArn, ...action }: Action): Actio
   }
   if (Type === 'authenticate-cognito' && action.AuthenticateCognitoConfig)
     return { Type, AuthenticateCognitoConfig: withoutEmptyParams(action.AuthenticateCognitoConfig) };
+  if (Type === 'jwt-validation' && action.JwtValidationConfig) {
+    const { AdditionalClaims: claims, ...config } = action.JwtValidationConfig;
+    const sorted = claims
+      ?.map(({ Name, Format, Values }) => ({ Name, Format, Values: Values?.toSorted() }))
+      .sort(byJson);
+    return {
+      Type,
+      JwtValidationConfig: { ...config, AdditionalClaims: sorted?.length ? sorted : undefined },
+    };
+  }
   return action;
 }
 
@@ -70,6 +80,24 @@ function canonicalCondition(condition: Condition): Condition {
     default:
       return condition;
   }
+}
+
+export function canonicalTransforms(transforms: readonly Transform[] = []): Transform[] | undefined {
+  const rewritesIn = (config: Transform['UrlRewriteConfig']): Transform['UrlRewriteConfig'] =>
+    config && { Rewrites: config.Rewrites?.map(({ Regex, Replace }) => ({ Regex, Replace })) };
+  const all = transforms.map(({ Type, HostHeaderRewriteConfig, UrlRewriteConfig }) => ({
+    Type,
+    HostHeaderRewriteConfig: rewritesIn(HostHeaderRewriteConfig),
+    UrlRewriteConfig: rewritesIn(UrlRewriteConfig),
+  }));
+  return all.length > 0 ? all.sort(byJson) : undefined;
+}
+
+/** Undefined if it is off. */
+export function canonicalMutualAuth({ Mode = 'off', ...given }: MutualAuth = {}): MutualAuth | undefined {
+  if (Mode !== 'verify') return Mode === 'off' ? undefined : { Mode };
+  const { TrustStoreArn, IgnoreClientCertificateExpiry = false, AdvertiseTrustStoreCaNames = 'off' } = given;
+  return { Mode, TrustStoreArn, IgnoreClientCertificateExpiry, AdvertiseTrustStoreCaNames };
 }
 
 export interface Patterns {

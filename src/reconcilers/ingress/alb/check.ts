@@ -29,6 +29,8 @@ const ASSUME_FOUND: AwsLookups = {
   taggedSubnets: (tags) => Promise.resolve([JSON.stringify(tags)]),
   securityGroups: (names) => Promise.resolve([...names]),
   certificates: (hosts) => Promise.resolve(hosts.length > 0 ? ['discovered'] : []),
+  trustStore: (name) => Promise.resolve(name),
+  webAcl: (name) => Promise.resolve(name),
   targetGroup: (name) => Promise.resolve(name),
 };
 

@@ -3,12 +3,18 @@ import type {
   Action,
   IpAddressType,
   LoadBalancerSchemeEnum,
+  MutualAuthenticationAttributes,
   RuleCondition,
   RuleTransform,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { Tags } from './names.ts';
 
-export type { Action, RuleCondition as Condition };
+export type {
+  Action,
+  MutualAuthenticationAttributes as MutualAuth,
+  RuleCondition as Condition,
+  RuleTransform as Transform,
+};
 export type Protocol = 'HTTP' | 'HTTPS';
 export type Attributes = Readonly<Record<string, string>>;
 
@@ -22,7 +28,6 @@ export interface Handler {
 
 export interface Rule extends Handler {
   readonly conditions: readonly RuleCondition[];
-  /** Read from existing rules. Weir never creates transforms. */
   readonly transforms?: readonly RuleTransform[];
 }
 
@@ -31,6 +36,9 @@ export interface Listener extends Handler {
   readonly port: number;
   readonly protocol: Protocol;
   readonly sslPolicy?: string;
+  /** Absent: off. */
+  readonly mutualAuth?: MutualAuthenticationAttributes;
+  readonly attributes?: Attributes;
   /** The first is the default. */
   readonly certificates: readonly string[];
   /** The first that matches wins. */

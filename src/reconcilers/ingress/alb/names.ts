@@ -76,6 +76,11 @@ export function nextName(name: string): string {
   return name.slice(0, -10) + hash(name);
 }
 
+/** As `listener-attributes` names it: `HTTPS-443`. */
+export function listenerName({ protocol, port }: { protocol?: string; port?: number }): string {
+  return `${protocol}-${port}`;
+}
+
 export function backendSgName(cluster: string): string {
   return `k8s-traffic-${cut(cluster, 232)}-${hash(cluster)}`;
 }

@@ -17,6 +17,7 @@ import { subnet } from './strict-aws.ts';
 import { createWorld } from './world.ts';
 
 const CERTIFICATE = { 'certificate-arn': 'arn:certificate/a' };
+const JWT = { jwksEndpoint: 'https://idp.example.com/keys', issuer: 'idp' };
 let world, aws;
 beforeEach(() => ({ aws } = world = createWorld()) && undefined);
 afterEach(() => world.stop());
@@ -232,12 +233,19 @@ test('untagged subnets are judged by their routes, one for each zone, and a load
 
 const values = (count) => Array.from({ length: count }, (_, n) => `v${n}`);
 test.each([
-  [{ 'jwt-validation': '{}' }, /jwt-validation: Weir does not implement/],
-  [{ 'mutual-authentication': '[]' }, /mutual-authentication: Weir does not implement/],
+  [{ 'jwt-validation': '{}' }, /jwt-validation: jwksendpoint/],
+  [{ 'jwt-validation': JWT }, /jwt-validation: authentication needs an HTTPS port/],
+  [{ 'jwt-validation': { ...JWT, additionalClaim: [] } }, /additionalclaim/],
+  [{ 'jwt-validation': JWT, ...oidc('login') }, /cannot be combined/],
+  [{ 'mutual-authentication': [{ port: 80, mode: 'passthrough' }] }, /80 is not an HTTPS port/],
+  [{ 'mutual-authentication': [{ port: 80, mode: 'verify' }] }, /needs trustStore/],
+  [{ 'wafv2-acl-name': 'absent' }, /no web ACL in the region is called absent/],
+  [{ 'listener-attributes.HTTP-80': 'oops' }, /HTTP-80: "oops" is not key=value/],
+  [{ 'listener-attributes.HTTP-80': 'unknown=1' }, /not recognized/],
   [{ 'shield-advanced-protection': 'true' }, /shield-advanced-protection: Weir does not implement/],
   [{ 'Auth-Type': 'oidc' }, /Auth-Type: Weir does not implement/],
   [{ 'conditions.Web': '[]' }, /conditions.Web: .*Names must be in lower case/],
-  [{ 'transforms.web': '[]' }, /transforms.web: Weir does not implement/],
+  [{ 'transforms.web': [{ type: 'url-rewrite' }] }, /transforms.web: 0: lacks the configuration/],
   [oidc('login'), /needs an HTTPS port/],
   [{ ...oidc('login'), 'auth-type': '' }, /auth-type: is needed/],
   [{ 'auth-type': 'oidc' }, /auth-idp-oidc: is needed/],
@@ -355,6 +363,11 @@ test.each([
   ],
   ['conditions for no backend', albIngress('a', { 'conditions.wbe': '[]' }), /conditions.wbe has no effect/],
   ['an unused action', albIngress('a', { 'actions.web': '{}' }), /web with the port name use-annotation/],
+  [
+    'attributes of no listener',
+    albIngress('a', { 'listener-attributes.HTTPS-443': 'a=b' }),
+    /no such listener/,
+  ],
   ['no paths', albIngress('a', {}, { paths: {} }), /no paths/],
   [
     'a hidden path',
@@ -376,4 +389,98 @@ test.each([['absent'], ['web:81']])("the 503 for %s hides no neighbour's route",
     '503',
   ]);
   expect([!!world.warnings('a'), world.warnings('shop')]).toEqual([true, '']);
+});
+
+async function expectSettled() {
+  aws.writes = [];
+  await world.restart();
+  expect([aws.writes, world.warnings('a')]).toEqual([[], '']);
+}
+
+test("listener attributes are applied, and a class's win", async () => {
+  const listeners = [
+    { protocol: 'HTTPS', port: 443, listenerAttributes: [{ key: 'server', value: 'false' }] },
+  ];
+  const attributes = 'hsts=max-age=600; preload, server=true, allow=a\\,b';
+  await world.apply(
+    classParams('p', { listeners }),
+    albClass('alb', 'p'),
+    albIngress('a', { ...CERTIFICATE, 'listener-attributes.HTTPS-443': attributes }),
+  );
+  expect(aws.listeners[0].attributes).toEqual({
+    hsts: 'max-age=600; preload',
+    server: 'false',
+    allow: 'a,b',
+  });
+  await expectSettled();
+});
+
+test('mutual TLS comes before the rules that need it, and goes only when it is switched off', async () => {
+  const withMode = (entry, paths) =>
+    albIngress(
+      'a',
+      { ...CERTIFICATE, ...(entry && { 'mutual-authentication': [{ port: 443, ...entry }] }) },
+      { paths },
+    );
+  const verify = { mode: 'verify', trustStore: 'clients' };
+  await world.apply(withMode());
+  expect(await world.apply(withMode(verify, { '/': 'web', '/x': 'web' }))).toEqual([
+    'ModifyListener',
+    'AddTags',
+    'CreateRule',
+  ]);
+  await expectSettled();
+  await world.apply(withMode(undefined, { '/': 'web', '/x': 'web' }));
+  expect(aws.listeners[0].MutualAuthentication).toMatchObject({
+    Mode: 'verify',
+    TrustStoreArn: 'arn:truststore/clients',
+  });
+  expect((await world.apply(withMode({ mode: 'off' }))).slice(-2)).toEqual(['DeleteRule', 'ModifyListener']);
+  expect(aws.listeners[0].MutualAuthentication).toEqual({ Mode: 'off' });
+  await world.apply(withMode({ ...verify, trustStore: 'absent' }));
+  expect([aws.answer('https://a.example.com'), world.warnings('a')]).toEqual([
+    '503',
+    expect.stringMatching(/no trust store/),
+  ]);
+});
+
+test('a token is validated over HTTPS, and HTTP redirects there', async () => {
+  const additionalClaims = [{ name: 'Scope', format: 'string-array', values: ['b', 'a'] }];
+  await world.apply(
+    albIngress('a', { ...HTTP_AND_HTTPS, ...CERTIFICATE, 'jwt-validation': { ...JWT, additionalClaims } }),
+  );
+  expect([aws.answer('http://a.example.com'), aws.answer('https://a.example.com')]).toEqual([
+    'redirect(443)',
+    'jwt-validation default/a-web:80',
+  ]);
+  expect(aws.rules[0].Actions[0].JwtValidationConfig.AdditionalClaims).toEqual([
+    { Name: 'Scope', Format: 'string-array', Values: ['a', 'b'] },
+  ]);
+  await expectSettled();
+});
+
+test('transforms are added, settle, and are removed', async () => {
+  const rewrites = [{ regex: '^/api/(.+)$', replace: '/$1' }];
+  const transforms = [
+    { type: 'url-rewrite', urlRewriteConfig: { rewrites } },
+    { Type: 'host-header-rewrite', HostHeaderRewriteConfig: { Rewrites: rewrites } },
+  ];
+  await world.apply(albIngress('a', { 'transforms.web': transforms }));
+  expect(aws.rules[0].Transforms).toContainEqual({
+    Type: 'url-rewrite',
+    UrlRewriteConfig: { Rewrites: [{ Regex: '^/api/(.+)$', Replace: '/$1' }] },
+  });
+  await expectSettled();
+  await world.apply(albIngress('a'));
+  expect(aws.rules.map(({ Transforms }) => Transforms)).toEqual([undefined]);
+});
+
+test('a web ACL is found by its name, which does not override the ARN of a class', async () => {
+  await world.apply(albIngress('a', { 'wafv2-acl-name': 'second' }));
+  expect(aws.balancers[0].webAcl).toBe('arn:acl/second');
+  await expectSettled();
+  await world.apply(albIngress('a', { 'wafv2-acl-name': 'none' }));
+  expect(aws.balancers[0].webAcl).toBeUndefined();
+  await world.apply(classParams('p', { wafv2AclArn: 'arn:acl/first' }), albClass('alb', 'p'));
+  expect(aws.balancers[0].webAcl).toBe('arn:acl/first');
 });

@@ -161,6 +161,8 @@ export class StrictAws {
   }
 
   #checkActions(actions, { Protocol, LoadBalancerArn }) {
+    if (Protocol !== 'HTTPS' && actions.some(({ Type }) => Type === 'jwt-validation'))
+      fail('BadAuthentication');
     for (const { AuthenticateOidcConfig: oidc } of actions)
       if (oidc && (Protocol !== 'HTTPS' || !oidc.ClientSecret === !oidc.UseExistingClientSecret))
         fail('BadAuthentication');
@@ -219,19 +221,36 @@ export class StrictAws {
   SetSubnets = ({ LoadBalancerArn, ...fields }) => void Object.assign(this.#find(LoadBalancerArn), fields);
   SetSecurityGroups = this.SetSubnets;
   SetIpAddressType = this.SetSubnets;
-  DescribeLoadBalancerAttributes = ({ LoadBalancerArn, TargetGroupArn }) => ({
+  DescribeLoadBalancerAttributes = ({ LoadBalancerArn, TargetGroupArn, ListenerArn }) => ({
     Attributes: asPairs({
       'some.default': 'on',
-      ...this.#find(LoadBalancerArn ?? TargetGroupArn).attributes,
+      ...this.#find(LoadBalancerArn ?? TargetGroupArn ?? ListenerArn).attributes,
     }),
   });
   DescribeTargetGroupAttributes = this.DescribeLoadBalancerAttributes;
-  ModifyLoadBalancerAttributes = ({ LoadBalancerArn, TargetGroupArn, Attributes }) => {
+  ModifyLoadBalancerAttributes = ({ LoadBalancerArn, TargetGroupArn, ListenerArn, Attributes }) => {
     if (Attributes.some(({ Key }) => Key === 'unknown'))
       fail('ValidationError', "attribute key 'unknown' is not recognized");
-    Object.assign(this.#find(LoadBalancerArn ?? TargetGroupArn).attributes, asMap(Attributes));
+    Object.assign(this.#find(LoadBalancerArn ?? TargetGroupArn ?? ListenerArn).attributes, asMap(Attributes));
   };
   ModifyTargetGroupAttributes = this.ModifyLoadBalancerAttributes;
+  DescribeListenerAttributes = this.DescribeLoadBalancerAttributes;
+  ModifyListenerAttributes = this.ModifyLoadBalancerAttributes;
+
+  DescribeTrustStores = ({ Names: [name] }) =>
+    name === 'clients'
+      ? { TrustStores: [{ TrustStoreArn: 'arn:truststore/clients' }] }
+      : fail('TrustStoreNotFoundException');
+  /** One to a page, and as in WAF the last of them still has a marker. */
+  ListWebACLs({ NextMarker = '0' }) {
+    const Name = ['first', 'second'][NextMarker];
+    return Name
+      ? { WebACLs: [{ Name, ARN: `arn:acl/${Name}` }], NextMarker: String(Number(NextMarker) + 1) }
+      : { WebACLs: [] };
+  }
+  GetWebACLForResource = ({ ResourceArn }) => ({ WebACL: { ARN: this.#find(ResourceArn).webAcl } });
+  AssociateWebACL = ({ ResourceArn, WebACLArn }) => void (this.#find(ResourceArn).webAcl = WebACLArn);
+  DisassociateWebACL = this.AssociateWebACL;
 
   DescribeTags({ ResourceArns }) {
     if (ResourceArns.length > 20) fail('TooManyArns');
@@ -251,6 +270,7 @@ export class StrictAws {
     const shown = this.#listenersOf(input.LoadBalancerArn).map((each) => ({
       ...each,
       ListenerArn: each.arn,
+      MutualAuthentication: each.MutualAuthentication ?? { Mode: 'off' },
       DefaultActions: this.#shown(each.DefaultActions),
     }));
     return this.#page('Listeners', shown, input);
@@ -294,16 +314,18 @@ export class StrictAws {
   }
 
   DescribeRules(input) {
-    const shown = this.#rulesOf(input.ListenerArn).map(({ arn, Priority, Conditions, Actions }) => ({
-      RuleArn: arn,
-      Priority: String(Priority),
-      Conditions: Conditions.map((each) => ({
-        ...each,
-        Values: (each.HostHeaderConfig ?? each.PathPatternConfig)?.Values,
-      })).reverse(),
-      Actions: this.#shown(Actions),
-      Transforms: [],
-    }));
+    const shown = this.#rulesOf(input.ListenerArn).map(
+      ({ arn, Priority, Conditions, Actions, Transforms = [] }) => ({
+        RuleArn: arn,
+        Priority: String(Priority),
+        Conditions: Conditions.map((each) => ({
+          ...each,
+          Values: (each.HostHeaderConfig ?? each.PathPatternConfig)?.Values,
+        })).reverse(),
+        Actions: this.#shown(Actions),
+        Transforms: Transforms.toReversed(),
+      }),
+    );
     return this.#page('Rules', [...shown, { IsDefault: true, Priority: 'default' }], input);
   }
   CreateRule(input) {

@@ -34,7 +34,8 @@ export function queryWith(aws: Aws, signal: AbortSignal): Query {
     const pages = of(await aws(call, input, signal)).pipe(
       expand(async (page) => {
         const { NextMarker: Marker, NextToken } = page as { NextMarker?: string; NextToken?: string };
-        const next = Marker ? { Marker } : NextToken && { NextToken };
+        const markerName = call === 'ListWebACLs' ? 'NextMarker' : 'Marker';
+        const next = Marker ? { [markerName]: Marker } : NextToken && { NextToken };
         return next ? of(await aws(call, { ...input, ...next }, signal)) : empty();
       }),
     );

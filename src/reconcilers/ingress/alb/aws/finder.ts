@@ -37,11 +37,16 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
   return (query) => {
     const subnetsWith = (wanted: Parameters<typeof filters>[0]): Promise<Subnet[]> =>
       query('DescribeSubnets', filters({ 'vpc-id': vpcId, ...wanted }), (page) => page.Subnets);
-    const only = (what: string, name: string, find: () => Promise<(string | undefined)[]>): Promise<string> =>
+    const only = (
+      what: string,
+      name: string,
+      find: () => Promise<(string | undefined)[]>,
+      where = vpcId,
+    ): Promise<string> =>
       ids.get(`${what} ${name}`, async () => {
         const [id, ...more] = await find();
         if (!id || more.length > 0)
-          throw new AwsInputError(`${id ? 'more than one' : 'no'} ${what} in ${vpcId} is called ${name}`);
+          throw new AwsInputError(`${id ? 'more than one' : 'no'} ${what} in ${where} is called ${name}`);
         return id;
       });
     const byIdOrName = (name: string, prefix: string, idFilter: string): Record<string, string> => {
@@ -67,10 +72,27 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
             'DescribeTargetGroups',
             name.startsWith('arn:') ? { TargetGroupArns: [name] } : { Names: [name] },
             (page) => page.TargetGroups?.map((each) => each.TargetGroupArn),
-          ).catch((error: unknown) => {
-            if (/^(TargetGroupNotFound|Validation)/.test(asError(error).name)) return [];
-            throw error;
-          }),
+          ).catch(noneIfNotFound),
+        ),
+      trustStore: (name) =>
+        only(
+          'trust store',
+          name,
+          () =>
+            query('DescribeTrustStores', { Names: [name] }, (page) =>
+              page.TrustStores?.map((each) => each.TrustStoreArn),
+            ).catch(noneIfNotFound),
+          'the region',
+        ),
+      webAcl: (name) =>
+        only(
+          'web ACL',
+          name,
+          () =>
+            query('ListWebACLs', { Scope: 'REGIONAL' }, (page) =>
+              page.WebACLs?.filter(({ Name }) => Name === name).map(({ ARN }) => ARN),
+            ),
+          'the region',
         ),
       taggedSubnets: async (tags) => {
         const found = await subnetsWith(
@@ -112,6 +134,11 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
       },
     };
   };
+}
+
+function noneIfNotFound(error: unknown): never[] {
+  if (/^((TargetGroup|TrustStore)NotFound|Validation)/.test(asError(error).name)) return [];
+  throw error;
 }
 
 async function listCertificates(query: Query): Promise<Certificate[]> {

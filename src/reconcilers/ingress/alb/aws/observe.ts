@@ -1,7 +1,12 @@
 import type * as ec2 from '@aws-sdk/client-ec2';
 import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { asError } from '../../../../streams/index.ts';
-import { canonicalActions, canonicalConditions } from '../canonical.ts';
+import {
+  canonicalActions,
+  canonicalConditions,
+  canonicalMutualAuth,
+  canonicalTransforms,
+} from '../canonical.ts';
 import type {
   ActualState,
   ActualBalancer,
@@ -10,7 +15,7 @@ import type {
   InboundRule,
   Protocol,
 } from '../model.ts';
-import { BALANCER, FRONTEND_SG, isInStack, TAG, type Stack, type Tags } from '../names.ts';
+import { BALANCER, FRONTEND_SG, isInStack, listenerName, TAG, type Stack, type Tags } from '../names.ts';
 import { chunks, filters, fromPairs, securityGroups, type Query } from './api.ts';
 
 const PageSize = 400;
@@ -26,6 +31,7 @@ interface StackOptions {
 /** These cost a call each, so they are read only if a manifest sets them. */
 export interface ObserveOptions extends StackOptions {
   readonly wantsWebAcl: boolean;
+  /** Target groups by their resource tags, and listeners by their names. */
   readonly wantsAttributesOf: ReadonlySet<string>;
 }
 
@@ -154,18 +160,26 @@ async function balancerOf(
     attributes: fromPairs(attributes),
     tags,
     webAcl,
-    listeners: await Promise.all(listeners.map((listener) => listenerOf(query, listener))),
+    listeners: await Promise.all(listeners.map((listener) => listenerOf(query, listener, options))),
   };
 }
 
-async function listenerOf(query: Query, listener: elb.Listener): Promise<ActualListener> {
+async function listenerOf(
+  query: Query,
+  listener: elb.Listener,
+  options: ObserveOptions,
+): Promise<ActualListener> {
   const { ListenerArn = '', Port = 0, DefaultActions = [] } = listener;
   const isSecure = listener.Protocol === 'HTTPS';
-  const [allRules, certificates] = await Promise.all([
+  const wantsAttributes = options.wantsAttributesOf.has(
+    listenerName({ port: Port, protocol: listener.Protocol as Protocol }),
+  );
+  const [allRules, certificates, attributes] = await Promise.all([
     query('DescribeRules', { ListenerArn, PageSize }, (page) => page.Rules),
     isSecure
       ? query('DescribeListenerCertificates', { ListenerArn, PageSize }, (page) => page.Certificates)
       : [],
+    wantsAttributes ? query('DescribeListenerAttributes', { ListenerArn }, (page) => page.Attributes) : [],
   ]);
   const rules = allRules.filter(({ IsDefault }) => !IsDefault);
   const tags = await tagsOf(query, [ListenerArn, ...rules.map(({ RuleArn = '' }) => RuleArn)]);
@@ -175,6 +189,8 @@ async function listenerOf(query: Query, listener: elb.Listener): Promise<ActualL
     port: Port,
     protocol: listener.Protocol as Protocol,
     sslPolicy: isSecure ? listener.SslPolicy : undefined,
+    mutualAuth: canonicalMutualAuth(listener.MutualAuthentication),
+    attributes: fromPairs(attributes),
     // The default may be listed again among the others.
     certificates: [...first, ...certificates.filter(({ IsDefault }) => !IsDefault)].map(
       ({ CertificateArn = '' }) => CertificateArn,
@@ -186,7 +202,7 @@ async function listenerOf(query: Query, listener: elb.Listener): Promise<ActualL
         arn: RuleArn,
         priority: Number(Priority),
         conditions: canonicalConditions(Conditions),
-        transforms: Transforms?.length ? Transforms : undefined,
+        transforms: canonicalTransforms(Transforms),
         actions: canonicalActions(Actions),
         tags: tags.get(RuleArn) ?? {},
       }))

@@ -36,6 +36,7 @@ export const COMMANDS = {
   DeleteTargetGroup: ['elb', elb.DeleteTargetGroupCommand],
   DeregisterTargets: ['elb', elb.DeregisterTargetsCommand],
   DescribeListenerCertificates: ['elb', elb.DescribeListenerCertificatesCommand],
+  DescribeListenerAttributes: ['elb', elb.DescribeListenerAttributesCommand],
   DescribeListeners: ['elb', elb.DescribeListenersCommand],
   DescribeLoadBalancerAttributes: ['elb', elb.DescribeLoadBalancerAttributesCommand],
   DescribeLoadBalancers: ['elb', elb.DescribeLoadBalancersCommand],
@@ -44,7 +45,9 @@ export const COMMANDS = {
   DescribeTargetGroupAttributes: ['elb', elb.DescribeTargetGroupAttributesCommand],
   DescribeTargetGroups: ['elb', elb.DescribeTargetGroupsCommand],
   DescribeTargetHealth: ['elb', elb.DescribeTargetHealthCommand],
+  DescribeTrustStores: ['elb', elb.DescribeTrustStoresCommand],
   ModifyListener: ['elb', elb.ModifyListenerCommand],
+  ModifyListenerAttributes: ['elb', elb.ModifyListenerAttributesCommand],
   ModifyLoadBalancerAttributes: ['elb', elb.ModifyLoadBalancerAttributesCommand],
   ModifyRule: ['elb', elb.ModifyRuleCommand],
   ModifyTargetGroup: ['elb', elb.ModifyTargetGroupCommand],
@@ -59,6 +62,7 @@ export const COMMANDS = {
   AssociateWebACL: ['waf', waf.AssociateWebACLCommand],
   DisassociateWebACL: ['waf', waf.DisassociateWebACLCommand],
   GetWebACLForResource: ['waf', waf.GetWebACLForResourceCommand],
+  ListWebACLs: ['waf', waf.ListWebACLsCommand],
 } as const;
 
 export type Commands = { [Name in keyof typeof COMMANDS]: (typeof COMMANDS)[Name][1] };

@@ -15,6 +15,7 @@ import {
 import { stackTags, TAG, type Stack } from '../names.ts';
 import { certificateSteps, peakOfCertificates } from './certificates.ts';
 import { actionsOf, sameHandler, handlerTags, routeOf, withTags } from './handler.ts';
+import { settingSteps } from './listener-settings.ts';
 import {
   upsertRules,
   deleteRules,
@@ -47,7 +48,13 @@ export function listenerSteps(
         ({ port, protocol }) => port === listener.port && protocol === listener.protocol,
       );
       const { create, old } = match ? { create: [], old: match } : newListener(listener, inputs);
-      return { listener, create, old, pairing: pairRules(old, listener.rules) };
+      return {
+        listener,
+        create,
+        old,
+        settings: settingSteps(old, listener),
+        pairing: pairRules(old, listener.rules),
+      };
     });
   const obsolete = found.filter((listener) => !changes.some(({ old }) => old === listener));
 
@@ -70,23 +77,18 @@ export function listenerSteps(
     ...evictions,
     ...(lacksCertificates ? removals : []),
     ...certificates.flatMap(({ promote }) => promote),
-    ...changes.flatMap(({ listener, create, old, pairing }, at) => [
+    ...changes.flatMap(({ listener, create, old, settings, pairing }, at) => [
       ...create,
       ...(certificates[at]?.add ?? []),
-      ...editPolicy(old, listener),
+      ...settings.before,
       ...upsertRules(pairing, stack),
       ...editDefault(old, listener),
       ...deleteRules(unpaired(pairing), listener.port),
+      ...settings.after,
     ]),
     ...(lacksCertificates ? [] : removals),
     ...obsolete.filter((listener) => !deleteFirst.includes(listener)).map(deleteListener),
   ];
-}
-
-function editPolicy(old: ActualListener, { port, sslPolicy: SslPolicy }: Listener): Step[] {
-  if (old.sslPolicy === SslPolicy) return [];
-  const [what, input] = [`on port ${port} to ${SslPolicy}`, { ListenerArn: old.arn, SslPolicy }];
-  return [step('ModifyListener', what, input, { subjects: [`ssl-policy ${port}`] })];
 }
 
 /** A new listener forwards nothing by default until its rules are there, as some of them may authenticate. */
@@ -102,14 +104,20 @@ function newListener(
     Port: port,
     Protocol: protocol,
     SslPolicy: sslPolicy,
+    MutualAuthentication: listener.mutualAuth,
     Certificates: protocol === 'HTTPS' ? [{ CertificateArn: certificates[0] }] : undefined,
     DefaultActions: actionsOf(first),
     Tags: toPairs({ ...stackTags(stack, String(port)), ...handlerTags(first) }),
   };
-  const subjects = [`ssl-policy ${port}`, ...certificates.slice(0, 1), ...routeOf(first)];
+  const subjects = [
+    `ssl-policy ${port}`,
+    `mutual-authentication ${port}`,
+    ...certificates.slice(0, 1),
+    ...routeOf(first),
+  ];
   return {
     create: [step('CreateListener', `on port ${port}`, input, { creates: arn, subjects })],
-    old: { ...listener, ...first, arn, rules: [], certificates: certificates.slice(0, 1) },
+    old: { ...listener, ...first, arn, attributes: {}, rules: [], certificates: certificates.slice(0, 1) },
   };
 }
 

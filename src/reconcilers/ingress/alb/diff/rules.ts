@@ -35,7 +35,9 @@ export function pairRules({ port, arn, rules: found }: ActualListener, wanted: r
 /** At the quota, reuses obsolete rules for new ones, because there is no room to create before deleting. */
 export function recycleRules(pairing: Pairing): void {
   for (const rule of pairing.wanted.filter((each) => !pairing.pairs.has(each))) {
-    const obsolete = unpaired(pairing).filter((each) => !each.transforms && canBecome(each, rule, pairing));
+    const obsolete = unpaired(pairing).filter(
+      (each) => (!each.transforms || rule.transforms) && canBecome(each, rule, pairing),
+    );
     const match = obsolete.find((each) => mayOverlap(each, rule)) ?? obsolete[0];
     if (match) pairing.pairs.set(rule, match);
   }
@@ -74,7 +76,8 @@ export function upsertRules(pairing: Pairing, stack: Stack): Step[] {
   const arnOf = (rule: Rule): string => pairs.get(rule)?.arn ?? refTo(`rule ${port}:${wanted.indexOf(rule)}`);
   const create = (rule: Rule, Priority: number, final = Priority): Step => {
     const Tags = toPairs({ ...stackTags(stack, `${port}:${final}`), ...handlerTags(rule) });
-    const input = { ListenerArn, Priority, Conditions: [...rule.conditions], Actions: actionsOf(rule), Tags };
+    const [Conditions, Transforms] = [[...rule.conditions], rule.transforms?.slice()];
+    const input = { ListenerArn, Priority, Conditions, Transforms, Actions: actionsOf(rule), Tags };
     return step('CreateRule', describe(rule, port), input, { creates: arnOf(rule), subjects: routeOf(rule) });
   };
   const renumber = (arns: string[], priorities: number[]): Step =>
@@ -108,7 +111,12 @@ export function editRule(old: ActualRule, rule: Rule, port: number): Step[] {
   const modify = step(
     'ModifyRule',
     what,
-    { RuleArn: old.arn, Conditions, Actions: actionsOf(rule) },
+    {
+      RuleArn: old.arn,
+      Conditions,
+      Transforms: Conditions && rule.transforms?.slice(),
+      Actions: actionsOf(rule),
+    },
     { subjects: routeOf(rule) },
   );
   return withTags(Conditions || !sameHandler(old, rule) ? modify : undefined, what, old, rule);

@@ -2,15 +2,18 @@
 import { InputError } from '../../../../streams/index.ts';
 import type { Guards } from '../../groups/index.ts';
 import { hasPrefix, PREFIX, type AlbAnnotations } from './annotations.ts';
+import { LISTENER_ATTRIBUTES } from './listener-options.ts';
 
 const IMPLEMENTED = new Set(
   `group.name group.order load-balancer-name scheme ip-address-type subnets security-groups
   manage-backend-security-group-rules inbound-cidrs security-group-prefix-lists listen-ports certificate-arn
-  ssl-policy ssl-redirect load-balancer-attributes tags wafv2-acl-arn use-regex-path-match target-type
+  ssl-policy ssl-redirect load-balancer-attributes tags wafv2-acl-arn wafv2-acl-name use-regex-path-match target-type
   backend-protocol backend-protocol-version target-group-attributes target-node-labels healthcheck-path
   success-codes healthcheck-port healthcheck-protocol healthcheck-interval-seconds healthcheck-timeout-seconds
   healthy-threshold-count unhealthy-threshold-count auth-type auth-idp-oidc auth-idp-cognito auth-scope
-  auth-session-cookie auth-session-timeout auth-on-unauthenticated-request`.split(/\s+/),
+  auth-session-cookie auth-session-timeout auth-on-unauthenticated-request jwt-validation mutual-authentication`.split(
+    /\s+/,
+  ),
 );
 
 /** Annotations that restrict access. Matched by prefix and in any letter case, so that a misspelt one is refused. */
@@ -21,7 +24,11 @@ const UNSAFE_TO_IGNORE =
 const SWITCHED_OFF = /^(none|false|internet-facing)$/i;
 
 function isImplemented(name: string): boolean {
-  return IMPLEMENTED.has(name) || (/^(actions|conditions)\./.test(name) && name === name.toLowerCase());
+  return (
+    IMPLEMENTED.has(name) ||
+    LISTENER_ATTRIBUTES.test(name) ||
+    (/^(actions|conditions|transforms)\./.test(name) && name === name.toLowerCase())
+  );
 }
 
 const withoutPrefix = (name: string): string => (hasPrefix(name) ? name.slice(PREFIX.length) : name);

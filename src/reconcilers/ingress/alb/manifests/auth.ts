@@ -25,6 +25,21 @@ const cognitoSchema = json(
   z.object({ userpoolarn: required, userpoolclientid: required, userpooldomain: required, ...extraParams }),
   1,
 );
+const claimSchema = z
+  .strictObject({
+    name: required,
+    format: textValue.choice(['single-string', 'string-array', 'space-separated-values']),
+    values: z.array(z.string()).min(1).max(10),
+  })
+  .transform(({ name: Name, format: Format, values: Values }) => ({ Name, Format, Values }));
+// Strict, because a misspelt key would drop the claims that a token must have.
+const jwtSchema = json(
+  z.strictObject({
+    jwksendpoint: url,
+    issuer: required,
+    additionalclaims: z.array(claimSchema).max(10).optional(),
+  }),
+);
 const authType = textValue.choice(['none', 'oidc', 'cognito']);
 const onUnauthenticated = textValue.choice(['authenticate', 'allow', 'deny']);
 const sessionSeconds = textValue.integer(1, 604_800);
@@ -36,6 +51,16 @@ export async function authOf(
   kube: KubeLookups,
 ): Promise<Handler | undefined> {
   const type = annotations.get('auth-type', authType) ?? 'none';
+  const jwt = annotations.get('jwt-validation', jwtSchema);
+  if (jwt && type !== 'none')
+    throw annotations.invalid('jwt-validation', `cannot be combined with auth-type ${type}`);
+  if (jwt) {
+    const { jwksendpoint: JwksEndpoint, issuer: Issuer, additionalclaims: AdditionalClaims } = jwt;
+    return {
+      actions: [{ Type: 'jwt-validation', JwtValidationConfig: { JwksEndpoint, Issuer, AdditionalClaims } }],
+      tags: {},
+    };
+  }
   if (type === 'none') return undefined;
   const session = {
     Scope: annotations.values.get('auth-scope') ?? 'openid',

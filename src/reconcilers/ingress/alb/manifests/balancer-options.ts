@@ -6,6 +6,7 @@ import type { Tags } from '../names.ts';
 import { ADDRESS_TYPES, SCHEMES } from '../settings.ts';
 import { json, portNumber, PREFIX, type AlbAnnotations } from './annotations.ts';
 import { asMap, type Params } from './params.ts';
+import { listenerAttributeOptions, mutualAuthOptions } from './listener-options.ts';
 import type { AwsLookups } from './lookups.ts';
 
 /**
@@ -89,6 +90,12 @@ export async function balancerRequestOf(
 
   for (const [name, schema] of Object.entries(SCALAR_OPTIONS))
     await setOption(name, () => annotations.get(name, schema));
+  await setOption('wafv2-acl-arn', () => {
+    // A name wins over an ARN, but not over that of the class.
+    const name =
+      params.wafv2AclArn && !params.wafv2AclName ? undefined : annotations.values.get('wafv2-acl-name');
+    return name && (name.toLowerCase() === 'none' ? 'none' : aws.webAcl(name));
+  });
   await setOption('subnets', async () => {
     const named = annotations.get('subnets', names);
     const ids = params.subnets?.tags ? aws.taggedSubnets(params.subnets.tags) : named && aws.subnets(named);
@@ -120,6 +127,11 @@ export async function balancerRequestOf(
     if (protocol === 'HTTPS')
       await setOption(`ssl-policy ${port}`, () => annotations.values.get('ssl-policy'));
   }
+  const ofListeners = [
+    ports && (await attempt(() => mutualAuthOptions(annotations, ports, aws))),
+    ports && (await attempt(() => listenerAttributeOptions(annotations, params, ports))),
+  ];
+  for (const [name, value] of ofListeners.flatMap((each) => each ?? [])) options.set(name, value);
   const certificates = [...(ports?.values() ?? [])].includes('HTTPS')
     ? await attempt(() => annotations.get('certificate-arn', arns) ?? aws.certificates(hostsOf(ingress)))
     : [];

@@ -137,5 +137,8 @@ function checkAuth({ routes, ports }: ParsedIngress, annotations: AlbAnnotations
   if (lacksAuthType && hasIdentityProvider(annotations))
     throw annotations.invalid('auth-type', 'is needed beside an identity provider: set it, if only to none');
   if (routes.some(({ resolved }) => resolved?.auth) && !new Set(ports?.values()).has('HTTPS'))
-    throw annotations.invalid('auth-type', 'authentication needs an HTTPS port in listen-ports');
+    throw annotations.invalid(
+      annotations.values.has('jwt-validation') ? 'jwt-validation' : 'auth-type',
+      'authentication needs an HTTPS port in listen-ports',
+    );
 }

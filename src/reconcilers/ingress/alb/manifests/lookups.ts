@@ -46,6 +46,8 @@ export interface AwsLookups {
   taggedSubnets(tags: Readonly<Record<string, string[]>>): Promise<string[]>;
   securityGroups(names: readonly string[]): Promise<string[]>;
   certificates(hosts: readonly string[]): Promise<string[]>;
+  trustStore(name: string): Promise<string>;
+  webAcl(name: string): Promise<string>;
   /** By name or ARN. */
   targetGroup(name: string): Promise<string>;
 }

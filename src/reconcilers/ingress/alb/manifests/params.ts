@@ -71,6 +71,6 @@ export function asMap(list: z.input<typeof pairs> = []): Record<string, string> 
 }
 
 export function ignoredParams(params: Params): string[] {
-  const fields = ['listeners', 'minimumLoadBalancerCapacity', 'ipamConfiguration'] as const;
+  const fields = ['minimumLoadBalancerCapacity', 'ipamConfiguration'] as const;
   return fields.filter((field) => params[field]).map((field) => `IngressClassParams ${field}`);
 }

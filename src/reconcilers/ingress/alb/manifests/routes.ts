@@ -9,6 +9,7 @@ import {
   type Condition,
   type Handler,
   type TargetGroup,
+  type Transform,
 } from '../model.ts';
 import { digest } from '../names.ts';
 import { annotatedAction, type BackendAction } from './actions.ts';
@@ -18,6 +19,7 @@ import { conditionsOf, fallbackConditionsOf } from './conditions.ts';
 import type { AwsLookups, ServiceView, KubeLookups } from './lookups.ts';
 import { guardsOf, refuseUnimplemented } from './annotation-support.ts';
 import { targetGroupOf, type TargetGroupContext } from './target-group.ts';
+import { transformsOf } from './transforms.ts';
 
 /** One path of an Ingress, or its default backend. All but `resolved` is known even if the path is bad. */
 export interface Route {
@@ -29,6 +31,7 @@ export interface Route {
   readonly path?: IngressPath;
   /** Absent for the default backend. */
   readonly conditions?: readonly Condition[];
+  readonly transforms?: readonly Transform[];
   readonly guards: Guards;
   /** Its redirect or fixed response, if it has one. */
   readonly response?: Action;
@@ -105,8 +108,11 @@ async function routeOf(
     conditions = path && conditionsOf(path, annotations);
     if (!path && variant)
       throw annotations.invalid(`conditions.${name}`, 'cannot apply to a default backend');
+    const transforms = transformsOf(annotations, name);
+    if (!path && transforms)
+      throw annotations.invalid(`transforms.${name}`, 'cannot apply to a default backend');
     const resolved = await resolveRoute(context, backendAction, services);
-    return { id, label, path, conditions, response, guards: guards(), resolved };
+    return { id, label, path, conditions, transforms, response, guards: guards(), resolved };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     error.message = `${label}: ${error.message}`;
@@ -179,7 +185,9 @@ function withServiceAuth(
   );
   for (const [name, own] of perService) {
     refuseUnimplemented(own);
-    const misplaced = guardsOf(own, '').find((guard) => !guard.startsWith('auth-'));
+    const misplaced =
+      guardsOf(own, '').find((guard) => !guard.startsWith('auth-')) ??
+      own.values.keys().find((each) => each.startsWith('transforms.'));
     if (misplaced)
       throw annotations.invalid(
         misplaced.split('=')[0] ?? '',

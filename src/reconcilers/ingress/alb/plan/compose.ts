@@ -7,9 +7,10 @@ import {
   type Listener,
   type ActualState,
   type Model,
+  type MutualAuth,
   type InboundRule,
 } from '../model.ts';
-import { stackName, withKeyDigests, type Stack } from '../names.ts';
+import { listenerName, stackName, withKeyDigests, type Stack } from '../names.ts';
 import type { Settings } from '../settings.ts';
 import type { GroupMember } from './existing-rules.ts';
 import { routingOn, type RoutingInputs } from './listeners.ts';
@@ -68,7 +69,11 @@ export function compose(
       options,
       canKeep: scheme === current.get('scheme'),
     });
-    if (protocol === 'HTTP') return { ...listener, ...routing, certificates: [] };
+    const attributes = under(`listener-attributes ${listenerName(listener)}`);
+    if (protocol === 'HTTP') return { ...listener, ...routing, attributes, certificates: [] };
+    // As upstream, only `off` switches it off, and a removed annotation does not.
+    const mutualAuth =
+      options.get(`mutual-authentication ${text}`) ?? current.get(`mutual-authentication ${text}`) ?? 'off';
     const found = actual.balancers[0]?.listeners.find(({ port }) => port === listener.port && isPinned(port));
     const asked = accepted.flatMap(({ ports, certificates }) =>
       ports?.has(listener.port) ? certificates : [],
@@ -77,7 +82,9 @@ export function compose(
     return {
       ...listener,
       ...routing,
+      attributes,
       certificates,
+      mutualAuth: mutualAuth === 'off' ? undefined : (JSON.parse(mutualAuth) as MutualAuth),
       sslPolicy: options.get(`ssl-policy ${text}`) ?? settings.defaultSslPolicy,
     };
   });

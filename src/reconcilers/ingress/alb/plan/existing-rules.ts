@@ -7,7 +7,7 @@ import type { ParsedIngress } from '../manifests/ingress.ts';
 import { isEdited, publishedHostname } from '../manifests/record.ts';
 import { ownerId, ownerOf, type Route } from '../manifests/routes.ts';
 import { UNAVAILABLE, type Handler, type Listener, type ActualState, type Rule } from '../model.ts';
-import { digest, isFromManifest, TAG, type Tags } from '../names.ts';
+import { digest, isFromManifest, listenerName, TAG, type Tags } from '../names.ts';
 
 /** As many digests as fit in a tag. One that is left out counts as a guard that the rule lacks. */
 const MAX_GUARDS = 23;
@@ -159,13 +159,17 @@ export function currentOptions(
     current.push([`load-balancer-attributes ${key}`, value]);
   for (const [key, value] of Object.entries(tags))
     if (isFromManifest(key, tags)) current.push([`tags ${key}`, value]);
-  for (const { port, protocol, sslPolicy, actions, tags, rules } of listeners) {
+  for (const listener of listeners) {
+    const { port, protocol, sslPolicy, mutualAuth, actions, tags, rules } = listener;
+    for (const [key, value] of Object.entries(listener.attributes ?? {}))
+      current.push([`listener-attributes ${listenerName(listener)} ${key}`, value]);
     const sources = frontendSg?.inboundRules.filter((each) => each.port === port).map(({ source }) => source);
     const redirect =
       protocol === 'HTTP' && rules.length === 0 && !tags[TAG.route] ? actions[0]?.RedirectConfig : undefined;
     current.push(
       [`listen-ports ${port}`, protocol],
       [`ssl-policy ${port}`, sslPolicy],
+      [`mutual-authentication ${port}`, mutualAuth ? JSON.stringify(mutualAuth) : 'off'],
       [`inbound-cidrs ${port}`, isManaged ? sources?.sort().join() : undefined],
       [`defaultBackend ${port}`, tags[TAG.route] && ownerOf(tags[TAG.route])],
       ['ssl-redirect', redirect?.Protocol === 'HTTPS' ? redirect.Port : undefined],

@@ -14,7 +14,7 @@ import {
 import { TAG } from '../names.ts';
 import { compose, optionsKeptBy, type PlanInputs } from './compose.ts';
 import { inRuleOrder, toGroupMembers, type GroupMember } from './existing-rules.ts';
-import { reachableRoutes, unreachableWarnings } from './warnings.ts';
+import { listenerWarnings, reachableRoutes, unreachableWarnings } from './warnings.ts';
 
 export interface GroupPlan {
   /** Absent when the group should have no load balancer. */
@@ -92,7 +92,12 @@ export function planGroup(
         ? { ...member, error: errors.get(member) }
         : {
             ...member,
-            warnings: [...groupWarnings, ...member.warnings, ...unreachableWarnings(member, reachable)],
+            warnings: [
+              ...groupWarnings,
+              ...member.warnings,
+              ...unreachableWarnings(member, reachable),
+              ...listenerWarnings(member, model.listeners),
+            ],
           };
     return { model: final, limits, members: ranked.map(judged) };
   }

@@ -61,7 +61,10 @@ function servedOn(listener: Port, { ports, routes }: GroupMember): RuleOrDefault
       return [{ conditions, actions: canonicalActions([redirect]), tags }];
     }
     const actions = canonicalActions([...(auth?.actions ?? []), action]);
-    return [{ conditions, actions, tags: { ...tags, ...auth?.tags }, clientSecret: auth?.clientSecret }];
+    const transforms = action.ForwardConfig && route.transforms;
+    return [
+      { conditions, transforms, actions, tags: { ...tags, ...auth?.tags }, clientSecret: auth?.clientSecret },
+    ];
   });
 }
 

@@ -7,6 +7,7 @@ export function isLessProtected(old: ActualBalancer, successor: ActualBalancer):
     listener.port,
     listener.protocol,
     listener.sslPolicy,
+    listener.mutualAuth,
     // False under `ssl-redirect`.
     forwardsOf(handlersOf([listener])).size > 0,
   ];

@@ -1,6 +1,7 @@
+import { listenersWithAttributes } from '../manifests/listener-options.ts';
 import { includes } from '../matching.ts';
 import type { Listener } from '../model.ts';
-import { TAG } from '../names.ts';
+import { listenerName, TAG } from '../names.ts';
 import type { GroupMember } from './existing-rules.ts';
 
 /** The ids of the routes that some request can reach. */
@@ -24,4 +25,10 @@ export function unreachableWarnings(
       ({ label }) =>
         `${label} gets no requests: an earlier rule or ssl-redirect takes them all, or it would redirect to itself`,
     );
+}
+
+export function listenerWarnings({ options }: GroupMember, listeners: readonly Listener[]): string[] {
+  return listenersWithAttributes(options)
+    .filter((name) => !listeners.some((each) => listenerName(each) === name))
+    .map((name) => `listener-attributes.${name} has no effect: the group has no such listener`);
 }
