@@ -385,6 +385,28 @@ spec:
                             minItems: 1
                             description: The namespaces that may join them. `*` stands for all.
                       description: Lets namespaces add Ingresses to a host or group that belongs to another namespace.
+                    targetGroupBindings:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - namespaces
+                          - targetGroups
+                        properties:
+                          namespaces:
+                            type: array
+                            items:
+                              type: string
+                            minItems: 1
+                            description: '`*` stands for all.'
+                          targetGroups:
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                            minItems: 1
+                            description: Names or ARNs. `*` stands for all.
+                      description: 'The TargetGroupBindings that Weir serves: those in a rule''s namespaces, for its target groups.'
                     debounce:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$

@@ -27,6 +27,8 @@ sections:
     - {apiGroups: [''], resources: [pods/status], verbs: [patch]}
     - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
     - {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [get, list, watch]}
+    - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [get, list, patch, watch]}
+    - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings/status], verbs: [patch]}
     - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get, list, watch]}
     - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, patch, watch]}
     - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { IngressClassParams } from '../../src/reconcilers/ingress/alb/manifests/params.ts';
 import { checkAlb } from '../../src/reconcilers/ingress/alb/check.ts';
 import { checkTakeover } from '../../src/reconcilers/ingress/alb/takeover.ts';
+import { TargetGroupBinding } from '../../src/reconcilers/ingress/alb/target-group-bindings/kind.ts';
 import { Ingress, IngressClass, Node, Pod, Secret, Service } from '../../src/streams/index.ts';
 import {
   albAnnotations,
@@ -426,6 +427,43 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
     await remove('game-2048/ingress-2048');
     expect(await aws.leftovers()).toEqual([]);
   });
+
+  (upstreamCrds ? test : test.skip)(
+    "a user's binding fills its target group, and opens its port",
+    async () => {
+      const shape = { Name: 'own', VpcId: aws.section.vpcId, Protocol: 'TCP', Port: 80, TargetType: 'ip' };
+      const [{ TargetGroupArn }] = (await aws.elb.createTargetGroup(shape)).TargetGroups;
+      const state = async () => [
+        (await aws.elb.describeTargetHealth({ TargetGroupArn })).TargetHealthDescriptions.map(
+          ({ Target }) => Target.Id,
+        ),
+        (await aws.securityGroups())
+          .find(({ GroupId }) => GroupId === nodeGroup)
+          .IpPermissions.map(({ FromPort }) => FromPort),
+      ];
+      const networking = {
+        ingress: [{ from: [{ ipBlock: { cidr: '192.0.2.0/24' } }], ports: [{ port: 8080 }] }],
+      };
+      await configure({ targetGroupBindings: [{ namespaces: ['default'], targetGroups: ['own'] }] });
+      await box.apply([
+        podSlice('web', { a: '10.0.0.11' }),
+        {
+          apiVersion: 'elbv2.k8s.aws/v1beta1',
+          kind: 'TargetGroupBinding',
+          metadata: { name: 'served' },
+          spec: { targetGroupARN: TargetGroupArn, serviceRef: { name: 'web', port: 'http' }, networking },
+        },
+      ]);
+      await until(async () => expect(await state()).toEqual([['10.0.0.11'], [8080]]));
+      await until(
+        async () => (await box.get(TargetGroupBinding, 'default/served')).status?.observedGeneration === 1,
+      );
+      await box.delete(TargetGroupBinding, 'default/served');
+      await until(async () => !(await box.get(TargetGroupBinding, 'default/served')));
+      await until(async () => expect(await state()).toEqual([[], []]));
+      await configure();
+    },
+  );
 
   test('the check names what stopping and uninstalling upstream would break', async () => {
     expect(await checkTakeover(box.plane.cluster)).toEqual([]);

@@ -13,7 +13,7 @@ import {
 } from '../../../streams/index.ts';
 import { emitAdmissionEvent, type Provider } from '../groups/index.ts';
 import { readActualState } from './actual-state.ts';
-import { AwsInputError } from './aws-input-error.ts';
+import { AwsInputError, RECHECK_MS } from './aws-input-error.ts';
 import { accessFor } from './aws/account.ts';
 import { observeTargetGroups } from './aws/observe.ts';
 import { isWorthAWarning } from './aws/retry.ts';
@@ -28,7 +28,6 @@ import { retire } from './retire.ts';
 import { bindingOf, ingressOf, pruneBindings } from './targets/bindings.ts';
 import { trackedLookups, type Watches } from './watches.ts';
 
-const RECHECK_MS = 60_000;
 const byFinalizer = defineIndex<Service>('finalizer', ({ metadata }) => metadata.finalizers ?? []);
 
 export interface Dependencies extends Pick<GroupRun, 'account' | 'bindings' | 'statuses'> {

@@ -14,6 +14,7 @@ import {
 } from '../../../streams/index.ts';
 import { IngressClassParams } from './manifests/params.ts';
 import { settingsSchema } from './settings.ts';
+import { TargetGroupBinding } from './target-group-bindings/kind.ts';
 
 export const alb = defineReconciler({
   section: 'alb',
@@ -23,7 +24,7 @@ export const alb = defineReconciler({
   rules: [
     ...allow(['read'], EndpointSlice, IngressClass, IngressClassParams, Namespace, Node, Secret, Service),
     ...allow(['read', 'status'], Pod),
-    ...allow(['read', 'patch', 'status'], Ingress),
+    ...allow(['read', 'patch', 'status'], Ingress, TargetGroupBinding),
   ],
   crds: { family: 'alb', kinds: [IngressClassParams] },
   run: (runtime) =>

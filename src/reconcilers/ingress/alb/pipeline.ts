@@ -7,6 +7,7 @@ import { deployGroups } from './deploy.ts';
 import { hasPrefix } from './manifests/annotations.ts';
 import { CLASS_ANNOTATION, RELEASE } from './manifests/record.ts';
 import { awsSettings, type Section } from './settings.ts';
+import { bindingQueues } from './target-group-bindings/pipeline.ts';
 import { bindingTriggers, type Binding, type TargetStatus } from './targets/bindings.ts';
 import { reconcileTargets } from './targets/effects.ts';
 import { groupIndex, createWatches } from './watches.ts';
@@ -24,7 +25,7 @@ export function albPipeline(runtime: AlbRuntime, { aws, close }: Connection): Ob
   );
 }
 
-/** Runs two queues: one deploys ingress groups, and the other registers each target group's targets. */
+/** One queue deploys ingress groups, and another registers their targets. Users' own bindings have theirs. */
 function queues(runtime: AlbRuntime, account: Account): Observable<unknown> {
   const { cluster, settings$, reconcile } = runtime;
   const watches = createWatches(cluster);
@@ -40,6 +41,7 @@ function queues(runtime: AlbRuntime, account: Account): Observable<unknown> {
         inputs: [bindings, services, slices, pods, nodes],
       }),
     ),
+    bindingQueues(runtime, watches, account),
     groupPipeline(runtime, {
       groups: groupIngresses(ingresses, groupIndex(watches, account.settings.ingressClass)),
       isRelevant: (name) => hasPrefix(name) || name === CLASS_ANNOTATION || name === RELEASE,

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { durationSchema, scopeFields } from '../../../streams/index.ts';
-import { grantFields } from '../groups/grants.ts';
+import { grantFields, namespacesOrAll } from '../groups/grants.ts';
 import { debounceFields } from '../groups/index.ts';
 
 export const SCHEMES = ['internal', 'internet-facing'] as const;
@@ -54,6 +54,17 @@ export const settingsSchema = z.object({
     .prefault('5m')
     .describe('How long traffic stays on healthy targets while its new target group has none.'),
   ...grantFields,
+  targetGroupBindings: z
+    .array(
+      z.object({
+        namespaces: namespacesOrAll.min(1).describe('`*` stands for all.'),
+        targetGroups: z.array(z.string().trim().min(1)).min(1).describe('Names or ARNs. `*` stands for all.'),
+      }),
+    )
+    .default([])
+    .describe(
+      "The TargetGroupBindings that Weir serves: those in a rule's namespaces, for its target groups.",
+    ),
   ...debounceFields('1s', '10s'),
   ...scopeFields,
 });

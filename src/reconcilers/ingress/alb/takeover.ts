@@ -17,6 +17,7 @@ import {
 import { CONTROLLER } from './manifests/classes.ts';
 import { IngressClassParams } from './manifests/params.ts';
 import { SERVICE_FINALIZER } from './names.ts';
+import { BOUND_TO, hasStackKey, TargetGroupBinding } from './target-group-bindings/kind.ts';
 
 type WebhookConfiguration = Builtin<V1MutatingWebhookConfiguration>;
 
@@ -27,12 +28,6 @@ const WEBHOOK_KINDS = ['Mutating', 'Validating'].map((type) =>
     `${type.toLowerCase()}webhookconfigurations`,
     'Cluster',
   ),
-);
-const TargetGroupBinding = defineKind<KubeObject>(
-  'elbv2.k8s.aws/v1beta1',
-  'TargetGroupBinding',
-  'targetgroupbindings',
-  'Namespaced',
 );
 const GatewayClass = defineKind<KubeObject & { spec?: { controllerName?: string } }>(
   'gateway.networking.k8s.io/v1',
@@ -74,7 +69,14 @@ export async function checkTakeover(cluster: Cluster): Promise<Notice[]> {
 
   for (const each of await list(Service)) if (isUpstreamService(each)) add(Service, each, NO_CONTROLLER);
   for (const each of await list(TargetGroupBinding))
-    if (!isGenerated(each)) add(TargetGroupBinding, each, NO_CONTROLLER);
+    if (each.spec?.multiClusterTargetGroup || each.spec?.iamRoleArnToAssume)
+      add(TargetGroupBinding, each, NO_CONTROLLER);
+    else if (!hasStackKey(each.metadata.labels) && !each.metadata.annotations?.[BOUND_TO])
+      add(
+        TargetGroupBinding,
+        each,
+        'would be left with no controller, unless alb.targetGroupBindings names it',
+      );
   for (const each of await list(GatewayClass))
     if (each.spec?.controllerName?.startsWith('gateway.k8s.aws/')) add(GatewayClass, each, NO_CONTROLLER);
   for (const each of await list(Namespace))
@@ -97,9 +99,4 @@ function isUpstreamService({ metadata: { annotations, finalizers }, spec }: Serv
     spec?.loadBalancerClass === 'service.k8s.aws/nlb' ||
     (!spec?.loadBalancerClass && ['external', 'nlb-ip'].includes(type))
   );
-}
-
-/** Whether upstream made the binding for an Ingress, a Service or a Gateway. */
-function isGenerated({ metadata: { labels = {} } }: KubeObject): boolean {
-  return Object.keys(labels).some((key) => /^(ingress|service|gateway)\.k8s\.aws[./].*stack/.test(key));
 }

@@ -23,7 +23,7 @@ const NOT_FOUND = {
   'arn:rule/': 'RuleNotFoundException',
   'sg-': 'InvalidGroup.NotFound',
 };
-const notFound = (id) => fail(NOT_FOUND[id.replace(/[^/-]*$/, '')], id);
+const notFound = (id) => fail(NOT_FOUND[/^(sg-|.*?\/)/.exec(id)?.[0]], id);
 const glob = (pattern) =>
   new RegExp(`^${pattern.replace(/[.+]/g, '\\$&').replaceAll('*', '.*').replaceAll('?', '.')}$`);
 const PAGE = 7;
@@ -65,7 +65,7 @@ export class StrictAws {
     const isWrite = !/^(Describe|List|Get)/.test(call);
     this.#calls++;
     if (this.throttles(call)) fail('Throttling', 'Rate exceeded');
-    for (const id of this.lag ? (JSON.stringify(input).match(/arn:\w+\/\d+|sg-\d+/g) ?? []) : []) {
+    for (const id of this.lag ? (JSON.stringify(input).match(/arn:[^"]+|sg-\d+/g) ?? []) : []) {
       if (this.#isHidden(id) && input.SecurityGroups?.includes(id)) fail('InvalidSecurityGroupException');
       if (this.#isHidden(id)) notFound(id);
       if (call.startsWith('Delete') && this.#heldUntil.get(id) >= this.#calls)
@@ -367,7 +367,7 @@ export class StrictAws {
   CreateTargetGroup(input) {
     const { arn } =
       this.groups.find(({ Name }) => Name === input.Name) ??
-      this.#add(this.groups, 'arn:targetgroup/', { ...input, targets: [] });
+      this.#add(this.groups, `arn:targetgroup/${input.Name}/`, { ...input, targets: [] });
     return { TargetGroups: [{ TargetGroupArn: arn }] };
   }
   ModifyTargetGroup = ({ TargetGroupArn, ...fields }) =>

@@ -4,6 +4,7 @@ import { withLagRetries } from '../../../../src/reconcilers/ingress/alb/aws/retr
 import { alb } from '../../../../src/reconcilers/ingress/alb/index.ts';
 import { IngressClassParams } from '../../../../src/reconcilers/ingress/alb/manifests/params.ts';
 import { albPipeline } from '../../../../src/reconcilers/ingress/alb/pipeline.ts';
+import { TargetGroupBinding } from '../../../../src/reconcilers/ingress/alb/target-group-bindings/kind.ts';
 import {
   EndpointSlice,
   Event,
@@ -29,6 +30,7 @@ const KINDS = {
   Pod,
   Secret,
   Service,
+  TargetGroupBinding,
 };
 
 /** The whole reconciler, between an API server and an AWS account that are both in memory. */

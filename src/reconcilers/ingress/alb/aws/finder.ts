@@ -1,5 +1,6 @@
 import type { RouteTable, Subnet } from '@aws-sdk/client-ec2';
 import type { KeyAlgorithm } from '@aws-sdk/client-acm';
+import type { TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { asError, type Clock } from '../../../../streams/index.ts';
 import type { AwsLookups } from '../manifests/lookups.ts';
 import { AwsInputError } from '../aws-input-error.ts';
@@ -67,12 +68,8 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
       subnets: (names) => Promise.all(names.map(subnetId)),
       securityGroups: (names) => Promise.all(names.map(securityGroupId)),
       targetGroup: (name) =>
-        only('target group', name, () =>
-          query(
-            'DescribeTargetGroups',
-            name.startsWith('arn:') ? { TargetGroupArns: [name] } : { Names: [name] },
-            (page) => page.TargetGroups?.map((each) => each.TargetGroupArn),
-          ).catch(noneIfNotFound),
+        only('target group', name, async () =>
+          (await findTargetGroups(query, name)).map((each) => each.TargetGroupArn),
         ),
       trustStore: (name) =>
         only(
@@ -134,6 +131,12 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
       },
     };
   };
+}
+
+/** By ARN or name. */
+export function findTargetGroups(query: Query, reference: string): Promise<TargetGroup[]> {
+  const input = reference.startsWith('arn:') ? { TargetGroupArns: [reference] } : { Names: [reference] };
+  return query('DescribeTargetGroups', input, (page) => page.TargetGroups).catch(noneIfNotFound);
 }
 
 function noneIfNotFound(error: unknown): never[] {

@@ -172,7 +172,7 @@ async function listenerOf(
   const { ListenerArn = '', Port = 0, DefaultActions = [] } = listener;
   const isSecure = listener.Protocol === 'HTTPS';
   const wantsAttributes = options.wantsAttributesOf.has(
-    listenerName({ port: Port, protocol: listener.Protocol as Protocol }),
+    listenerName({ port: Port, protocol: listener.Protocol }),
   );
   const [allRules, certificates, attributes] = await Promise.all([
     query('DescribeRules', { ListenerArn, PageSize }, (page) => page.Rules),

@@ -18,6 +18,10 @@ export interface Target {
   readonly gated?: Pod;
 }
 
+export function idOf({ id, port }: Target): string {
+  return `${id} ${port}`;
+}
+
 /** All that the cache keeps of a Pod. */
 export function gatesAndReadiness({
   metadata: { name, namespace, uid, resourceVersion },
@@ -94,7 +98,10 @@ export function podTargets(candidates: readonly PodEndpoint[]): Target[] {
 }
 
 /** The instance and readiness of a node that may be a target. */
-export function asInstance(node: Node, wanted: Labels): { id: string; readiness?: string } | undefined {
+export function asInstance(
+  node: Node,
+  isSelected: (labels: Labels) => boolean,
+): { id: string; readiness?: string } | undefined {
   const { labels = {} } = node.metadata;
   const isExcluded =
     EXCLUDING_LABELS.some((label) => Object.hasOwn(labels, label)) ||
@@ -105,8 +112,7 @@ export function asInstance(node: Node, wanted: Labels): { id: string; readiness?
         (key === 'karpenter.sh/disrupted' && effect === 'NoSchedule'),
     );
   const id = instanceOf(node);
-  const isWanted = Object.entries(wanted).every(([key, value]) => labels[key] === value);
-  return id && isWanted && !isExcluded ? { id, readiness: readinessOf(node) } : undefined;
+  return id && isSelected(labels) && !isExcluded ? { id, readiness: readinessOf(node) } : undefined;
 }
 
 export function nodeTargets(instances: readonly ReturnType<typeof asInstance>[], port: number): Target[] {

@@ -1,0 +1,158 @@
+import type { TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
+import {
+  InputError,
+  isDeleting,
+  keyFor,
+  keyOf,
+  labelMatcher,
+  setFinalizer,
+  withMetadata,
+  type Collection,
+  type Context,
+} from '../../../../streams/index.ts';
+import { AwsInputError } from '../aws-input-error.ts';
+import type { Account } from '../aws/account.ts';
+import { securityGroups } from '../aws/api.ts';
+import type { ExpiringCache } from '../aws/expiring-cache.ts';
+import { findTargetGroups } from '../aws/finder.ts';
+import { tagsOf } from '../aws/observe.ts';
+import type { AwsAccess } from '../aws/steps.ts';
+import { serviceView } from '../manifests/lookups.ts';
+import { securityGroupsOf } from '../targets/interfaces.ts';
+import type { Target } from '../targets/plan.ts';
+import { syncTargets } from '../targets/sync.ts';
+import { hostsOf, targetsOf } from '../targets/wanted.ts';
+import type { Watches } from '../watches.ts';
+import { byTargetGroup, claimOf, holderAmong, isAllowed } from './claims.ts';
+import { BOUND_TO, FINALIZER, hasStackKey, nameIn, referenceOf, TargetGroupBinding } from './kind.ts';
+import { authorizeSteps, descriptionFor, permissionsOf } from './networking.ts';
+
+export interface BindingRun {
+  readonly all: Collection<TargetGroupBinding>;
+  /** The target groups that bindings may fill, by ARN or name. */
+  readonly targetGroups: ExpiringCache<TargetGroup>;
+  readonly watches: Watches;
+  readonly account: Account;
+  readonly access: AwsAccess;
+  readonly context: Context;
+}
+
+/** Fills a binding's target group, or empties it on deletion. Returns whether a pod's gate waits for health. */
+export async function syncBinding(given: TargetGroupBinding, run: BindingRun): Promise<boolean> {
+  const { watches, account, access, context } = run;
+  const { read, write } = context;
+  const { metadata, spec } = given;
+  const reference = referenceOf(given);
+  const unsupported = (['multiClusterTargetGroup', 'iamRoleArnToAssume'] as const).find(
+    (field) => spec?.[field],
+  );
+  if (unsupported)
+    throw new InputError(`spec.${unsupported}: Weir does not implement this, so it leaves the binding alone`);
+
+  const bound = metadata.annotations?.[BOUND_TO];
+  if (bound && nameIn(bound) !== nameIn(reference)) await empty(given, bound, run);
+  if (isDeleting(given)) {
+    await empty(given, reference, run);
+    await setFinalizer(write, TargetGroupBinding, given, FINALIZER, false);
+    return false;
+  }
+  if (!spec || !reference) throw new InputError('spec: needs targetGroupARN or targetGroupName');
+  const holder = await holderOf(reference, run);
+  if (holder !== keyOf(given))
+    throw new InputError(`TargetGroupBinding ${holder} has its target group already`);
+  const group = await targetGroupOf(reference, run);
+  const { TargetGroupArn: arn = '', TargetGroupName: name = '', TargetType: targetType = 'instance' } = group;
+  if ((spec.targetType ?? targetType) !== targetType)
+    throw new InputError(`spec.targetType: its target group is of type ${targetType}`);
+
+  const held = await setFinalizer(write, TargetGroupBinding, given, FINALIZER, true);
+  const binding = await write.update(
+    TargetGroupBinding,
+    held,
+    withMetadata(held, { annotations: { [BOUND_TO]: arn } }),
+  );
+  const { namespace } = metadata;
+  const { name: service, port: asked } = spec.serviceRef;
+  const view = await read.get(watches.services, keyFor({ namespace, name: service }), serviceView);
+  const ports =
+    view?.spec.ports?.filter((each) => [String(each.port), each.name].includes(String(asked))) ?? [];
+  const port = ports.find(({ protocol }) => (protocol === 'UDP') === (group.Protocol === 'UDP')) ?? ports[0];
+  const source = port && {
+    namespace,
+    service,
+    port,
+    shape: group,
+    selectsNode: labelMatcher(spec.nodeSelector),
+  };
+  const wanted = async (): Promise<Target[]> => (source ? targetsOf(source, watches, read) : []);
+  const allow = (targets: readonly Target[]): Promise<void> =>
+    allowTraffic(binding, targets, targetType, run);
+  const sync = { arn, name, targetType, gateNames: [metadata.name, service], wanted, allow };
+  const isWaiting = await syncTargets(sync, account, access, context);
+
+  if (!port) throw new InputError(`Service ${service} ${view ? `has no port ${asked}` : 'does not exist'}`);
+  if (targetType === 'instance' && !port.nodePort)
+    throw new InputError(`Service ${service} has no node port`);
+  await write.updateStatus(TargetGroupBinding, binding, { observedGeneration: metadata.generation });
+  return isWaiting;
+}
+
+async function holderOf(
+  reference: string,
+  { all, account, context }: BindingRun,
+): Promise<string | undefined> {
+  const rules = account.settings.targetGroupBindings;
+  return holderAmong(
+    await context.read.list(all, byTargetGroup, nameIn(reference), (each) => claimOf(rules, each)),
+  );
+}
+
+function targetGroupOf(
+  reference: string,
+  { targetGroups, access, account }: BindingRun,
+): Promise<TargetGroup> {
+  return targetGroups.get(reference, async () => {
+    const [group] = await findTargetGroups(access.query, reference);
+    const arn = group?.TargetGroupArn;
+    if (!arn) throw new AwsInputError(`AWS has no target group ${reference}`);
+    if (group.VpcId !== account.settings.vpcId || !['ip', 'instance'].includes(group.TargetType ?? ''))
+      throw new AwsInputError(
+        `its target group must be in ${account.settings.vpcId}, and of type ip or instance`,
+      );
+    if (hasStackKey((await tagsOf(access.query, [arn])).get(arn)))
+      throw new AwsInputError('its target group belongs to an Ingress, a Service or a Gateway');
+    return group;
+  });
+}
+
+/** Deregisters every target of a group that the binding may fill, unless another binding has it. */
+async function empty(binding: TargetGroupBinding, reference: string, run: BindingRun): Promise<void> {
+  const { account, access, context } = run;
+  if (!reference || !isAllowed(account.settings.targetGroupBindings, binding, reference)) return;
+  if (![undefined, keyOf(binding)].includes(await holderOf(reference, run))) return;
+  run.targetGroups.values.delete(reference);
+  const group = await targetGroupOf(reference, run).catch((error: unknown) => {
+    if (!(error instanceof AwsInputError)) throw error;
+  });
+  if (!group) return;
+  const { TargetGroupArn: arn = '', TargetGroupName: name = '', TargetType: targetType = '' } = group;
+  const nothing = { gateNames: [], wanted: () => Promise.resolve([]), allow: () => Promise.resolve() };
+  await syncTargets({ arn, name, targetType, ...nothing }, account, access, context);
+}
+
+async function allowTraffic(
+  binding: TargetGroupBinding,
+  targets: readonly Target[],
+  targetType: string,
+  { watches, account: { settings }, access, context: { read } }: BindingRun,
+): Promise<void> {
+  const wanted = await permissionsOf(binding, watches, read);
+  if (wanted.length === 0) return;
+  const hosts = await hostsOf(targets, targetType, watches, read);
+  const { ids, error } = await securityGroupsOf(access.query, hosts, settings);
+  const groups = ids.length > 0 ? await securityGroups(access.query, { GroupIds: ids }) : [];
+  await access.run(
+    groups.flatMap((group) => authorizeSteps(group, wanted, descriptionFor(settings.clusterName))),
+  );
+  if (error) throw error;
+}
