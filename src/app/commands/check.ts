@@ -23,13 +23,18 @@ export function addCheckCommand(root: Command): void {
         const { checkPlacements } = await import('../../reconcilers/rollout/check.ts');
         const { checkKeyVault } = await import('../../reconcilers/key-vault/check.ts');
         const { checkClusterImport } = await import('../../reconcilers/cluster-import/check.ts');
+        const { checkTakeover } = await import('../../reconcilers/ingress/alb/takeover.ts');
         const nginx = await checkNginx(cluster, parse(settingsSchema, settingsFromRoutingFlags(flags)));
         const alb = await checkAlb(cluster);
+        const takeover = await checkTakeover(cluster);
         const lines = [
           ...nginx.notices.map(
             ({ message, isProblem }) => `${isProblem ? 'problem' : 'note   '}  nginx  ${message}`,
           ),
           ...linesFor('nginx', nginx.findings),
+          ...takeover.map(
+            ({ message, isProblem }) => `${isProblem ? 'problem' : 'note   '}  alb    ${message}`,
+          ),
           ...linesFor('alb', alb),
           ...(await checkPlacements(cluster)),
           ...(await checkKeyVault(cluster)),
@@ -47,7 +52,8 @@ export function addCheckCommand(root: Command): void {
         console.log(
           `${count('refused')} refused, ${count('differs')} routed differently (${nginx.checked} NGINX Ingresses, and all ALB ones, checked)`,
         );
-        if (count('refused') > 0 || nginx.notices.some(({ isProblem }) => isProblem)) process.exitCode = 2;
+        if (count('refused') > 0 || [...nginx.notices, ...takeover].some(({ isProblem }) => isProblem))
+          process.exitCode = 2;
       });
     });
 }

@@ -3,12 +3,18 @@ import type {
   Action,
   IpAddressType,
   LoadBalancerSchemeEnum,
+  MutualAuthenticationAttributes,
   RuleCondition,
   RuleTransform,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { Tags } from './names.ts';
 
-export type { Action, RuleCondition as Condition };
+export type {
+  Action,
+  MutualAuthenticationAttributes as MutualAuth,
+  RuleCondition as Condition,
+  RuleTransform as Transform,
+};
 export type Protocol = 'HTTP' | 'HTTPS';
 export type Attributes = Readonly<Record<string, string>>;
 
@@ -22,7 +28,6 @@ export interface Handler {
 
 export interface Rule extends Handler {
   readonly conditions: readonly RuleCondition[];
-  /** Read from existing rules. Weir never creates transforms. */
   readonly transforms?: readonly RuleTransform[];
 }
 
@@ -31,6 +36,9 @@ export interface Listener extends Handler {
   readonly port: number;
   readonly protocol: Protocol;
   readonly sslPolicy?: string;
+  /** Absent: off. */
+  readonly mutualAuth?: MutualAuthenticationAttributes;
+  readonly attributes?: Attributes;
   /** The first is the default. */
   readonly certificates: readonly string[];
   /** The first that matches wins. */
@@ -133,8 +141,8 @@ export interface ActualState {
   readonly balancers: readonly ActualBalancer[];
   readonly targetGroups: readonly ActualTargetGroup[];
   readonly frontendSg?: ActualFrontendSg;
-  /** The names of all load balancers in the account. */
-  readonly takenNames: readonly string[];
+  /** Every load balancer in the account, whoever owns it. */
+  readonly allBalancers: readonly (Pick<ActualBalancer, 'arn' | 'name' | 'hostname'> & { vpcId?: string })[];
 }
 
 /** AWS's quotas for one load balancer. */
@@ -148,6 +156,8 @@ export interface Limits {
 
 /** What a refused Ingress's paths answer. */
 export const UNAVAILABLE = fixedResponse('503', 'This route is not available');
+export const NO_SERVICE = fixedResponse('503', 'Backend service does not exist');
+export const NO_ACTION = fixedResponse('503', 'Backend action does not exist');
 export const NOT_FOUND = fixedResponse('404');
 export const FIXED_LIMITS = { targetGroups: 100, listeners: 50, certificates: 25 };
 export const EVERYWHERE = ['0.0.0.0/0', '::/0'];

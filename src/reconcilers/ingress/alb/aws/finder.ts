@@ -1,5 +1,6 @@
 import type { RouteTable, Subnet } from '@aws-sdk/client-ec2';
 import type { KeyAlgorithm } from '@aws-sdk/client-acm';
+import type { TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { asError, type Clock } from '../../../../streams/index.ts';
 import type { AwsLookups } from '../manifests/lookups.ts';
 import { AwsInputError } from '../aws-input-error.ts';
@@ -37,11 +38,16 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
   return (query) => {
     const subnetsWith = (wanted: Parameters<typeof filters>[0]): Promise<Subnet[]> =>
       query('DescribeSubnets', filters({ 'vpc-id': vpcId, ...wanted }), (page) => page.Subnets);
-    const only = (what: string, name: string, find: () => Promise<(string | undefined)[]>): Promise<string> =>
+    const only = (
+      what: string,
+      name: string,
+      find: () => Promise<(string | undefined)[]>,
+      where = vpcId,
+    ): Promise<string> =>
       ids.get(`${what} ${name}`, async () => {
         const [id, ...more] = await find();
         if (!id || more.length > 0)
-          throw new AwsInputError(`${id ? 'more than one' : 'no'} ${what} in ${vpcId} is called ${name}`);
+          throw new AwsInputError(`${id ? 'more than one' : 'no'} ${what} in ${where} is called ${name}`);
         return id;
       });
     const byIdOrName = (name: string, prefix: string, idFilter: string): Record<string, string> => {
@@ -62,13 +68,28 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
       subnets: (names) => Promise.all(names.map(subnetId)),
       securityGroups: (names) => Promise.all(names.map(securityGroupId)),
       targetGroup: (name) =>
-        only('target group', name, () =>
-          query('DescribeTargetGroups', { Names: [name] }, (page) =>
-            page.TargetGroups?.map((each) => each.TargetGroupArn),
-          ).catch((error: unknown) => {
-            if (/^(TargetGroupNotFound|Validation)/.test(asError(error).name)) return [];
-            throw error;
-          }),
+        only('target group', name, async () =>
+          (await findTargetGroups(query, name)).map((each) => each.TargetGroupArn),
+        ),
+      trustStore: (name) =>
+        only(
+          'trust store',
+          name,
+          () =>
+            query('DescribeTrustStores', { Names: [name] }, (page) =>
+              page.TrustStores?.map((each) => each.TrustStoreArn),
+            ).catch(noneIfNotFound),
+          'the region',
+        ),
+      webAcl: (name) =>
+        only(
+          'web ACL',
+          name,
+          () =>
+            query('ListWebACLs', { Scope: 'REGIONAL' }, (page) =>
+              page.WebACLs?.filter(({ Name }) => Name === name).map(({ ARN }) => ARN),
+            ),
+          'the region',
         ),
       taggedSubnets: async (tags) => {
         const found = await subnetsWith(
@@ -110,6 +131,17 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
       },
     };
   };
+}
+
+/** By ARN or name. */
+export function findTargetGroups(query: Query, reference: string): Promise<TargetGroup[]> {
+  const input = reference.startsWith('arn:') ? { TargetGroupArns: [reference] } : { Names: [reference] };
+  return query('DescribeTargetGroups', input, (page) => page.TargetGroups).catch(noneIfNotFound);
+}
+
+function noneIfNotFound(error: unknown): never[] {
+  if (/^((TargetGroup|TrustStore)NotFound|Validation)/.test(asError(error).name)) return [];
+  throw error;
 }
 
 async function listCertificates(query: Query): Promise<Certificate[]> {

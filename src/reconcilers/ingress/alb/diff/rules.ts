@@ -1,6 +1,7 @@
 import { toPairs } from '../aws/api.ts';
 import { step, type Step } from '../aws/steps.ts';
 import { hostsOf, matchKey, pathPatternsOf } from '../canonical.ts';
+import { mayOverlap } from '../matching.ts';
 import { refTo, type ActualListener, type ActualRule, type Rule } from '../model.ts';
 import { stackTags, type Stack } from '../names.ts';
 import { actionsOf, sameHandler, handlerTags, routeOf, withTags } from './handler.ts';
@@ -34,7 +35,9 @@ export function pairRules({ port, arn, rules: found }: ActualListener, wanted: r
 /** At the quota, reuses obsolete rules for new ones, because there is no room to create before deleting. */
 export function recycleRules(pairing: Pairing): void {
   for (const rule of pairing.wanted.filter((each) => !pairing.pairs.has(each))) {
-    const obsolete = unpaired(pairing).filter((each) => !each.transforms && canBecome(each, rule, pairing));
+    const obsolete = unpaired(pairing).filter(
+      (each) => (!each.transforms || rule.transforms) && canBecome(each, rule, pairing),
+    );
     const match = obsolete.find((each) => mayOverlap(each, rule)) ?? obsolete[0];
     if (match) pairing.pairs.set(rule, match);
   }
@@ -63,22 +66,6 @@ function canBecome(old: ActualRule, rule: Rule, { found, wanted, pairs }: Pairin
     .every((earlier) => ahead.has(matchKey(earlier)) || !mayOverlap(earlier, rule));
 }
 
-/** False only where hosts or paths rule it out: two patterns can share a match only if their fixed starts agree. */
-function mayOverlap(a: Rule, b: Rule): boolean {
-  const agree = (x: string, y: string): boolean => {
-    const [first = '', second = ''] = [x, y].map((pattern) => pattern.toLowerCase().split(/[*?]/)[0]);
-    return (
-      (second.startsWith(first) && /[*?]/.test(x)) ||
-      (first.startsWith(second) && /[*?]/.test(y)) ||
-      first === second
-    );
-  };
-  return [hostsOf, pathPatternsOf].every((patternsOf) => {
-    const [ours, theirs] = [patternsOf(a)?.Values, patternsOf(b)?.Values];
-    return !ours || !theirs || ours.some((x) => theirs.some((y) => agree(x, y)));
-  });
-}
-
 /**
  * Creates and edits the wanted rules, and leaves the unpaired ones for `deleteRules`. A request is always handled as
  * before or as it will be. New rules go straight to their place, first to last, if there are gaps for them and no
@@ -89,7 +76,8 @@ export function upsertRules(pairing: Pairing, stack: Stack): Step[] {
   const arnOf = (rule: Rule): string => pairs.get(rule)?.arn ?? refTo(`rule ${port}:${wanted.indexOf(rule)}`);
   const create = (rule: Rule, Priority: number, final = Priority): Step => {
     const Tags = toPairs({ ...stackTags(stack, `${port}:${final}`), ...handlerTags(rule) });
-    const input = { ListenerArn, Priority, Conditions: [...rule.conditions], Actions: actionsOf(rule), Tags };
+    const [Conditions, Transforms] = [[...rule.conditions], rule.transforms?.slice()];
+    const input = { ListenerArn, Priority, Conditions, Transforms, Actions: actionsOf(rule), Tags };
     return step('CreateRule', describe(rule, port), input, { creates: arnOf(rule), subjects: routeOf(rule) });
   };
   const renumber = (arns: string[], priorities: number[]): Step =>
@@ -123,7 +111,12 @@ export function editRule(old: ActualRule, rule: Rule, port: number): Step[] {
   const modify = step(
     'ModifyRule',
     what,
-    { RuleArn: old.arn, Conditions, Actions: actionsOf(rule) },
+    {
+      RuleArn: old.arn,
+      Conditions,
+      Transforms: Conditions && rule.transforms?.slice(),
+      Actions: actionsOf(rule),
+    },
     { subjects: routeOf(rule) },
   );
   return withTags(Conditions || !sameHandler(old, rule) ? modify : undefined, what, old, rule);
