@@ -2,6 +2,7 @@ import { firstValueFrom } from 'rxjs';
 import {
   Ingress,
   IngressClass,
+  InputError,
   isDeleting,
   keyOf,
   nameFromKey,
