@@ -182,7 +182,10 @@ export class Nginx implements NginxServer {
     const master = running ?? new MasterProcess(this.#flags.nginxBinary, folder.path, this.#log);
     try {
       await (running ? master.reload(serial) : master.serving(serial));
-      const isResolved = await master.until(() => resolver.hasAnswered(fresh), LOOKUP_TIMEOUT_MS);
+      // A start can afford the second that proof takes. A reload holds up the changes behind it.
+      const hasAddresses = (): boolean =>
+        running ? resolver.hasAnswered(fresh) : resolver.hasConfirmed(fresh);
+      const isResolved = await master.until(hasAddresses, LOOKUP_TIMEOUT_MS);
       if (!isResolved && !running) throw new Error("NGINX cannot reach Weir's resolver on 127.0.0.1");
       // One more round trip, in which NGINX takes in the last answers.
       if (fresh.length > 0) await master.get('/');

@@ -24,7 +24,10 @@ const RECENT_MS = 2500;
 interface Name {
   server: Server;
   changedAt: number;
-  isAnswered: boolean;
+  /** Absent until the first answer. Otherwise the id of the query that got it. */
+  answeredId?: number;
+  /** NGINX has asked anew, which it does only once it has taken in an answer. */
+  isConfirmed: boolean;
   readonly held: Set<Query>;
 }
 
@@ -79,7 +82,7 @@ export class Resolver {
     const now = performance.now();
     this.#reload = { from: now - RECENT_MS, until: Infinity };
     for (const server of fresh)
-      this.#names.set(server.name, { server, changedAt: now, isAnswered: false, held: new Set() });
+      this.#names.set(server.name, { server, changedAt: now, isConfirmed: false, held: new Set() });
   }
 
   endLoad(): void {
@@ -87,7 +90,12 @@ export class Resolver {
   }
 
   hasAnswered(servers: readonly Server[]): boolean {
-    return servers.every(({ name }) => this.#names.get(name)?.isAnswered);
+    return servers.every(({ name }) => this.#names.get(name)?.answeredId !== undefined);
+  }
+
+  /** Proof that NGINX has the addresses. It comes a second after the answer. */
+  hasConfirmed(servers: readonly Server[]): boolean {
+    return servers.every(({ name }) => this.#names.get(name)?.isConfirmed);
   }
 
   /** Other names get no answer, which leaves an old worker with the addresses that it has. */
@@ -158,8 +166,12 @@ export class Resolver {
     const now = performance.now();
     const query = { id, question, name, receivedAt: now, reply, maxBytes };
     const recentFrom = Math.min(now - RECENT_MS, now < this.#reload.until ? this.#reload.from : Infinity);
+    if (question.type === recordTypeOf(name.server)) name.isConfirmed ||= (name.answeredId ?? id) !== id;
+    // A query that comes again is overdue, and must get only one answer.
+    const earlier = name.held.values().find((each) => each.id === id);
+    if (earlier) return this.#answer(earlier);
     // A query over TCP follows one that was just answered.
-    if (!name.isAnswered || name.changedAt >= recentFrom || maxBytes === Infinity) return this.#answer(query);
+    if (!name.isConfirmed || name.changedAt >= recentFrom || maxBytes === Infinity) return this.#answer(query);
     name.held.add(query);
     this.#held.add(query);
   }
@@ -182,7 +194,7 @@ export class Resolver {
     if (dns.encodingLength({ ...header, answers }) > maxBytes)
       return reply(dns.encode({ ...header, flags: dns.TRUNCATED_RESPONSE }));
     reply(dns.encode({ ...header, answers }));
-    name.isAnswered ||= question.type === recordTypeOf(name.server);
+    if (question.type === recordTypeOf(name.server)) name.answeredId ??= id;
   }
 }
 
