@@ -317,6 +317,7 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
       for (const backend of backends) backend.stop();
     }
     expect(wrong).toEqual([]);
-    expect([...statuses].sort()).toEqual([200, 401, 404, 503]);
+    // NGINX redirects /a to an ImplementationSpecific /a/.
+    expect([...statuses].sort()).toEqual([200, 301, 401, 404, 503]);
   });
 });

@@ -95,6 +95,17 @@ export function beatsExpressions(route: Route, expressions: readonly Route[]): b
   );
 }
 
+/** A Prefix takes its own path before any expression, so a guarded `/a.*` needs an exact route against an open `/a`. */
+export function exactGuardsFor(route: Route, expressions: readonly Route[]): Route[] {
+  const { type, path } = route.match;
+  if (type !== 'elements') return [];
+  const guards = accessGuardsOf(route);
+  return expressions
+    .filter((other) => !isNoLessProtected(guards, accessGuardsOf(other)))
+    .filter(({ match }) => literalStart(match.path).path === path)
+    .map((other) => ({ ...other, match: { type: 'exact', path } }));
+}
+
 function hasTopLevelChoice(expression: string): boolean {
   let depth = 0;
   for (const [token] of expression.matchAll(/\\.|\[(?:\\.|[^\]\\])*\]|[()|]/g)) {

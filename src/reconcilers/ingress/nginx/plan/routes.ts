@@ -3,7 +3,7 @@ import type { RouteOptions } from './annotations.ts';
 import { EVERYTHING, idOf, isRegex } from './match.ts';
 import { namespaceOf, type HostOwnership } from './ownership.ts';
 import type { ServicePort } from './parse-ingress.ts';
-import { beatsExpressions, RouteTable, type Route, type RouteWarning } from './route-table.ts';
+import { beatsExpressions, exactGuardsFor, RouteTable, type Route, type RouteWarning } from './route-table.ts';
 import { targetOf, type ProxyTarget } from './targets.ts';
 
 export interface HostRoutes {
@@ -47,7 +47,10 @@ export function routesOf(host: string, ownership: HostOwnership, defaults: Route
   const expressions = routes.filter(({ match }) => isRegex(match));
   const shadowed = members.filter((entry) => !entry.error && closed.has(namespaceOf(entry)));
   return {
-    routes: routes.map((route) => ({ ...route, beatsExpressions: beatsExpressions(route, expressions) })),
+    routes: [
+      ...routes.map((route) => ({ ...route, beatsExpressions: beatsExpressions(route, expressions) })),
+      ...routes.flatMap((route) => exactGuardsFor(route, expressions)),
+    ],
     options: { ...defaults, ...(master ?? members[0])?.active?.config.annotations },
     warnings: [
       ...tables.flatMap(({ warnings }) => warnings),
