@@ -3,7 +3,13 @@ import type { RouteOptions } from './annotations.ts';
 import { EVERYTHING, idOf, isRegex } from './match.ts';
 import { namespaceOf, type HostOwnership } from './ownership.ts';
 import type { ServicePort } from './parse-ingress.ts';
-import { beatsExpressions, exactGuardsFor, RouteTable, type Route, type RouteWarning } from './route-table.ts';
+import {
+  beatsExpressions,
+  exactGuardsFor,
+  RouteTable,
+  type Route,
+  type RouteWarning,
+} from './route-table.ts';
 import { targetOf, type ProxyTarget } from './targets.ts';
 
 export interface HostRoutes {

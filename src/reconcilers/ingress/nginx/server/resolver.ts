@@ -171,7 +171,8 @@ export class Resolver {
     const earlier = name.held.values().find((each) => each.id === id);
     if (earlier) return this.#answer(earlier);
     // A query over TCP follows one that was just answered.
-    if (!name.isConfirmed || name.changedAt >= recentFrom || maxBytes === Infinity) return this.#answer(query);
+    if (!name.isConfirmed || name.changedAt >= recentFrom || maxBytes === Infinity)
+      return this.#answer(query);
     name.held.add(query);
     this.#held.add(query);
   }
