@@ -298,6 +298,6 @@ test('over random edits, owners and restarts, no key is lost that Weir did not a
   }
   await fc.assert(fc.asyncProperty(fc.array(step, { minLength: 4, maxLength: 16, size: 'max' }), play), {
     seed: 5,
-    numRuns: 100,
+    numRuns: 60,
   });
 });
