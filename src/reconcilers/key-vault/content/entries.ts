@@ -3,6 +3,11 @@ import { InputError, isJsonObject } from '../../../streams/index.ts';
 import { dataKeySchema } from './conversion.ts';
 import { loadYaml, MAX_BYTES, parseOrThrow, TOO_LARGE } from './parsing.ts';
 
+declare const JSON: typeof globalThis.JSON & {
+  rawJSON(text: string): unknown;
+  isRawJSON(value: unknown): boolean;
+};
+
 /** Every scalar keeps its source text, except null. */
 const TEXT_SCHEMA = FAILSAFE_SCHEMA.withTags(nullCoreTag);
 
