@@ -62,7 +62,8 @@ export class Cache<T extends KubeObject> implements CacheReader {
         [this.#version, this.#isConnected] = [event.version, true];
         this.#applied.clear();
         this.#pending.overlay(this.#listed, event.version);
-        this.#store.replace(this.#listed);
+        // A list does not show how a change came about, so it counts as backlog.
+        this.#store.replace(this.#listed, true);
         this.#listed = new Map();
         return (this.#state = { view: this.#store });
       case 'ABSENT':
