@@ -258,6 +258,7 @@ spec:
                         type: string
                       description: Namespaces whose minions may attach to any master. `*` stands for all.
                     grants:
+                      maxItems: 10000
                       type: array
                       items:
                         type: object
@@ -278,6 +279,10 @@ spec:
                               type: string
                             minItems: 1
                             description: The namespaces that may join them. `*` stands for all.
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                          - rule: size(dyn(self)) <= 2
+                            message: 'has an unknown field. Its fields are: groups, namespaces'
                       description: Lets namespaces add Ingresses to a host or group that belongs to another namespace.
                     namespaceLimits:
                       type: object
@@ -299,6 +304,10 @@ spec:
                           minimum: 0
                           description: The length of all expressions, each multiplied by its counted repeats of groups.
                       description: The most that the Ingresses of one namespace may have in all.
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.hosts) ? 1 : 0) + (has(self.paths) ? 1 : 0) + (has(self.expressions) ? 1 : 0) + (has(self.expressionBytes) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: hosts, paths, expressions, expressionBytes'
                     debounce:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -408,8 +417,8 @@ spec:
                   description: Serves Ingresses with an NGINX that every replica runs.
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                    - rule: 'size(dyn(self)) <= 0 + (has(self.ingressClass) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.defaultTlsSecret) ? 1 : 0) + (has(self.wildcardTlsSecret) ? 1 : 0) + (has(self.allowExternalName) ? 1 : 0) + (has(self.minionNamespaces) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
-                      message: 'has an unknown field. Its fields are: ingressClass, configMap, defaultTlsSecret, wildcardTlsSecret, allowExternalName, minionNamespaces, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.ingressClass) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.defaultTlsSecret) ? 1 : 0) + (has(self.wildcardTlsSecret) ? 1 : 0) + (has(self.allowExternalName) ? 1 : 0) + (has(self.minionNamespaces) ? 1 : 0) + (has(self.grants) ? 1 : 0) + (has(self.namespaceLimits) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: ingressClass, configMap, defaultTlsSecret, wildcardTlsSecret, allowExternalName, minionNamespaces, grants, namespaceLimits, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 alb:
                   type: object
                   required:
@@ -470,6 +479,7 @@ spec:
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: How long traffic stays on healthy targets while its new target group has none.
                     grants:
+                      maxItems: 10000
                       type: array
                       items:
                         type: object
@@ -490,8 +500,13 @@ spec:
                               type: string
                             minItems: 1
                             description: The namespaces that may join them. `*` stands for all.
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                          - rule: size(dyn(self)) <= 2
+                            message: 'has an unknown field. Its fields are: groups, namespaces'
                       description: Lets namespaces add Ingresses to a host or group that belongs to another namespace.
                     targetGroupBindings:
+                      maxItems: 10000
                       type: array
                       items:
                         type: object
@@ -512,6 +527,10 @@ spec:
                               minLength: 1
                             minItems: 1
                             description: Names or ARNs. `*` stands for all.
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                          - rule: size(dyn(self)) <= 2
+                            message: 'has an unknown field. Its fields are: namespaces, targetGroups'
                       description: 'The TargetGroupBindings that Weir serves: those in a rule''s namespaces, for its target groups.'
                     debounce:
                       type: string
@@ -622,8 +641,8 @@ spec:
                   description: Deploys each group of Ingresses to an AWS Application Load Balancer.
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                    - rule: 'size(dyn(self)) <= 2 + (has(self.ingressClass) ? 1 : 0) + (has(self.defaultScheme) ? 1 : 0) + (has(self.defaultTargetType) ? 1 : 0) + (has(self.defaultSslPolicy) ? 1 : 0) + (has(self.defaultTags) ? 1 : 0) + (has(self.backendSecurityGroup) ? 1 : 0) + (has(self.maxRules) ? 1 : 0) + (has(self.resync) ? 1 : 0) + (has(self.overlap) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
-                      message: 'has an unknown field. Its fields are: clusterName, vpcId, ingressClass, defaultScheme, defaultTargetType, defaultSslPolicy, defaultTags, backendSecurityGroup, maxRules, resync, overlap, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
+                    - rule: 'size(dyn(self)) <= 2 + (has(self.ingressClass) ? 1 : 0) + (has(self.defaultScheme) ? 1 : 0) + (has(self.defaultTargetType) ? 1 : 0) + (has(self.defaultSslPolicy) ? 1 : 0) + (has(self.defaultTags) ? 1 : 0) + (has(self.backendSecurityGroup) ? 1 : 0) + (has(self.maxRules) ? 1 : 0) + (has(self.resync) ? 1 : 0) + (has(self.overlap) ? 1 : 0) + (has(self.healthWait) ? 1 : 0) + (has(self.grants) ? 1 : 0) + (has(self.targetGroupBindings) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: clusterName, vpcId, ingressClass, defaultScheme, defaultTargetType, defaultSslPolicy, defaultTags, backendSecurityGroup, maxRules, resync, overlap, healthWait, grants, targetGroupBindings, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 keyVault:
                   type: object
                   properties:
@@ -631,6 +650,10 @@ spec:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       description: How often each vault is checked for changes.
+                    minPollInterval:
+                      type: string
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      description: A resource's own interval is raised to this, or to `pollInterval` if that is shorter.
                     access:
                       maxItems: 10000
                       type: array
@@ -695,7 +718,7 @@ spec:
                         x-kubernetes-validations:
                           - rule: 'size(dyn(self)) <= 1 + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0)'
                             message: 'has an unknown field. Its fields are: vaults, namespaces, namespaceSelector'
-                      description: 'Which namespaces may read which vaults. Absent: all may read all. Empty: none may.'
+                      description: Which namespaces may read which vaults. With no rule, nothing is read.
                     selector:
                       type: object
                       properties:
@@ -797,8 +820,8 @@ spec:
                   description: Syncs Azure Key Vault objects to Secrets and ConfigMaps, as AzureKeyVaultSecret resources ask.
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                    - rule: 'size(dyn(self)) <= 0 + (has(self.pollInterval) ? 1 : 0) + (has(self.access) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
-                      message: 'has an unknown field. Its fields are: pollInterval, access, selector, namespaces, namespaceSelector, concurrency, dryRun'
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.pollInterval) ? 1 : 0) + (has(self.minPollInterval) ? 1 : 0) + (has(self.access) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: pollInterval, minPollInterval, access, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 clusterImport:
                   type: object
                   properties:
@@ -811,6 +834,13 @@ spec:
                           - MemberCluster
                       minItems: 1
                       description: 'What a selected cluster becomes: a Fleet Cluster, a MemberCluster for rollouts, or both.'
+                    memberNamespaces:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: Namespaces whose selected clusters may become MemberClusters, besides Weir's own and those that `namespaceSelector` matches.
                     cluster:
                       type: object
                       properties:
@@ -1001,8 +1031,8 @@ spec:
                   description: Imports Cluster API clusters into Rancher Fleet, or as MemberClusters for rollouts.
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                    - rule: 'size(dyn(self)) <= 0 + (has(self.targets) ? 1 : 0) + (has(self.cluster) ? 1 : 0) + (has(self.clusterClass) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
-                      message: 'has an unknown field. Its fields are: targets, cluster, clusterClass, concurrency, dryRun'
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.targets) ? 1 : 0) + (has(self.memberNamespaces) ? 1 : 0) + (has(self.cluster) ? 1 : 0) + (has(self.clusterClass) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: targets, memberNamespaces, cluster, clusterClass, concurrency, dryRun'
                 stagedUpdate:
                   type: object
                   properties:
@@ -1046,8 +1076,8 @@ spec:
                   description: Runs KubeFleet's staged updates, gated by approvals and timed waits.
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                    - rule: 'size(dyn(self)) <= 0 + (has(self.onFleetChange) ? 1 : 0) + (has(self.stuckAfter) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
-                      message: 'has an unknown field. Its fields are: onFleetChange, stuckAfter, concurrency, dryRun'
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.onFleetChange) ? 1 : 0) + (has(self.stuckAfter) ? 1 : 0) + (has(self.skippedPropagatingAPIs) ? 1 : 0) + (has(self.allowedPropagatingAPIs) ? 1 : 0) + (has(self.skippedPropagatingNamespaces) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: onFleetChange, stuckAfter, skippedPropagatingAPIs, allowedPropagatingAPIs, skippedPropagatingNamespaces, concurrency, dryRun'
                 placement:
                   type: object
                   properties:
@@ -1091,8 +1121,8 @@ spec:
                   description: Schedules placements and delivers their snapshots to member clusters, in place of a KubeFleet hub.
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                    - rule: 'size(dyn(self)) <= 0 + (has(self.alsoPrune) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
-                      message: 'has an unknown field. Its fields are: alsoPrune, concurrency, dryRun'
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.alsoPrune) ? 1 : 0) + (has(self.skippedPropagatingAPIs) ? 1 : 0) + (has(self.allowedPropagatingAPIs) ? 1 : 0) + (has(self.skippedPropagatingNamespaces) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: alsoPrune, skippedPropagatingAPIs, allowedPropagatingAPIs, skippedPropagatingNamespaces, concurrency, dryRun'
               x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-validations:
                 - rule: 'size(dyn(self)) <= 0 + (has(self.logLevel) ? 1 : 0) + (has(self.ingressStatus) ? 1 : 0) + (has(self.nginx) ? 1 : 0) + (has(self.alb) ? 1 : 0) + (has(self.keyVault) ? 1 : 0) + (has(self.clusterImport) ? 1 : 0) + (has(self.stagedUpdate) ? 1 : 0) + (has(self.placement) ? 1 : 0)'
