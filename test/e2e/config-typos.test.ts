@@ -3,6 +3,8 @@ import { firstValueFrom } from 'rxjs';
 import * as z from 'zod';
 import { weir } from '../../src/app/weir.ts';
 import { configKindOf, crdsOf, installCrd, labelSelectorSchema } from '../../src/streams/index.ts';
+import { PRESERVE } from '../../src/streams/crd/open-api.ts';
+import { translate } from '../../src/streams/crd/translate.ts';
 import { decide } from '../../src/streams/host/settings.ts';
 import { startControlPlane, TestClient } from '../../src/testing/index.ts';
 import { describeWith } from '../support/suite.ts';
@@ -10,11 +12,11 @@ import { describeWith } from '../support/suite.ts';
 const [crd] = crdsOf(weir, ['config']);
 
 /** For each object in a schema, its path and the least value that has a stray field in that object. */
-function* typosIn({ properties, items, additionalProperties, required = [] }, path) {
+function* typosIn({ properties, items, additionalProperties, required = [], [PRESERVE]: isOpen }, path) {
   if (items) for (const [at, value] of typosIn(items, `${path}[0]`)) yield [at, [value]];
   if (additionalProperties)
     for (const [at, value] of typosIn(additionalProperties, `${path}[a]`)) yield [at, { a: value }];
-  if (!properties) return;
+  if (!properties || isOpen) return;
   const least = leastOf({ type: 'object', properties, required });
   yield [path, { ...least, mistyped: { env: 'prod' } }];
   for (const [name, field] of Object.entries(properties))
@@ -53,7 +55,7 @@ describeWith([], 'a mistyped field in the WeirConfig', () => {
     );
 
   test('is refused in every object, from a client that only warns or does not check', async () => {
-    const typos = [...typosIn(crd.spec.versions[0].schema.openAPIV3Schema, '')];
+    const typos = [...typosIn(translate(kind.kind, kind.definition.schema, false).openApi, '')];
     expect(typos.map(([path]) => path)).toContain('spec.clusterImport.cluster.selector.matchExpressions[0]');
     for (const [path, fields] of typos)
       for (const mode of ['Warn', 'Ignore'])

@@ -231,7 +231,12 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     ]);
     await answers('http://half.test/closed', 502);
     const post = () => answer('http://half.test', { method: 'POST', body: 'x' });
-    expect(await Promise.all([post(), post()])).toEqual(['a', 'a']);
+    // A 404 comes from a worker of the old configuration, which has no such host.
+    const statuses = await eventually(async () => {
+      const both = await Promise.all([post(), post()]);
+      return !both.includes(404) && both;
+    });
+    expect(statuses).toEqual(['a', 'a']);
   });
 
   test('a Service may have IPv6 endpoints, ports that differ, or thousands of endpoints', async () => {
@@ -415,7 +420,7 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     await configure({ defaultTlsSecret: named('default'), wildcardTlsSecret: named('wildcard') });
     await serves('https://shared.test', { status: 200, fingerprint: wildcard.fingerprint });
     await serves('https://unknown.test', { status: 404, fingerprint: fallback.fingerprint });
-    expect(await answer('https://shared.test', { headers: { host: 'plain.apps.test' } })).toBe('a');
+    await answers('https://shared.test', 'a', { headers: { host: 'plain.apps.test' } });
   });
 
   test('WebSockets pass, to the Services that websocket-services names if it is set, which may take other upgrades but h2c', async () => {
@@ -531,11 +536,14 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
   });
 
   test('an older Ingress cannot take a host, even from a new replica, and joins it by a grant', async () => {
-    const record = async () =>
-      (await box.get(Lease, 'weir-system/nginx.default.owner.guest'))?.metadata.annotations[
-        'kube-weir.dev/record'
-      ];
-    await soon(async () => (await record()).split(' ').length, 1);
+    const hostsOf = async (namespace) => {
+      const { metadata } = await box.get(Lease, `weir-system/nginx.default.owner.${namespace}`);
+      return metadata.annotations['kube-weir.dev/record'].match(/\S+/g) ?? [];
+    };
+    await eventually(async () => {
+      const [host] = await hostsOf('guest');
+      return !!host && !(await hostsOf('default')).includes(host);
+    });
     await weir.stop();
     await box.apply(route('exact', 'prefix.test', [['Prefix', '/taken', 'a']]));
     weir = await box.startWeir({ args: net.args, env: { TMPDIR: net.folder } });

@@ -6,7 +6,7 @@ import { runProgram } from './run.ts';
 /** What `dev` does: runs a program, webhooks and all, on a throwaway cluster until `signalled`. */
 export async function runOnThrowawayCluster(
   program: Program,
-  flags: { kubeconfig?: string; watchNamespace?: string },
+  flags: { kubeconfig?: string; onlyNamespace?: string },
   signalled: Promise<void>,
 ): Promise<void> {
   const { name } = program;
@@ -15,7 +15,7 @@ export async function runOnThrowawayCluster(
   const interrupt = new AbortController();
   void signalled.then(() => interrupt.abort(new Error('interrupted')));
   await using plane = await startControlPlane({ signal: interrupt.signal });
-  const crds = crdsOf(program, undefined, { isNamespaced: flags.watchNamespace !== undefined });
+  const crds = crdsOf(program, undefined, { isNamespaced: flags.onlyNamespace !== undefined });
   await Promise.all(crds.map((crd) => installCrd(plane.cluster, crd)));
   const local = { httpAddress: '127.0.0.1:0', webhookAddress: '127.0.0.1:0', webhookHost: '127.0.0.1' };
   await using running = await runProgram(program, { ...local, ...flags, kubeconfig: plane.kubeconfig });

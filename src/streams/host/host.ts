@@ -40,7 +40,7 @@ export interface HostOptions extends Pick<
 > {
   readonly configName: string;
   /** The program is confined to this namespace, and its config resource is there. */
-  readonly watchNamespace?: string;
+  readonly onlyNamespace?: string;
   /** As commander parsed them. */
   readonly flags: object;
   /** Absent: this process always leads. */
@@ -64,9 +64,9 @@ const STATUS_SETTLE_MS = 50;
 /** Runs a program's reconcilers as its config resource says, and follows each edit of it. */
 export function startHost(program: Program, options: HostOptions): Host {
   const { cluster, configName, election, log } = options;
-  const kind = program.config && configKindOf(program, options.watchNamespace !== undefined);
+  const kind = program.config && configKindOf(program, options.onlyNamespace !== undefined);
   const configs = kind && cluster.watch(kind, { name: configName });
-  const configKey = keyFor({ namespace: options.watchNamespace, name: configName });
+  const configKey = keyFor({ namespace: options.onlyNamespace, name: configName });
   const config$ = configs ? currentConfig(configs, configKey) : of(undefined);
   const runs = new Runs();
   const draining$ = new BehaviorSubject(false);

@@ -31,7 +31,7 @@ const CERT_DIR = '/etc/webhook-tls';
 export function manifestsOf(program: Program, options: ManifestOptions): KubeObject[] {
   const { name } = program;
   const { namespace, namespaced } = options;
-  const installation = { name, namespace, watchNamespace: namespaced ? namespace : undefined };
+  const installation = { name, namespace, onlyNamespace: namespaced ? namespace : undefined };
   const webhooks = webhooksOf(program);
   const hasWebhooks = webhooks.admission.length + webhooks.converted.length > 0;
   const labels = { 'app.kubernetes.io/name': name, [OPERATOR_LABEL]: name };
@@ -150,7 +150,7 @@ function podSpec(
     image,
     args: [
       'run',
-      ...(namespaced ? [`--watch-namespace=${namespace}`] : []),
+      ...(namespaced ? [`--only-namespace=${namespace}`] : []),
       ...(hasWebhooks ? [`--webhook-address=:${WEBHOOK_PORT}`] : []),
       ...(isMounted ? [`--webhook-cert-dir=${CERT_DIR}`] : []),
     ],

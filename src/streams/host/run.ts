@@ -39,7 +39,7 @@ export const runFlags = z.object({
     value: 'name',
     description: "where the Lease lives (default: POD_NAMESPACE, else the context's)",
   }),
-  watchNamespace: namespaceNameSchema.optional().meta({
+  onlyNamespace: namespaceNameSchema.optional().meta({
     value: 'name',
     description:
       'handle only this namespace, so that a Role is enough; the config resource is then there too',
@@ -114,12 +114,12 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
   const inspector = createInspector(systemClock);
   const observers = [metrics.observe, inspector.observe, logActivity(log)];
   const observe: Observe = (activity) => observers.forEach((observer) => observer(activity));
-  const { watchNamespace, watchTimeout: watchSeconds } = flags;
+  const { onlyNamespace, watchTimeout: watchSeconds } = flags;
   const connect: Runtime<unknown>['connect'] = (name, load) =>
     createCluster(httpApi(load, program.name), { name, observe, watchSeconds });
   const cluster = createCluster(
     httpApi(() => loadKubeConfig(flags.kubeconfig), program.name),
-    { observe, watchSeconds, namespace: watchNamespace },
+    { observe, watchSeconds, namespace: onlyNamespace },
   );
 
   const lease = {
@@ -155,7 +155,7 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
   opened.defer(() => debug?.close());
   if (webhooks.admission.length + webhooks.converted.length > 0) {
     const { webhookAddress: address, ...rest } = parse(webhookFlags, rawFlags);
-    const installation = { name: program.name, namespace, watchNamespace };
+    const installation = { name: program.name, namespace, onlyNamespace };
     const settingsOf = (section: string): unknown => host?.settingsOf(section);
     if (address) {
       const { startWebhooks } = await import('./webhooks.ts');
@@ -178,7 +178,7 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
     observe,
     election,
     configName,
-    watchNamespace,
+    onlyNamespace,
     metrics: ownMetrics(metrics.registry),
     flags: rawFlags,
   });

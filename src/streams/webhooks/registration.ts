@@ -39,7 +39,7 @@ export interface Installation {
   readonly name: string;
   readonly namespace: string;
   /** It handles only objects in this namespace. */
-  readonly watchNamespace?: string;
+  readonly onlyNamespace?: string;
   /** Outside the cluster: its origin. Absent: its Service. */
   readonly url?: string;
 }
@@ -131,7 +131,7 @@ function entryFor(
     matchConditions:
       isForeign && !kind.namespaced
         ? [isOwnUser]
-        : isForeign && installation.watchNamespace === namespace
+        : isForeign && installation.onlyNamespace === namespace
           ? [isOwnPart]
           : undefined,
   };
@@ -143,13 +143,13 @@ export const OPERATOR_LABEL = 'kube-weir.dev/operator';
 /** A webhook on a built-in kind leaves out kube-system and its own namespace, where it could block its own pods. */
 function namespacesFor(
   { kind, namespaceSelector }: Webhook,
-  { namespace, watchNamespace, url }: Installation,
+  { namespace, onlyNamespace, url }: Installation,
 ): LabelSelector | undefined {
   const key = 'kubernetes.io/metadata.name';
   const spared = isCustomKind(kind) ? [] : ['kube-system', ...(url ? [] : [namespace])];
-  if (!watchNamespace && spared.length === 0) return namespaceSelector;
-  const requirement = watchNamespace
-    ? { key, operator: 'In' as const, values: [watchNamespace] }
+  if (!onlyNamespace && spared.length === 0) return namespaceSelector;
+  const requirement = onlyNamespace
+    ? { key, operator: 'In' as const, values: [onlyNamespace] }
     : { key, operator: 'NotIn' as const, values: spared };
   return {
     ...namespaceSelector,

@@ -62,8 +62,8 @@ export async function isReady(url: string): Promise<boolean> {
  */
 export async function startOperator(program: Program, options: StartOperatorOptions = {}): Promise<Operator> {
   const { flags = {}, config } = options;
-  const { watchNamespace } = flags;
-  const isNamespaced = watchNamespace !== undefined;
+  const { onlyNamespace } = flags;
+  const isNamespaced = onlyNamespace !== undefined;
   await using started = new AsyncDisposableStack();
   const plane = started.use(await startControlPlane(options));
   const lines: string[] = [];
@@ -73,7 +73,7 @@ export async function startOperator(program: Program, options: StartOperatorOpti
   );
   if (program.config || config) {
     await client.apply(configKindOf(program, isNamespaced), {
-      metadata: { name: flags.configName ?? 'default', namespace: watchNamespace },
+      metadata: { name: flags.configName ?? 'default', namespace: onlyNamespace },
       spec: config ?? Object.fromEntries(program.reconcilers.map(({ section }) => [section, {}])),
     });
   }

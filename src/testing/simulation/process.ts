@@ -14,7 +14,7 @@ import type { Recorder } from './recorder.ts';
 
 export interface ProcessOptions {
   readonly namespace: string;
-  readonly watchNamespace: string | undefined;
+  readonly onlyNamespace: string | undefined;
   readonly flags: object;
   readonly intercept: (request: ApiRequest) => void;
 }
@@ -37,11 +37,11 @@ export class SimulatedProcess {
 
   constructor(program: Program, options: ProcessOptions, recorder: Recorder) {
     const { name, reconcilers } = program;
-    const { namespace, watchNamespace } = options;
+    const { namespace, onlyNamespace } = options;
     [this.#program, this.#options, this.#recorder] = [program, options, recorder];
-    this.server = new SimulatedServer([...crdFamilies(program, !!watchNamespace).values()].flat(), {
+    this.server = new SimulatedServer([...crdFamilies(program, !!onlyNamespace).values()].flat(), {
       webhooks: webhooksOf(program).admission,
-      installation: { name, namespace, watchNamespace },
+      installation: { name, namespace, onlyNamespace },
       cluster: () => this.#cluster(),
       settingsOf: (section) => this.#running?.host.settingsOf(section),
       onError: (path, error) => recorder.fail(`the webhook ${path} failed: ${error.message}`, error),
@@ -54,7 +54,7 @@ export class SimulatedProcess {
       username: `system:serviceaccount:${namespace}:${name}`,
       agent: name,
       roles: [
-        { namespace: watchNamespace, rules: rules.cluster },
+        { namespace: onlyNamespace, rules: rules.cluster },
         { namespace, rules: rules.namespace },
       ],
       intercept: (request) => {
@@ -113,7 +113,7 @@ export class SimulatedProcess {
       clock,
       observe,
       watchSeconds: WATCH_SECONDS,
-      namespace: this.#options.watchNamespace,
+      namespace: this.#options.onlyNamespace,
     });
   }
 }

@@ -68,7 +68,7 @@ export function simulate(program: Program, options: SimulationOptions = {}): Wor
  */
 export class World implements AsyncDisposable {
   readonly #program: Program;
-  readonly #watchNamespace: string | undefined;
+  readonly #onlyNamespace: string | undefined;
   readonly #configKind: Kind<Config> | undefined;
   readonly #time: VirtualTime;
   readonly #recorder: Recorder;
@@ -85,7 +85,7 @@ export class World implements AsyncDisposable {
     const { namespace = namespaced ? 'default' : `${program.name}-system` } = options;
     if (Number.isNaN(new Date(now).getTime())) throw new TypeError(`now: "${String(now)}" is not a time`);
     this.#program = program;
-    this.#watchNamespace = namespaced ? namespace : undefined;
+    this.#onlyNamespace = namespaced ? namespace : undefined;
     this.#configKind = program.config && configKindOf(program, namespaced);
     this.#recorder = new Recorder(
       () => this.#time.elapsed,
@@ -94,10 +94,10 @@ export class World implements AsyncDisposable {
     this.#time = new VirtualTime(new Date(now).getTime());
     try {
       const intercept = (request: ApiRequest): void => this.#inject(request);
-      const watchNamespace = this.#watchNamespace;
+      const onlyNamespace = this.#onlyNamespace;
       this.#process = new SimulatedProcess(
         program,
-        { namespace, watchNamespace, flags, intercept },
+        { namespace, onlyNamespace, flags, intercept },
         this.#recorder,
       );
     } catch (error) {
@@ -321,7 +321,7 @@ export class World implements AsyncDisposable {
 
   async #configure(spec?: Config['spec']): Promise<void> {
     await this.#client.apply(this.#configKind ?? configKindOf(this.#program), {
-      metadata: { name: 'default', namespace: this.#watchNamespace },
+      metadata: { name: 'default', namespace: this.#onlyNamespace },
       spec: spec ?? Object.fromEntries(this.#program.reconcilers.map(({ section }) => [section, {}])),
     });
   }
