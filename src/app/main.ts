@@ -11,6 +11,8 @@ import { weir } from './weir.ts';
 setFlagsFromString('--semi-space-growth-factor=1');
 // One that small is collected sooner than helper threads can be woken for it.
 setFlagsFromString('--no-parallel-scavenge');
+// By default a heap may grow fourfold between collections, and each edit of a cached object leaves garbage.
+setFlagsFromString('--heap-growing-percent=50');
 
 const command = commandFor(weir).description(
   'A Kubernetes controller that is re-targeted live from a WeirConfig.',
