@@ -21,7 +21,12 @@ export function faultsFor({ box, replicas, workloads, config, random }) {
   };
   const editSection = (edit) => async () => {
     const section = pick(Object.keys(config));
-    await box.configure({ ...config, logLevel: pick(['info', 'warn']), [section]: edit(config[section]) });
+    await box
+      .configure({ ...config, logLevel: pick(['info', 'warn']), [section]: edit(config[section]) })
+      .catch((error) => {
+        // Some sections have no selector, and the server refuses one there.
+        if (!error.message.includes('has an unknown field')) throw error;
+      });
     await sleep(1000);
     await box.configure(config);
   };
