@@ -134,6 +134,7 @@ async function freshProcessAgrees(box, workloads, replicas) {
   const comparedAt = performance.now();
   const summary = await eventually(async () => {
     const [held, baseline] = await Promise.all([atRest(worn), atRest(fresh)]);
+    ok((await worn.isLeader()) && (await fresh.isLeader()), 'the two were not compared as leaders');
     const figures = ['heapMb', 'sockets', 'timers']
       .map((field) => `${field} ${held[field]} against ${baseline[field]}`)
       .join(', ');
@@ -163,7 +164,6 @@ async function freshProcessAgrees(box, workloads, replicas) {
   for (const controller of workloads.flatMap(({ remoteQueues = [] }) => remoteQueues))
     others -= await fresh.metric('weir_writes_total', { controller, result: 'sent' });
   deepStrictEqual(others, applies.size, 'a fresh process wrote to a cloud');
-  ok((await worn.isLeader()) && (await fresh.isLeader()), 'the two were not compared as leaders');
   return summary;
 }
 
