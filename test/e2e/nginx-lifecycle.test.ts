@@ -9,6 +9,7 @@ import { times } from '../support/client.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressConfigMap } from '../support/fixtures.ts';
 import { ingressClass, loopbackNginx, minion, route, startLocalBackend } from '../support/nginx.ts';
+import { reloadWaiter } from '../support/nginx-workers.ts';
 import { startProxy } from '../support/proxy.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
@@ -19,8 +20,11 @@ describeWith(['nginx'], 'The NGINX process', () => {
   let box, web, temp, link, main;
 
   const site = (name, options = {}) => route(name, `${name}.test`, [['Prefix', '/', 'web', 'http']], options);
-  const answers = (replica, name, status) =>
-    eventually(async () => expect(await replica.nginx.status(`http://${name}.test`)).toBe(status));
+  const reloaded = reloadWaiter();
+  async function answers(replica, name, status) {
+    await eventually(async () => expect(await replica.nginx.status(`http://${name}.test`)).toBe(status));
+    await reloaded(replica.weir.pid);
+  }
   const isClosed = (replica) =>
     expect(replica.nginx.status('http://first.test')).rejects.toThrow('ECONNREFUSED');
   const loads = ({ weir }) => weir.logs.filter(({ msg }) => msg === 'NGINX loaded a configuration').length;

@@ -22,6 +22,7 @@ import {
   tlsSecret,
   usersSecret,
 } from '../support/nginx.ts';
+import { reloadWaiter } from '../support/nginx-workers.ts';
 import { DEAD_POD, IPV6_POD, podNetworkNeeds, PODS, startPodNetwork } from '../support/pod-network.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
@@ -37,8 +38,11 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     const { status, echo } = await net.request(url, options);
     return Object.keys(SERVICES).find((name) => SERVICES[name] === echo?.pod) ?? status;
   }
-  // For a moment after a reload, workers of both configurations take connections.
-  const soon = (read, expected) => eventually(async () => expect(await read()).toEqual(expected));
+  const reloaded = reloadWaiter();
+  async function soon(read, expected) {
+    await eventually(async () => expect(await read()).toEqual(expected));
+    await reloaded(weir.pid);
+  }
   const answers = (url, expected, options = {}) => soon(() => answer(url, options), expected);
   const serves = (url, expected, options = {}) =>
     soon(() => net.request(url, options), expect.objectContaining(expected));
@@ -231,12 +235,7 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     ]);
     await answers('http://half.test/closed', 502);
     const post = () => answer('http://half.test', { method: 'POST', body: 'x' });
-    // A 404 comes from a worker of the old configuration, which has no such host.
-    const statuses = await eventually(async () => {
-      const both = await Promise.all([post(), post()]);
-      return !both.includes(404) && both;
-    });
-    expect(statuses).toEqual(['a', 'a']);
+    expect(await Promise.all([post(), post()])).toEqual(['a', 'a']);
   });
 
   test('a Service may have IPv6 endpoints, ports that differ, or thousands of endpoints', async () => {
