@@ -5,6 +5,7 @@ import { startControlPlane, TestClient } from '../../src/testing/index.ts';
 import { times } from '../../test/support/client.ts';
 import { eventually } from '../../test/support/eventually.ts';
 import { serverMetrics } from '../../test/support/server-metrics.ts';
+import { bundled } from '../support/contenders.ts';
 import { buildGoPeer, launch } from '../support/process.ts';
 import { atMost, figure, mediansOf } from '../support/results.ts';
 import { Site, sitesProgram } from '../support/sites.ts';
@@ -19,8 +20,10 @@ export async function run({ scale, runs }) {
   const secrets = Math.ceil(20 * scale);
   const count = secrets * SITES_PER_SECRET;
   const goPeer = buildGoPeer();
+  const operator = await bundled('sites', SITES);
   const contenders = {
-    weir: (env) => launch(process.execPath, [SITES, 'run', ...LOCAL], { env: { ...env, SITES: `${count}` } }),
+    weir: (env) =>
+      launch(process.execPath, [operator, 'run', ...LOCAL], { env: { ...env, SITES: `${count}` } }),
     ...(goPeer && {
       'controller-runtime': (env) => launch(goPeer, ['-job=owner', `-sites=${count}`], { env }),
     }),

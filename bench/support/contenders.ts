@@ -10,13 +10,13 @@ const PEERS = fileURLToPath(new URL('../peers/', import.meta.url));
 /** The peers that "client-node" stands for in a target. The best of them counts. */
 export const TYPESCRIPT_PEERS = ['client-node', 'client-node, bundled', 'fluent client'];
 
-async function bundled(name) {
+export async function bundled(name, source = `${PEERS}${name}.js`) {
   const outfile = `${BUILT}${name}.mjs`;
   const banner = {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   };
   await build({
-    entryPoints: [`${PEERS}${name}.js`],
+    entryPoints: [source],
     outfile,
     bundle: true,
     format: 'esm',

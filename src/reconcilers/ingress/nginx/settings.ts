@@ -90,16 +90,10 @@ export const flagsSchema = routingFlags.extend({
     .prefault(':8443')
     .meta({ value: 'host:port', description: 'where NGINX serves HTTPS (default: :8443)' }),
   nginxAccessLog: switchFlag("print NGINX's access log (default: true)", true),
-  nginxWorkers: z.coerce
-    .number()
-    .int()
-    .min(1)
-    .max(256)
-    .optional()
-    .meta({
-      value: 'number',
-      description: "NGINX's worker processes (default: the CPU limit, and at most 8)",
-    }),
+  nginxWorkers: z.coerce.number().int().min(1).max(256).optional().meta({
+    value: 'number',
+    description: "NGINX's worker processes (default: the CPU limit, and at most 8)",
+  }),
   nginxWorkerShutdownTimeout: durationSchema
     .refine((ms) => ms > 0, 'must be above 0')
     .prefault('10m')
