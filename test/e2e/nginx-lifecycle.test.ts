@@ -9,7 +9,7 @@ import { times } from '../support/client.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressConfigMap } from '../support/fixtures.ts';
 import { ingressClass, loopbackNginx, minion, route, startLocalBackend } from '../support/nginx.ts';
-import { reloadWaiter } from '../support/nginx-workers.ts';
+import { reloaded, WORKERS } from '../support/nginx-workers.ts';
 import { startProxy } from '../support/proxy.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
@@ -20,7 +20,6 @@ describeWith(['nginx'], 'The NGINX process', () => {
   let box, web, temp, link, main;
 
   const site = (name, options = {}) => route(name, `${name}.test`, [['Prefix', '/', 'web', 'http']], options);
-  const reloaded = reloadWaiter();
   async function answers(replica, name, status) {
     await eventually(async () => expect(await replica.nginx.status(`http://${name}.test`)).toBe(status));
     await reloaded(replica.weir.pid);
@@ -39,7 +38,11 @@ describeWith(['nginx'], 'The NGINX process', () => {
     nginx ??= await loopbackNginx();
     return {
       nginx,
-      weir: await box.startWeir({ args: [...nginx.args, ...args], env: { TMPDIR: temp }, ...options }),
+      weir: await box.startWeir({
+        args: [...nginx.args, `--nginx-workers=${WORKERS}`, ...args],
+        env: { TMPDIR: temp },
+        ...options,
+      }),
     };
   }
 

@@ -22,7 +22,7 @@ import {
   tlsSecret,
   usersSecret,
 } from '../support/nginx.ts';
-import { reloadWaiter } from '../support/nginx-workers.ts';
+import { reloaded } from '../support/nginx-workers.ts';
 import { DEAD_POD, IPV6_POD, podNetworkNeeds, PODS, startPodNetwork } from '../support/pod-network.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
@@ -38,7 +38,6 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     const { status, echo } = await net.request(url, options);
     return Object.keys(SERVICES).find((name) => SERVICES[name] === echo?.pod) ?? status;
   }
-  const reloaded = reloadWaiter();
   async function soon(read, expected) {
     await eventually(async () => expect(await read()).toEqual(expected));
     await reloaded(weir.pid);

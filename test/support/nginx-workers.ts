@@ -1,6 +1,9 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { eventually } from './eventually.ts';
 
+/** The tests set this, so that they know how many workers one configuration has. */
+export const WORKERS = 2;
+
 const read = (pid, file) => readFile(`/proc/${pid}/${file}`, 'utf8').catch(() => '');
 
 /** How many NGINX workers below a process take connections. */
@@ -17,13 +20,5 @@ async function acceptingWorkers(weirPid) {
   return found.filter(Boolean).length;
 }
 
-/** For a moment after a reload, workers of both configurations take connections. The result waits for its end. */
-export function reloadWaiter() {
-  let usual = Infinity;
-  return (weirPid) =>
-    eventually(async () => {
-      const count = await acceptingWorkers(weirPid);
-      if (count > 0) usual = Math.min(usual, count);
-      return count <= usual;
-    });
-}
+/** For a moment after a reload, workers of both configurations take connections. This waits for the old ones to stop. */
+export const reloaded = (weirPid) => eventually(async () => (await acceptingWorkers(weirPid)) <= WORKERS);

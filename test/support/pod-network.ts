@@ -9,6 +9,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { certificate } from './certificates.ts';
 import { clientOf } from './nginx.ts';
+import { WORKERS } from './nginx-workers.ts';
 import { toolPath } from './tools.ts';
 
 export const PODS = Array.from({ length: 10 }, (_, index) => `192.0.2.${index + 1}`);
@@ -63,6 +64,7 @@ export async function startPodNetwork() {
       '--nginx-http-address=127.0.0.1:8000',
       '--nginx-https-address=127.0.0.1:8443',
       '--nginx-shutdown-delay=0s',
+      `--nginx-workers=${WORKERS}`,
     ],
     /** Resolves when a pod next holds a request back for its X-Delay header. */
     delaying: () =>
