@@ -13,8 +13,8 @@ export function hasMoto() {
 }
 
 /** Runs `measure(box, aws)` on a cluster that has the class `alb` and the Services `web` and `api`. */
-export async function withAlbWorld(section, measure) {
-  const [box, aws] = await Promise.all([startSandbox({ sections: ['alb'], audit: false }), startAws()]);
+export async function withAlbWorld(section, measure, { audit = false } = {}) {
+  const [box, aws] = await Promise.all([startSandbox({ sections: ['alb'], audit }), startAws()]);
   try {
     await box.apply([albClass(), albService('web'), albService('api')]);
     await box.configure({ alb: { ...aws.section, ...section } });

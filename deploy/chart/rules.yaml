@@ -23,8 +23,9 @@ sections:
     - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
     - {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [get, list, watch]}
   alb:
-    - {apiGroups: [''], resources: [namespaces, nodes, pods, secrets, services], verbs: [get, list, watch]}
-    - {apiGroups: [''], resources: [pods/status], verbs: [patch]}
+    - {apiGroups: [''], resources: [namespaces, nodes, pods, secrets], verbs: [get, list, watch]}
+    - {apiGroups: [''], resources: [pods/status, services/status], verbs: [patch]}
+    - {apiGroups: [''], resources: [services], verbs: [get, list, patch, watch]}
     - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
     - {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [get, list, watch]}
     - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [get, list, patch, watch]}

@@ -1,9 +1,19 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { weir as program } from '../../src/app/weir.ts';
 import { IngressClassParams } from '../../src/reconcilers/ingress/alb/manifests/params.ts';
 import { checkAlb } from '../../src/reconcilers/ingress/alb/check.ts';
 import { checkTakeover } from '../../src/reconcilers/ingress/alb/takeover.ts';
 import { TargetGroupBinding } from '../../src/reconcilers/ingress/alb/target-group-bindings/kind.ts';
-import { Ingress, IngressClass, Node, Pod, Secret, Service } from '../../src/streams/index.ts';
+import {
+  Ingress,
+  IngressClass,
+  Namespace,
+  Node,
+  Pod,
+  rulesOf,
+  Secret,
+  Service,
+} from '../../src/streams/index.ts';
 import {
   albAnnotations,
   albClass,
@@ -11,17 +21,19 @@ import {
   albService,
   classParams,
   HTTP_AND_HTTPS,
+  nlbService,
   oidc,
   oidcSecret,
   podSlice,
 } from '../support/alb-fixtures.ts';
+import { appDeployment, rollOut, ROLLOUT_CONTROLLERS, slowHealthChecks } from '../support/alb-rollout.ts';
 import { startAws } from '../support/aws.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressesOf } from '../support/fixtures.ts';
 import { startSandbox, upstreamCrds, upstreamYaml } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 
-describeWith(['moto_server'], 'Application Load Balancers', () => {
+describeWith(['moto_server'], 'AWS load balancers', () => {
   const shop = { 'group.name': 'shop', ...HTTP_AND_HTTPS };
   let box, aws, weir, certificate, nodeGroup, instance;
 
@@ -56,9 +68,21 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
     return aws.writes(from);
   }
 
+  /** Outside a cluster, the process registers its webhook itself. */
+  async function startWithWebhook() {
+    const { cluster, namespace } = rulesOf(program, ['alb']);
+    const rule = (group, resource) => ({ apiGroups: [group], resources: [resource], verbs: ['*'] });
+    const token = await box.account('weir-webhook', {
+      cluster: [...cluster, rule('admissionregistration.k8s.io', 'mutatingwebhookconfigurations')],
+      namespace: [...namespace, rule('', 'secrets')],
+    });
+    const args = ['--webhook-address', '127.0.0.1:0', '--webhook-host', '127.0.0.1'];
+    return box.startWeir({ env: aws.env, args, user: { token } });
+  }
+
   beforeAll(async () => {
     [box, aws] = await Promise.all([
-      startSandbox({ sections: ['alb'], crds: ['alb'], upstream: 'alb' }),
+      startSandbox({ sections: ['alb'], crds: ['alb'], upstream: 'alb', controllers: ROLLOUT_CONTROLLERS }),
       startAws(),
     ]);
     certificate = await aws.importCertificate('*.example.com');
@@ -367,7 +391,7 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
     await configure();
   });
 
-  test('a web ACL and attributes are applied, and deletion protection holds the last Ingress back', async () => {
+  test('a web ACL, Shield and attributes are applied, and deletion protection holds the last Ingress back', async () => {
     const visibility = { SampledRequestsEnabled: false, CloudWatchMetricsEnabled: false, MetricName: 'm' };
     const { Summary } = await aws.waf.createWebACL({
       Name: 'acl',
@@ -379,12 +403,14 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
     await annotate(Ingress, 'default/cart', {
       'load-balancer-attributes': 'deletion_protection.enabled=true',
       'wafv2-acl-arn': Summary.ARN,
+      'shield-advanced-protection': 'true',
     });
     await until(async () =>
       expect((await aws.waf.getWebACLForResource({ ResourceArn: LoadBalancerArn })).WebACL.ARN).toBe(
         Summary.ARN,
       ),
     );
+    await until(() => aws.shield.describeProtection({ ResourceArn: LoadBalancerArn }));
     await remove('default/docs');
 
     const writes = await writesOf(async () => {
@@ -404,7 +430,7 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
       metadata: { annotations: null },
       spec: { ingressClassName: null },
     });
-    weir = await box.startWeir({ env: aws.env });
+    weir = await startWithWebhook();
     await until(async () => !(await box.get(Ingress, 'default/cart')));
     expect(await aws.leftovers()).toEqual([]);
     expect(
@@ -413,6 +439,81 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
       ),
     ).toEqual([]);
     expect((await box.requests()).filter(({ code }) => code === 403)).toEqual([]);
+  });
+
+  test('a Service gets a Network Load Balancer, which goes when the Service no longer asks for it', async () => {
+    await configure({ services: true, injectReadinessGates: true });
+    const ports = [
+      { name: 'http', port: 443, targetPort: 8080 },
+      { name: 'dns', port: 53, protocol: 'UDP' },
+    ];
+    const annotations = { 'nlb-target-type': 'instance', 'ssl-cert': certificate };
+    await box.apply(nlbService('edge', annotations, { ports, loadBalancerSourceRanges: ['192.0.2.0/24'] }));
+    const hostname = await until(async () => addressesOf(await box.get(Service, 'default/edge')) || false);
+    const [{ LoadBalancerArn, DNSName, Type }] = await aws.balancers('default/edge', 'service');
+    const { Listeners } = await aws.elb.describeListeners({ LoadBalancerArn });
+    expect([Type, hostname, Listeners.map(({ Protocol }) => Protocol).sort()]).toEqual([
+      'network',
+      DNSName.toLowerCase(),
+      ['TLS', 'UDP'],
+    ]);
+    const { nodePort } = (await box.get(Service, 'default/edge')).spec.ports[1];
+    expect((await aws.targetGroup('default/edge:53', 'service')).targets).toEqual([
+      `${instance}:${nodePort}`,
+    ]);
+    const { IpPermissions } = (await aws.securityGroups()).find(({ GroupName }) =>
+      GroupName.startsWith('k8s-default-edge'),
+    );
+    expect(
+      IpPermissions.map(
+        ({ IpProtocol, FromPort, IpRanges }) => `${IpProtocol} ${FromPort} ${IpRanges[0].CidrIp}`,
+      ).sort(),
+    ).toEqual(['tcp 443 192.0.2.0/24', 'udp 53 192.0.2.0/24']);
+
+    await box.patch(Service, 'default/edge', { spec: { type: 'NodePort', loadBalancerSourceRanges: null } });
+    await until(async () => !(await box.get(Service, 'default/edge')).metadata.finalizers);
+    expect(await aws.leftovers()).toEqual([]);
+  });
+
+  test('a rolling deploy of gated pods leaves no target group without healthy targets', async () => {
+    const [namespace, health] = ['gated', slowHealthChecks(aws)];
+    await box.namespace(namespace, { 'elbv2.k8s.aws/pod-readiness-gate-inject': 'enabled' });
+    await box.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } }, namespace);
+    await rollOut(box, appDeployment(namespace, 1, 2, 2));
+    await box.apply([
+      nlbService('web', {}, { namespace, selector: { app: 'rolled' } }),
+      albIngress('web', {}, { namespace }),
+    ]);
+    await address('gated/web');
+    await until(() => health.count(false) === 4);
+    health.pass();
+    const probe = {
+      metadata: { namespace, name: 'probe', labels: { app: 'rolled' } },
+      spec: { containers: [{ name: 'a', image: 'a' }] },
+    };
+    const gatesOfNewPod = async () => {
+      const { spec } = await box.create(Pod, probe);
+      await box.delete(Pod, 'gated/probe');
+      return spec.readinessGates;
+    };
+    await until(async () =>
+      expect(await gatesOfNewPod()).toEqual([{ conditionType: 'target-health.elbv2.k8s.aws/web' }]),
+    );
+
+    // Health checks pass only when both groups have all new pods, by which time ungated ones would have replaced the old.
+    await rollOut(box, appDeployment(namespace, 2, 2, 2), async () => {
+      if (health.count(false) < 4) return;
+      await weir.settled(150);
+      health.pass();
+    });
+    await until(async () =>
+      expect((await aws.targetGroup('gated/web:80', 'service')).targets).toHaveLength(2),
+    );
+    expect(health.fewest).toBe(2);
+
+    await box.delete(Service, 'gated/web');
+    await remove('gated/web');
+    await until(async () => expect(await aws.leftovers()).toEqual([]));
   });
 
   (upstreamCrds ? test : test.skip)("upstream's example works unchanged", async () => {
@@ -466,6 +567,16 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
   );
 
   test('the check names what stopping and uninstalling upstream would break', async () => {
+    await configure();
+    await weir.stop('SIGKILL');
+    // With Weir down and its webhook still registered, pods are created as ever.
+    await box.create(Pod, {
+      metadata: { namespace: 'gated', name: 'late' },
+      spec: { containers: [{ name: 'a', image: 'a' }] },
+    });
+    await box.patch(Namespace, 'gated', {
+      metadata: { labels: { 'elbv2.k8s.aws/pod-readiness-gate-inject': null } },
+    });
     expect(await checkTakeover(box.plane.cluster)).toEqual([]);
     const charted = albClass('charted');
     charted.metadata.labels = { 'helm.sh/chart': 'aws-load-balancer-controller-3.5.0' };
@@ -479,7 +590,7 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
     };
     await box.apply([
       charted,
-      albService('nlb', {}, { type: 'LoadBalancer', loadBalancerClass: 'service.k8s.aws/nlb' }),
+      nlbService('nlb'),
       {
         apiVersion: 'admissionregistration.k8s.io/v1',
         kind: 'MutatingWebhookConfiguration',
@@ -502,5 +613,8 @@ describeWith(['moto_server'], 'Application Load Balancers', () => {
     expect(notices.map(({ message, isProblem }) => isProblem && message.split(' ', 2).join(' '))).toEqual(
       expected,
     );
+    const targetGroupBindings = [{ namespaces: ['default'], targetGroups: ['*'] }];
+    await box.configure({ alb: { ...aws.section, services: true, targetGroupBindings } });
+    expect(await checkTakeover(box.plane.cluster)).toHaveLength(2);
   });
 });

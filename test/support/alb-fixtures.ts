@@ -66,6 +66,29 @@ export function albService(name, annotations = {}, { namespace = 'default', ...s
   };
 }
 
+export const NLB_PREFIX = 'service.beta.kubernetes.io/aws-load-balancer-';
+
+/** Takes names without the prefix, unless they have a slash. */
+export function nlbAnnotations(annotations) {
+  return Object.fromEntries(
+    Object.entries(annotations).map(([name, value]) => [
+      name.includes('/') ? name : NLB_PREFIX + name,
+      value,
+    ]),
+  );
+}
+
+/** A Service that asks for a Network Load Balancer. Targets are `ip` unless said otherwise. */
+export function nlbService(name, annotations = {}, more = {}) {
+  const service = albService(
+    name,
+    {},
+    { type: 'LoadBalancer', loadBalancerClass: 'service.k8s.aws/nlb', ...more },
+  );
+  service.metadata.annotations = nlbAnnotations({ 'nlb-target-type': 'ip', ...annotations });
+  return service;
+}
+
 /** `pods` maps a pod's name to its address, or to that and more fields of its endpoint. */
 export function podSlice(service, pods, { namespace = 'default', port = { name: 'http', port: 8080 } } = {}) {
   return {

@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { ACM } from '@aws-sdk/client-acm';
 import { EC2 } from '@aws-sdk/client-ec2';
 import { ElasticLoadBalancingV2 } from '@aws-sdk/client-elastic-load-balancing-v2';
+import { Shield } from '@aws-sdk/client-shield';
 import { WAFV2 } from '@aws-sdk/client-wafv2';
 import { freePorts, startDaemon } from '../../src/testing/index.ts';
 import { certificate } from './certificates.ts';
@@ -15,11 +16,9 @@ const tagMap = (pairs = []) => Object.fromEntries(pairs.map(({ Key, Value }) => 
 
 /**
  * moto on loopback, with a VPC. Weir reaches it through a proxy that records each call and, like AWS, never returns
- * a client secret. `elb`, `ec2`, `acm` and `waf` go straight to moto, and so see the secret.
+ * a client secret. The SDK clients here go straight to moto, and so see the secret.
  */
 export async function startAws(clusterName = 'test') {
-  // The lock file holds the SDK at a release for this Node, so its notice would only clutter the demo.
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
   const [port] = await freePorts(1);
   const endpoint = `http://127.0.0.1:${port}`;
   const moto = startDaemon(toolPath('moto_server'), ['-H', '127.0.0.1', '-p', String(port)], {
@@ -28,7 +27,9 @@ export async function startAws(clusterName = 'test') {
     AWS_EC2_METADATA_DISABLED: 'true',
   });
   const config = { endpoint, region: REGION, credentials, defaultsMode: 'standard' };
-  const [elb, ec2, acm, waf] = [ElasticLoadBalancingV2, EC2, ACM, WAFV2].map((Client) => new Client(config));
+  const [elb, ec2, acm, waf, shield] = [ElasticLoadBalancingV2, EC2, ACM, WAFV2, Shield].map(
+    (Client) => new Client(config),
+  );
 
   const proxy = createServer(async (request, response) => {
     const body = await text(request);
@@ -39,7 +40,11 @@ export async function startAws(clusterName = 'test') {
     const { host: _host, connection: _connection, ...headers } = request.headers;
     try {
       const answer = await fetch(endpoint + request.url, { method: 'POST', headers, body });
-      const said = (await answer.text()).replace(/<ClientSecret>[^<]*<\/ClientSecret>/g, '');
+      const said = aws.rewrite(
+        name,
+        params,
+        (await answer.text()).replace(/<ClientSecret>[^<]*<\/ClientSecret>/g, ''),
+      );
       response.writeHead(answer.status, { 'content-type': answer.headers.get('content-type') }).end(said);
     } catch {
       request.socket.destroy();
@@ -69,6 +74,7 @@ export async function startAws(clusterName = 'test') {
     ec2,
     acm,
     waf,
+    shield,
     subnets,
     tagsOf,
     section: { clusterName, vpcId },
@@ -80,6 +86,8 @@ export async function startAws(clusterName = 'test') {
     },
     /** While true, Weir's connections are dropped. */
     isDown: false,
+    /** May change moto's answer to a call of Weir's. */
+    rewrite: (_name, _params, answer) => answer,
     calls: [],
     /** The names of Weir's calls that write, from a position in `calls` on. */
     writes: (from = 0) => aws.calls.slice(from).flatMap(({ name, isWrite }) => (isWrite ? name : [])),
@@ -90,11 +98,11 @@ export async function startAws(clusterName = 'test') {
         .CertificateArn;
     },
 
-    /** A group's load balancers, oldest first. */
-    async balancers(group) {
+    /** The load balancers of a group, or with `service` of a Service, oldest first. */
+    async balancers(group, kind = 'ingress') {
       const { LoadBalancers } = await elb.describeLoadBalancers({ PageSize: 400 });
       const tags = await Promise.all(LoadBalancers.map(({ LoadBalancerArn }) => tagsOf(LoadBalancerArn)));
-      return LoadBalancers.filter((_, at) => tags[at]['ingress.k8s.aws/stack'] === group);
+      return LoadBalancers.filter((_, at) => tags[at][`${kind}.k8s.aws/stack`] === group);
     },
 
     /** The rules on one port of a group's newest load balancer, in order. */
@@ -133,10 +141,10 @@ export async function startAws(clusterName = 'test') {
       return Promise.all((await aws.rules(group, port)).map(ruleText));
     },
 
-    /** The target group that stands for `namespace/ingress-service:port`, and its targets as `id:port`. */
-    async targetGroup(resource) {
+    /** The target group that stands for `namespace/ingress-service:port` or `namespace/service:port`, and its targets as `id:port`. */
+    async targetGroup(resource, kind = 'ingress') {
       for (const group of (await elb.describeTargetGroups({})).TargetGroups.toReversed()) {
-        if ((await tagsOf(group.TargetGroupArn))['ingress.k8s.aws/resource'] !== resource) continue;
+        if ((await tagsOf(group.TargetGroupArn))[`${kind}.k8s.aws/resource`] !== resource) continue;
         const { TargetHealthDescriptions } = await elb.describeTargetHealth({
           TargetGroupArn: group.TargetGroupArn,
         });
@@ -162,7 +170,7 @@ export async function startAws(clusterName = 'test') {
     async stop() {
       proxy.closeAllConnections();
       proxy.close();
-      for (const client of [elb, ec2, acm, waf]) client.destroy();
+      for (const client of [elb, ec2, acm, waf, shield]) client.destroy();
       await moto.stop();
     },
   };

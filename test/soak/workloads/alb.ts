@@ -1,10 +1,12 @@
 import { deepStrictEqual, ok } from 'node:assert';
-import { Ingress, Secret, EndpointSlice } from '../../../src/streams/index.ts';
+import { Ingress, Secret, Service, EndpointSlice } from '../../../src/streams/index.ts';
 import {
   albClass,
   albIngress,
   albService,
   HTTPS,
+  NLB_PREFIX,
+  nlbService,
   oidc,
   oidcSecret,
   podSlice,
@@ -16,6 +18,11 @@ import { addressesOf } from '../../support/fixtures.ts';
 const namespace = 'alb-soak';
 const NAMES = ['a', 'b', 'c'];
 const GROUPS = ['soak-red', 'soak-blue'];
+const SERVICES = ['edge-a', 'edge-b'];
+const PORTS = [
+  { name: 'http', port: 80, targetPort: 8080 },
+  { name: 'dns', port: 53, protocol: 'UDP' },
+];
 
 export async function start(box) {
   const aws = await startAws('soak');
@@ -26,6 +33,10 @@ export async function start(box) {
       { ...base, 'group.name': group, ...more },
       { namespace, className: 'alb-soak', paths: { '/': 'web', '/admin': 'admin' } },
     );
+  const edge = (name, annotations = {}, ports = PORTS, range = '10.0.0.0/8') =>
+    nlbService(name, annotations, { namespace, ports, loadBalancerSourceRanges: [range] });
+  const edges = async () =>
+    (await box.list(Service, { namespace })).filter(({ metadata }) => SERVICES.includes(metadata.name));
   const ingresses = () => box.list(Ingress, { namespace });
   const annotation = ({ metadata }, name) => metadata.annotations[PREFIX + name];
 
@@ -39,10 +50,11 @@ export async function start(box) {
     // Never edited, so nothing may ever change or delete its rule.
     albIngress('still', { ...base, 'group.name': GROUPS[0] }, { namespace, className: 'alb-soak' }),
     ...NAMES.map((name) => member(name, GROUPS[0])),
+    ...SERVICES.flatMap((name) => [edge(name), podSlice(name, { pod: '10.0.0.10' }, { namespace })]),
   ]);
 
   return {
-    config: { alb: { ...aws.section, debounce: '100ms', namespaces: [namespace] } },
+    config: { alb: { ...aws.section, services: true, debounce: '100ms', namespaces: [namespace] } },
     args: [],
     env: aws.env,
 
@@ -50,7 +62,12 @@ export async function start(box) {
       const pick = (list) => list[Math.floor(random() * list.length)];
       const [name, group, n] = [pick(NAMES), pick(GROUPS), 10 + Math.floor(random() * 200)];
       const ifThere = async (kind, key) => (await box.get(kind, key)) && box.delete(kind, key);
+      const service = pick(SERVICES);
       return pick([
+        () => box.apply(edge(service, {}, pick([PORTS, PORTS.slice(0, 1)]), `10.${n}.0.0/16`)),
+        () => box.apply(edge(service, pick([{ 'healthcheck-port': '0' }, { 'healthcheck-port': '9000' }]))),
+        () => box.apply(podSlice(service, { pod: `10.0.0.${n}` }, { namespace })),
+        () => ifThere(Service, `${namespace}/${service}`),
         () => box.apply(member(name, group, { 'group.order': pick(['-1', '0', '1']) })),
         () => box.apply(member(name, group)),
         () => box.apply(member(name, group, pick([{ 'healthcheck-port': '0' }, { 'jwt-validation': '{}' }]))),
@@ -70,6 +87,9 @@ export async function start(box) {
       for (const { metadata } of await ingresses())
         if (!metadata.deletionTimestamp)
           await box.patch(Ingress, `${namespace}/${metadata.name}`, { metadata: { annotations } });
+      const healed = { metadata: { annotations: { [`${NLB_PREFIX}healthcheck-port`]: null } } };
+      for (const { metadata } of await edges())
+        if (!metadata.deletionTimestamp) await box.patch(Service, `${namespace}/${metadata.name}`, healed);
     },
 
     async check() {
@@ -100,7 +120,26 @@ export async function start(box) {
           deepStrictEqual((await aws.targetGroup(`${namespace}/${name}-web:80`)).targets, [`${pod}:8080`]);
         }
       }
-      deepStrictEqual((await aws.elb.describeTargetGroups({})).TargetGroups.length, 2 * all.length - 1);
+      const services = await edges();
+      for (const name of SERVICES)
+        await checkService(
+          box,
+          aws,
+          name,
+          services.find(({ metadata }) => metadata.name === name),
+        );
+      deepStrictEqual(
+        (await aws.elb.describeTargetGroups({})).TargetGroups.length,
+        2 * all.length - 1 + services.flatMap(({ spec }) => spec.ports).length,
+      );
+      const opened = aws.calls.filter(
+        ({ name, params }) =>
+          name === 'AuthorizeSecurityGroupIngress' && Object.values(params).includes('0.0.0.0/0'),
+      );
+      ok(
+        opened.every(({ params }) => params['IpPermissions.1.FromPort'] === '443'),
+        "a Service's port was opened to everyone",
+      );
 
       const creates = aws.calls
         .filter(({ name }) => name === 'CreateRule')
@@ -124,4 +163,34 @@ export async function start(box) {
 
     stop: () => aws.stop(),
   };
+}
+
+async function checkService(box, aws, name, service) {
+  const key = `${namespace}/${name}`;
+  const balancers = await aws.balancers(key, 'service');
+  const groups = (await aws.securityGroups()).filter(({ Tags }) =>
+    Tags?.some(({ Key, Value }) => Key === 'service.k8s.aws/stack' && Value === key),
+  );
+  deepStrictEqual([key, balancers.length, groups.length], [key, Number(!!service), Number(!!service)]);
+  if (!service) return;
+  const { metadata, spec } = service;
+  ok(!metadata.deletionTimestamp, `the deletion of ${name} hangs`);
+  const { Listeners } = await aws.elb.describeListeners({ LoadBalancerArn: balancers[0].LoadBalancerArn });
+  const [pod] = (await box.get(EndpointSlice, key)).endpoints[0].addresses;
+  deepStrictEqual(
+    {
+      address: addressesOf(service),
+      listeners: Listeners.map(({ Protocol, Port }) => `${Protocol} ${Port}`).sort(),
+      rules: groups[0].IpPermissions.flatMap(({ FromPort, IpRanges }) =>
+        IpRanges.map(({ CidrIp }) => `${FromPort} ${CidrIp}`),
+      ).sort(),
+      targets: (await aws.targetGroup(`${key}:80`, 'service')).targets,
+    },
+    {
+      address: balancers[0].DNSName.toLowerCase(),
+      listeners: spec.ports.map(({ protocol, port }) => `${protocol} ${port}`).sort(),
+      rules: spec.ports.map(({ port }) => `${port} ${spec.loadBalancerSourceRanges}`).sort(),
+      targets: [`${pod}:8080`],
+    },
+  );
 }

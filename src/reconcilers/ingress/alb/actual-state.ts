@@ -1,34 +1,37 @@
+import type { KubeObject } from '../../../streams/index.ts';
 import { AwsInputError } from './aws-input-error.ts';
 import { filters } from './aws/api.ts';
-import { observe, tagsOf } from './aws/observe.ts';
+import { observe, tagsOf, type OptionalReads } from './aws/observe.ts';
 import { NotListedError } from './aws/retry.ts';
-import type { GroupRun } from './group-run.ts';
-import type { ParsedIngress } from './manifests/ingress.ts';
-import { listenersWithAttributes } from './manifests/listener-options.ts';
 import { publishedHostname } from './manifests/record.ts';
-import type { ActualState } from './model.ts';
-import { clusterIn, TAG } from './names.ts';
+import type { ActualState, ListedBalancer } from './model.ts';
+import { clusterIn, isServiceStack, tagKeysOf } from './names.ts';
+import type { StackRun } from './stack-run.ts';
 
 /** After this, a new resource that is still not listed is taken to have been deleted. */
 const MAX_LAG_MS = 60_000;
 
-/** Reads what the group has in AWS. It fails rather than give a state that is known to lack something. */
-export async function readActualState(
-  members: readonly ParsedIngress[],
-  run: GroupRun,
-): Promise<ActualState> {
-  const { stack, account, access } = run;
-  const groups = members.flatMap(({ targetGroups }) => targetGroups);
-  const actual = await observe(access.query, {
-    stack,
-    vpcId: account.settings.vpcId,
-    knownTags: account.tags.values,
-    wantsWebAcl: members.some(({ options }) => options.has('wafv2-acl-arn')),
-    wantsAttributesOf: new Set([
-      ...groups.filter((each) => Object.keys(each.attributes).length > 0).map((each) => each.resource),
-      ...members.flatMap(({ options }) => listenersWithAttributes(options)),
-    ]),
-  });
+/** The settings do not lead to the load balancer whose address the owners have. */
+export class SettingsMismatchError extends AwsInputError {
+  /** The settings that would, if this cluster made that load balancer. */
+  readonly actual?: { readonly cluster: string; readonly vpcId: string };
+
+  constructor(why: string, cure: string, actual?: SettingsMismatchError['actual']) {
+    super(`${why}. Nothing is created or deleted until ${cure}`);
+    this.actual = actual;
+  }
+}
+
+/** Reads what the stack has in AWS. It fails rather than give a state that is known to lack something. */
+export async function readActualState(reads: OptionalReads, run: StackRun): Promise<ActualState> {
+  const { stack, account, state } = run;
+  const { query } = run.access;
+  const options = { ...reads, stack, vpcId: account.settings.vpcId, knownTags: account.tags.values };
+  const recent = account.inventory.since(state.writtenUntil);
+  state.writtenUntil = Infinity;
+  let actual = recent && (await observe(query, recent, options));
+  // A load balancer is only ever created on a listing of its own, which shows whether its name is free.
+  if (!actual?.balancers.length) actual = await observe(query, await account.inventory.list(query), options);
   checkListed(actual, run);
   if (actual.balancers.length === 0) await checkSettings(actual, run);
   return actual;
@@ -37,7 +40,7 @@ export async function readActualState(
 /** A plan that lacked a new resource would make it twice, or leave it behind. */
 function checkListed(
   { balancers, targetGroups, frontendSg }: ActualState,
-  { state, context }: GroupRun,
+  { state, context }: StackRun,
 ): void {
   const listeners = balancers.flatMap((each) => each.listeners);
   const listed = [...balancers, ...targetGroups, ...listeners, ...listeners.flatMap(({ rules }) => rules)];
@@ -49,37 +52,50 @@ function checkListed(
   }
 }
 
-/** An Ingress has an address, and its group no load balancer. Either that was deleted, or a setting is wrong. */
-async function checkSettings({ allBalancers }: ActualState, run: GroupRun): Promise<void> {
-  const { stack, ingresses, access, account } = run;
+/** An owner has an address, and its stack no load balancer. Either that was deleted, or a setting is wrong. */
+async function checkSettings({ allBalancers }: ActualState, run: StackRun): Promise<void> {
+  const { stack, owners, access, account } = run;
   const { vpcId } = account.settings;
-  const hostnames = new Set(ingresses.flatMap((each) => publishedHostname(each) ?? []));
+  const keys = tagKeysOf(stack);
+  const hostnames = new Set(owners.flatMap((each) => publishedHostname(each) ?? []));
   if (hostnames.size === 0) return;
-  const waitFor = (cure: string, why: string): never => {
-    throw new AwsInputError(`${why}. Nothing is created or deleted until ${cure}`);
-  };
 
   for (const balancer of allBalancers.filter(({ hostname }) => hostnames.has(hostname))) {
     const { arn, name } = balancer;
+    const its = `its load balancer ${name}`;
     const tags = (await tagsOf(access.query, [arn])).get(arn) ?? {};
-    const hasLostTags = !tags[TAG.stack] && name.startsWith('k8s-') && arn.includes('/app/');
-    if (hasLostTags)
-      waitFor('it has them again', `its load balancer ${name} lacks the tags of group ${stack.group}`);
-    if (tags[TAG.stack] !== stack.group) continue;
-    if (balancer.vpcId !== vpcId)
-      waitFor('they agree', `its load balancer ${name} is in ${balancer.vpcId}, and vpcId is ${vpcId}`);
-    const cluster = clusterIn(tags) ?? '(none)';
-    if (cluster === stack.cluster)
-      waitFor('it has that again', `its load balancer ${name} lacks the tag ${TAG.resource}`);
-    waitFor(
-      'they agree',
-      `its load balancer ${name} is tagged for cluster ${cluster}, and clusterName is ${stack.cluster}`,
-    );
+    const isOfItsType = arn.includes(isServiceStack(stack) ? '/net/' : '/app/');
+    if (!tags[keys.stack] && name.startsWith('k8s-') && isOfItsType)
+      throw new SettingsMismatchError(
+        `${its} lacks the tag ${keys.stack}=${stack.name}`,
+        'it has that again',
+      );
+    if (tags[keys.stack] !== stack.name) continue;
+    const cluster = clusterIn(tags);
+    if (balancer.vpcId === vpcId && cluster === stack.cluster)
+      throw new SettingsMismatchError(`${its} lacks the tag ${keys.resource}`, 'it has that again');
+    const why =
+      balancer.vpcId === vpcId
+        ? `${its} is tagged for cluster ${cluster ?? '(none)'}, and clusterName is ${stack.cluster}`
+        : `${its} is in ${balancer.vpcId}, and vpcId is ${vpcId}`;
+    const actual =
+      cluster && (await isOlderThan(balancer, run)) ? { cluster, vpcId: balancer.vpcId } : undefined;
+    throw new SettingsMismatchError(why, 'they agree', actual);
   }
   const vpcs = await access.query('DescribeVpcs', filters({ 'vpc-id': vpcId }), (page) => page.Vpcs);
   if (vpcs.length === 0)
-    waitFor(
-      'vpcId, the region and the credentials are right',
+    throw new SettingsMismatchError(
       `AWS has no ${vpcId} in this account and region`,
+      'vpcId, the region and the credentials are right',
     );
+}
+
+/** A cluster that was restored from another's backup has its addresses too, but is younger than its load balancers. */
+async function isOlderThan(
+  { createdAt }: ListedBalancer,
+  { owners, watches, context }: StackRun,
+): Promise<boolean> {
+  const isOlder = ({ metadata }: KubeObject): boolean =>
+    Date.parse(metadata.creationTimestamp ?? '') <= createdAt;
+  return owners.some(isOlder) || !!(await context.read.get(watches.namespaces, 'kube-system', isOlder));
 }

@@ -1,17 +1,38 @@
 import { AwsInputError } from './aws-input-error.ts';
-import { balancerFor, diff, type Changes } from './diff/index.ts';
+import { NotListedError } from './aws/retry.ts';
+import { balancerFor, diff, type Changes, type DiffInputs } from './diff/index.ts';
 import { usedBy } from './diff/target-groups.ts';
-import type { GroupRun } from './group-run.ts';
-import { ownerId } from './manifests/routes.ts';
-import { forwardsOf, handlersOf, type ActualState, type Model } from './model.ts';
-import { nextName, stackName, TAG } from './names.ts';
+import {
+  forwardsOf,
+  handlersOf,
+  routeOf,
+  type ActualBalancer,
+  type ActualState,
+  type ActualTargetGroup,
+  type Model,
+} from './model.ts';
+import { balancerName, nextName, stackId } from './names.ts';
 import { cutoversIn, withHeldRoutes, type Cutover, type RouteCutover } from './plan/cutover.ts';
-import { outdatedRuleMatcher, requesterOf } from './plan/existing-rules.ts';
-import type { GroupPlan } from './plan/group.ts';
-import { bindingOf, ingressOf, pruneBindings, untilAttempted, type Binding } from './targets/bindings.ts';
+import type { StackRun } from './stack-run.ts';
+import { bindingOf, pruneBindings, untilAttempted, type Binding } from './targets/bindings.ts';
 import { waitingAmong } from './targets/readiness.ts';
 
+/** What a stack should become. */
+export interface Plan extends Pick<DiffInputs, 'limits' | 'isOutdated'> {
+  /** Absent when it should have no load balancer. */
+  readonly model?: Model;
+  /** The ids of the Ingresses whose old backends may go on serving while new ones get ready. */
+  readonly routeOwners?: ReadonlySet<string>;
+  /** The object that asks for a target group, where its tags cannot tell. */
+  readonly ownerOf?: (group: ActualTargetGroup) => StackRun['owners'][number] | undefined;
+  /** For a load balancer without security groups, by the target group's resource tag. */
+  readonly targetRules?: ReadonlyMap<string, Binding['targetRules']>;
+}
+
 export interface Applied extends Pick<Changes, 'obsolete' | 'retire'> {
+  readonly model?: Model;
+  /** The load balancer as it was read from AWS. Absent if there is none, as after a dry run. */
+  readonly balancer?: ActualBalancer;
   /** The bindings that are left once `retire` has run. */
   readonly keptBindings: readonly Binding[];
   /** Some traffic waits for its new target group. */
@@ -20,29 +41,44 @@ export interface Applied extends Pick<Changes, 'obsolete' | 'retire'> {
   readonly holdMs: number;
 }
 
-/** AWS rejected a forward to old and new target groups together. That is Weir's doing, so it plans again. */
-export class WeightZeroError extends Error {}
+/** Takes every step of a plan but those that retire a load balancer. Undefined means: read AWS, and plan again. */
+export type Apply = (
+  plan: Plan,
+  actual: ActualState,
+  backendSg: string | undefined,
+) => Promise<Applied | undefined>;
 
-/** Takes every step of a plan but those that retire a load balancer. */
-export async function apply(
-  plan: GroupPlan,
+export function applyFor(run: StackRun): Apply {
+  let hasCreated = false;
+  return async (plan, actual, backendSg) => {
+    const isNew = !!plan.model && !balancerFor(plan.model, actual);
+    if (isNew && hasCreated) throw new NotListedError('AWS does not list the new load balancer yet');
+    const applied = await apply(plan, actual, backendSg, run);
+    // The address of a new load balancer takes one more read.
+    hasCreated = !!applied && isNew && !run.access.isDryRun;
+    return hasCreated ? undefined : applied;
+  };
+}
+
+async function apply(
+  plan: Plan,
   actual: ActualState,
   foundBackendSg: string | undefined,
-  run: GroupRun,
-): Promise<Applied> {
-  const { stack, account, access, bindings, statuses, state, context } = run;
-  const { limits, members } = plan;
+  run: StackRun,
+): Promise<Applied | undefined> {
+  const { stack, account, access, bindings, statuses, boundStacks, state, context } = run;
+  const { limits, isOutdated, routeOwners = new Set() } = plan;
   const balancer = balancerFor(plan.model, actual);
   const model = plan.model && !balancer ? await withNameAndSubnets(plan.model, actual, run) : plan.model;
   const backendSg = model?.usesBackendSg
-    ? await account.backendSg.acquire(stack.group, foundBackendSg, access)
+    ? await account.backendSg.acquire(stackId(stack), foundBackendSg, access)
     : undefined;
   const inputs = {
     stack,
     vpcId: account.settings.vpcId,
     limits,
     backendSg,
-    isOutdated: outdatedRuleMatcher(members),
+    isOutdated,
   };
   const direct = diff(model, actual, inputs);
   const createdIds = new Map<string, string>();
@@ -63,8 +99,7 @@ export async function apply(
     const bound = bind(direct, (arn) => state.waitingSince.has(arn));
     if (direct.serve.length > 0 || direct.obsolete.length > 0) await untilAttempted(statuses, bound, context);
 
-    const owners = new Set(members.flatMap((each) => (each.isForbidden ? [] : ownerId(each.ingress))));
-    const routes = cutoversIn(direct.listeners, balancer?.listeners ?? [], { ...state, owners });
+    const routes = cutoversIn(direct.listeners, balancer?.listeners ?? [], { ...state, owners: routeOwners });
     const waiting = await waitingAmong(
       [...routes, ...(model ? balancerCutovers(direct) : [])],
       createdIds,
@@ -78,21 +113,28 @@ export async function apply(
     const wanted = bind(changes, (arn) => waiting.awaitingHealth.has(arn));
 
     await access.run(changes.serve, createdIds);
-    pruneBindings(bindings, stack.group, wanted, context);
-    state.isBound = true;
+    pruneBindings(bindings, stackId(stack), wanted, context);
+    boundStacks.edit([[stackId(stack), true]]);
     await access.run(changes.cleanUp);
     const { obsolete, retire } = changes;
     const retiring = usedBy(obsolete);
     const keptBindings = wanted.filter(({ arn }) => !retiring.has(arn));
-    return { obsolete, retire, keptBindings, isHolding: waiting.held.length > 0, holdMs: waiting.timeLeftMs };
+    return {
+      model,
+      balancer,
+      obsolete,
+      retire,
+      keptBindings,
+      isHolding: waiting.held.length > 0,
+      holdMs: waiting.timeLeftMs,
+    };
   } catch (error) {
-    const staged = heldRoutes.flatMap((each) =>
-      each.canCheckHealth ? (each.wanted.tags[TAG.route] ?? []) : [],
-    );
+    const staged = heldRoutes.flatMap((each) => (each.canCheckHealth ? routeOf(each.wanted) : []));
     const rejected = error instanceof AwsInputError && staged.find((id) => error.subjects.includes(id));
     if (!rejected) throw error;
+    // AWS will not have the old and the new target groups in one forward. That was Weir's idea, so nobody is at fault.
     state.withoutWeightZero.add(rejected);
-    throw new WeightZeroError(error.message);
+    return undefined;
   } finally {
     for (const id of createdIds.values()) state.unlisted.set(id, context.clock.elapsed());
   }
@@ -102,17 +144,21 @@ export async function apply(
 function bindingsOf(
   { targetGroups }: Changes,
   createdIds: ReadonlyMap<string, string>,
-  { members }: GroupPlan,
+  { ownerOf, targetRules }: Plan,
   source: string | undefined,
-  { stack, ingresses, bindings, state, context }: GroupRun,
+  { stack, owners, account, bindings, state, context }: StackRun,
 ): Binding[] {
-  const common = { group: stack.group, resyncedAt: state.resyncedAt, source };
+  const common = { stack, vpcId: account.settings.vpcId, resyncedAt: state.resyncedAt, source };
   return targetGroups.flatMap((group) => {
     const arn = createdIds.get(group.arn) ?? group.arn;
     if (!arn.startsWith('arn:')) return [];
-    const owner =
-      requesterOf([`target group ${group.resource}`], members)?.ingress ?? ingressOf(group, ingresses);
-    return bindingOf({ ...group, arn }, owner, common) ?? context.read.input(bindings).get(arn) ?? [];
+    const owner = ownerOf?.(group);
+    const fields = { ...common, targetRules: targetRules?.get(group.resource) };
+    return (
+      bindingOf({ ...group, arn }, owner ? [owner] : owners, fields) ??
+      context.read.input(bindings).get(arn) ??
+      []
+    );
   });
 }
 
@@ -132,14 +178,17 @@ function balancerCutovers({ obsolete, listeners, targetGroups }: Changes): Cutov
 async function withNameAndSubnets(
   model: Model,
   actual: ActualState,
-  { stack, account, access }: GroupRun,
+  { stack, account, access }: StackRun,
 ): Promise<Model> {
   const isReplaced = (name: string): boolean => actual.balancers.some((each) => each.name === name);
-  const generated = stackName(stack, model.scheme);
+  const generated = balancerName(stack, model.scheme);
   const name = [model.name, generated].find((each) => !isReplaced(each)) ?? nextName(generated);
   // If the name is taken, CreateLoadBalancer returns the existing load balancer instead of failing.
-  if (actual.allBalancers.some((each) => each.name === name))
-    throw new AwsInputError(`a load balancer called ${name} exists, and is not this group's`, [
+  if (
+    actual.allBalancers.some((each) => each.name === name) ||
+    account.newNames.values.getOrInsert(name, stackId(stack)) !== stackId(stack)
+  )
+    throw new AwsInputError(`a load balancer called ${name} exists, and belongs to something else`, [
       'load-balancer-name',
     ]);
   const subnets = model.subnets ?? (await account.finder(access.query).discoverSubnets(model));

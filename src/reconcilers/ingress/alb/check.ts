@@ -1,27 +1,13 @@
 import { firstValueFrom } from 'rxjs';
-import {
-  Ingress,
-  IngressClass,
-  InputError,
-  isDeleting,
-  keyOf,
-  nameFromKey,
-  Namespace,
-  Secret,
-  Service,
-  TerminalError,
-  type Cluster,
-  type Kind,
-  type KubeObject,
-} from '../../../streams/index.ts';
+import { Ingress, isDeleting, keyOf, type Cluster } from '../../../streams/index.ts';
 import type { Finding } from '../finding.ts';
-import { byClassName, groupsOf } from './manifests/classes.ts';
+import { groupsOf } from './manifests/classes.ts';
 import { parseIngress, readAssignment, membershipOf, type ParsedIngress } from './manifests/ingress.ts';
-import { IngressClassParams } from './manifests/params.ts';
-import { secretView, serviceView, type AwsLookups, type KubeLookups } from './manifests/lookups.ts';
+import { liveLookups } from './manifests/live-lookups.ts';
+import type { AwsLookups } from './manifests/lookups.ts';
 import { planGroup } from './plan/group.ts';
 import { withGrantsChecked } from './plan/ownership.ts';
-import { settingsSchema } from './settings.ts';
+import { placeholderSettings } from './settings.ts';
 
 /** Assumes that every AWS resource which a manifest names exists. */
 const ASSUME_FOUND: AwsLookups = {
@@ -36,8 +22,11 @@ const ASSUME_FOUND: AwsLookups = {
 
 /** The Ingresses that default settings would refuse, or route differently from upstream. It does not call AWS. */
 export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
-  const settings = settingsSchema.parse({ clusterName: 'check', vpcId: 'vpc-0' });
-  const kube = await directLookups(cluster);
+  const settings = placeholderSettings();
+  const kube = liveLookups({
+    get: (kind, name) => firstValueFrom(cluster.get(kind, name)),
+    list: (kind) => firstValueFrom(cluster.list(kind)),
+  });
   const groups = new Map<string, Ingress[]>();
   for (const ingress of await firstValueFrom(cluster.list(Ingress))) {
     if (isDeleting(ingress)) continue;
@@ -49,7 +38,7 @@ export async function checkAlb(cluster: Cluster): Promise<Finding[]> {
   const add = (ingress: Ingress, verdict: Finding['verdict'], message: string): unknown =>
     findings.push({ ingress: keyOf(ingress), verdict, message });
   for (const [group, ingresses] of groups) {
-    const stack = { cluster: settings.clusterName, group };
+    const stack = { cluster: settings.clusterName, name: group };
     const memberships = [];
     for (const ingress of ingresses)
       memberships.push(await membershipOf(ingress, group, kube, settings.ingressClass));
@@ -80,31 +69,4 @@ function differencesOf({ ports, routes, ignored, warnings }: ParsedIngress, redi
     'over HTTP, its authenticated paths redirect to HTTPS instead of being served without authentication';
   const unimplemented = ignored.map((name) => `${name} is not implemented, and has no effect`);
   return [...(isOpenUpstream ? [redirected] : []), ...unimplemented, ...warnings];
-}
-
-async function directLookups(cluster: Cluster): Promise<KubeLookups> {
-  const classes = await firstValueFrom(cluster.list(IngressClass));
-  const cache = new Map<string, Promise<unknown>>();
-  const get = <T extends KubeObject, P>(
-    kind: Kind<T>,
-    key: string,
-    project: (object: T) => P,
-  ): Promise<P | undefined> => {
-    const fetch = async (): Promise<P | undefined> => {
-      const found = await firstValueFrom(cluster.get(kind, nameFromKey(key))).catch((error: unknown) => {
-        // A name that the client cannot send is the fault of the Ingress that has it.
-        throw error instanceof TerminalError ? new InputError(error.message) : error;
-      });
-      return found && project(found);
-    };
-    return cache.getOrInsertComputed(`${kind.kind} ${key}`, fetch) as Promise<P | undefined>;
-  };
-  return {
-    classes: (name) => Promise.resolve(classes.filter((each) => byClassName(each).includes(name))),
-    params: (name) => get(IngressClassParams, name, ({ spec }) => spec ?? {}),
-    namespaceHas: async (name, matches) =>
-      matches(await get(Namespace, name, ({ metadata }) => metadata.labels)),
-    service: (key) => get(Service, key, serviceView),
-    secret: (key) => get(Secret, key, secretView),
-  };
 }

@@ -1,25 +1,35 @@
-import { keyOf, sameData } from '../../../streams/index.ts';
+import { keyOf, sameData, type Ingress } from '../../../streams/index.ts';
 import { readActualState } from './actual-state.ts';
-import { apply, WeightZeroError, type Applied } from './apply.ts';
+import { applyFor, type Applied, type Plan } from './apply.ts';
 import { AwsInputError } from './aws-input-error.ts';
-import { NotListedError } from './aws/retry.ts';
-import { balancerFor } from './diff/index.ts';
-import type { GroupRun } from './group-run.ts';
+import type { OptionalReads } from './aws/observe.ts';
 import type { ParsedIngress } from './manifests/ingress.ts';
-import type { ActualBalancer, ActualState } from './model.ts';
-import { currentOptions, requesterOf } from './plan/existing-rules.ts';
+import { listenersWithAttributes } from './manifests/listener-options.ts';
+import { ownerId } from './manifests/routes.ts';
+import type { ActualState } from './model.ts';
+import { currentOptions, outdatedRuleMatcher, requesterOf } from './plan/existing-rules.ts';
 import { planGroup, type GroupPlan } from './plan/group.ts';
+import type { StackRun } from './stack-run.ts';
 
-export interface ConvergeResult extends GroupPlan, Applied {
-  /** The load balancer as it was read from AWS. Absent if there is none, as after a dry run. */
-  readonly balancer?: ActualBalancer;
+export type ConvergeResult = Applied & Pick<GroupPlan, 'members'>;
+
+export function readsFor(members: readonly ParsedIngress[]): OptionalReads {
+  const groups = members.flatMap(({ targetGroups }) => targetGroups);
+  return {
+    wantsWebAcl: members.some(({ options }) => options.has('wafv2-acl-arn')),
+    wantsShield: members.some(({ options }) => options.has('shield-advanced-protection')),
+    wantsAttributesOf: new Set([
+      ...groups.filter((each) => Object.keys(each.attributes).length > 0).map((each) => each.resource),
+      ...members.flatMap(({ options }) => listenersWithAttributes(options)),
+    ]),
+  };
 }
 
 /** Plans and applies until AWS matches. If AWS rejects one member's input, it plans again with that member refused. */
 export async function converge(
   ingresses: readonly ParsedIngress[],
   initial: ActualState,
-  run: GroupRun,
+  run: StackRun<Ingress>,
 ): Promise<ConvergeResult> {
   const { stack, account, access } = run;
   const { rejections } = run.state;
@@ -34,7 +44,8 @@ export async function converge(
     if (!parsed || !sameData(inputOf(parsed), rejection.input)) rejections.delete(key);
   }
 
-  for (let [actual, hasCreated] = [initial, false]; ; actual = await readActualState(ingresses, run)) {
+  const apply = applyFor(run);
+  for (let actual = initial; ; actual = await readActualState(readsFor(ingresses), run)) {
     const backendSg = await account.backendSg.find(access.query);
     const current = currentOptions(actual, backendSg);
     const checked = ingresses.map((each) => ({
@@ -43,16 +54,10 @@ export async function converge(
     }));
     const without503 = new Set([...rejections].flatMap(([key, { isRepeated }]) => (isRepeated ? key : [])));
     const plan = planGroup(checked, { stack, settings, actual, current }, without503);
-    const balancer = balancerFor(plan.model, actual);
-    if (plan.model && !balancer && hasCreated)
-      throw new NotListedError('AWS does not list the new load balancer yet');
     try {
-      const applied = await apply(plan, actual, backendSg, run);
-      // After creating a load balancer, loop once more to read its address.
-      hasCreated = !!plan.model && !balancer && !access.isDryRun;
-      if (!hasCreated) return { ...plan, ...applied, balancer };
+      const applied = await apply(asStackPlan(plan), actual, backendSg);
+      if (applied) return { ...applied, members: plan.members };
     } catch (error) {
-      if (error instanceof WeightZeroError) continue;
       if (!(error instanceof AwsInputError)) throw error;
       const requester = requesterOf(error.subjects, plan.members);
       if (!requester || without503.has(keyOf(requester.ingress))) throw error;
@@ -63,4 +68,14 @@ export async function converge(
       });
     }
   }
+}
+
+function asStackPlan({ model, limits, members }: GroupPlan): Plan {
+  return {
+    model,
+    limits,
+    isOutdated: outdatedRuleMatcher(members),
+    routeOwners: new Set(members.flatMap((each) => (each.isForbidden ? [] : ownerId(each.ingress)))),
+    ownerOf: ({ resource }) => requesterOf([`target group ${resource}`], members)?.ingress,
+  };
 }

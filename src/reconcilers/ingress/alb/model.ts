@@ -1,4 +1,3 @@
-import type { IpPermission } from '@aws-sdk/client-ec2';
 import type {
   Action,
   IpAddressType,
@@ -6,16 +5,18 @@ import type {
   MutualAuthenticationAttributes,
   RuleCondition,
   RuleTransform,
+  SubnetMapping,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
-import type { Tags } from './names.ts';
+import { TAG, type Tags } from './names.ts';
 
 export type {
   Action,
   MutualAuthenticationAttributes as MutualAuth,
   RuleCondition as Condition,
   RuleTransform as Transform,
+  SubnetMapping,
 };
-export type Protocol = 'HTTP' | 'HTTPS';
+export type Protocol = 'HTTP' | 'HTTPS' | 'TCP' | 'UDP' | 'TCP_UDP' | 'TLS';
 export type Attributes = Readonly<Record<string, string>>;
 
 /** The actions of a rule, or a listener's default actions. A forward names a target group by ARN or `refTo`. */
@@ -36,6 +37,7 @@ export interface Listener extends Handler {
   readonly port: number;
   readonly protocol: Protocol;
   readonly sslPolicy?: string;
+  readonly alpnPolicy?: string;
   /** Absent: off. */
   readonly mutualAuth?: MutualAuthenticationAttributes;
   readonly attributes?: Attributes;
@@ -49,7 +51,8 @@ export interface Listener extends Handler {
 export interface TargetGroupShape {
   readonly TargetType: 'instance' | 'ip';
   readonly Protocol: Protocol;
-  readonly ProtocolVersion: string;
+  /** Only for HTTP and HTTPS. */
+  readonly ProtocolVersion?: string;
   readonly IpAddressType: 'ipv4' | 'ipv6';
 }
 
@@ -61,7 +64,7 @@ export interface HealthCheck {
   readonly HealthCheckTimeoutSeconds?: number;
   readonly HealthyThresholdCount?: number;
   readonly UnhealthyThresholdCount?: number;
-  readonly Matcher: { readonly HttpCode?: string; readonly GrpcCode?: string };
+  readonly Matcher?: { readonly HttpCode?: string; readonly GrpcCode?: string };
 }
 
 export interface TargetGroup {
@@ -74,13 +77,26 @@ export interface TargetGroup {
   readonly tags: Tags;
 }
 
-/** Allows TCP on one port, from a CIDR or a prefix list. */
-export interface InboundRule {
-  readonly port: number;
+/** One rule of a security group. For ICMP, `from` is the type and `to` the code. */
+export interface Permission {
+  readonly protocol: string;
+  readonly from: number;
+  readonly to: number;
+  /** A CIDR, or the id of a prefix list or a security group. */
   readonly source: string;
+  readonly description?: string;
 }
 
-/** All that a group should have in AWS. */
+/** What only a Network Load Balancer has. */
+export interface NetworkOptions {
+  /** The addresses in each subnet. Absent if AWS chooses them all. */
+  readonly mappings?: readonly SubnetMapping[];
+  readonly sourceNat: 'on' | 'off';
+  /** Whether its security groups apply to PrivateLink traffic. Absent: leave that alone. */
+  readonly privateLinkRules?: 'on' | 'off';
+}
+
+/** All that a stack should have in AWS. */
 export interface Model {
   readonly name: string;
   readonly scheme: LoadBalancerSchemeEnum;
@@ -89,12 +105,15 @@ export interface Model {
   readonly subnets?: readonly string[];
   /** The user's security groups. Absent: Weir manages one, with `inboundRules`. */
   readonly securityGroups?: readonly string[];
-  readonly inboundRules: readonly InboundRule[];
+  readonly inboundRules: readonly Permission[];
   readonly usesBackendSg: boolean;
   readonly attributes: Attributes;
   readonly tags: Tags;
   /** Absent: leave the association alone. Empty: remove it. */
   readonly webAcl?: string;
+  /** Absent: leave Shield Advanced alone. */
+  readonly shield?: boolean;
+  readonly network?: NetworkOptions;
   readonly listeners: readonly Listener[];
   readonly targetGroups: readonly TargetGroup[];
 }
@@ -120,6 +139,8 @@ export interface ActualBalancer extends Pick<
   readonly subnets: readonly string[];
   readonly securityGroups: readonly string[];
   readonly webAcl?: string;
+  readonly shieldProtection?: { readonly Id?: string; readonly Name?: string };
+  readonly network?: NetworkOptions;
   readonly listeners: readonly ActualListener[];
 }
 
@@ -130,19 +151,21 @@ export interface ActualTargetGroup extends TargetGroup {
 export interface ActualFrontendSg {
   readonly id: string;
   readonly tags: Tags;
-  readonly inboundRules: readonly InboundRule[];
-  /** Permissions of a kind that Weir never grants, and so revokes. */
-  readonly foreignPermissions: readonly IpPermission[];
+  readonly inboundRules: readonly Permission[];
 }
 
-/** All that a group has in AWS. */
+/** All that a stack has in AWS. */
 export interface ActualState {
   /** Newest first. There are two while one replaces the other. */
   readonly balancers: readonly ActualBalancer[];
   readonly targetGroups: readonly ActualTargetGroup[];
   readonly frontendSg?: ActualFrontendSg;
   /** Every load balancer in the account, whoever owns it. */
-  readonly allBalancers: readonly (Pick<ActualBalancer, 'arn' | 'name' | 'hostname'> & { vpcId?: string })[];
+  readonly allBalancers: readonly ListedBalancer[];
+}
+
+export interface ListedBalancer extends Pick<ActualBalancer, 'arn' | 'name' | 'hostname' | 'createdAt'> {
+  readonly vpcId: string;
 }
 
 /** AWS's quotas for one load balancer. */
@@ -181,8 +204,37 @@ export function redirectToHttps(port: number | string): Action {
   };
 }
 
+export function hasTls(protocol: string | undefined): boolean {
+  return protocol === 'HTTPS' || protocol === 'TLS';
+}
+
+export function isHttp(protocol: string | undefined): boolean {
+  return protocol === 'HTTP' || protocol === 'HTTPS';
+}
+
+/** The protocols, as security groups name them, that a listener or target group takes. */
+export function transportsOf(protocol: string | undefined): string[] {
+  return protocol === 'TCP_UDP' ? ['tcp', 'udp'] : [protocol === 'UDP' ? 'udp' : 'tcp'];
+}
+
+/** The rules that let these sources reach a listener. */
+export function permissionsFor(
+  { port, protocol }: Pick<Listener, 'port' | 'protocol'>,
+  sources: readonly string[],
+): Permission[] {
+  return transportsOf(protocol).flatMap((transport) =>
+    sources.map((source) => ({ protocol: transport, from: port, to: port, source })),
+  );
+}
+
 export function handlersOf(listeners: readonly Listener[]): Handler[] {
   return listeners.flatMap((listener) => [listener, ...listener.rules]);
+}
+
+/** The id of its route, if it has one. A listener's default that has none goes by its port. */
+export function routeOf({ tags, port }: Handler & { readonly port?: number }): string[] {
+  const id = tags[TAG.route] ?? (port && `listener ${port}`);
+  return id ? [id] : [];
 }
 
 export function forwardsOf(handlers: readonly Pick<Handler, 'actions'>[]): Set<string> {

@@ -19,25 +19,53 @@ export const TAG = {
   declared: 'kube-weir.dev/tags',
 } as const;
 
+/** The description of the rules that upstream puts on targets' security groups. */
+export const UPSTREAM_RULE = 'elbv2.k8s.aws/targetGroupBinding=shared';
+/** Upstream's name for a Shield protection. One with any other name is someone else's. */
+export const SHIELD_PROTECTION = 'managed by aws-load-balancer-controller';
+
 export const BALANCER = 'LoadBalancer';
 export const FRONTEND_SG = 'ManagedLBSecurityGroup';
 
-/** One ingress group in one cluster. An implicit group is called `namespace/ingress`. */
+/** What one load balancer is made for: an ingress group, or a Service. */
 export interface Stack {
   readonly cluster: string;
-  readonly group: string;
+  /** The group's name. An implicit group is called `namespace/ingress`, and a Service `namespace/service`. */
+  readonly name: string;
+  /** Set for a Service, whose load balancer is a network one. */
+  readonly serviceUid?: string;
 }
 
-export function stackTags({ cluster, group }: Stack, resource: string): Tags {
-  return { [TAG.cluster]: cluster, [TAG.stack]: group, [TAG.resource]: resource };
+const SERVICE_TAG = { stack: 'service.k8s.aws/stack', resource: 'service.k8s.aws/resource' } as const;
+
+export function isServiceStack({ serviceUid }: Stack): boolean {
+  return serviceUid !== undefined;
+}
+
+/** Tells a Service from the implicit group of the same name. */
+export function stackId(stack: Stack): string {
+  return isServiceStack(stack) ? serviceStackId(stack.name) : stack.name;
+}
+
+export function serviceStackId(key: string): string {
+  return `Service ${key}`;
+}
+
+export function tagKeysOf(stack: Stack): Readonly<Record<'stack' | 'resource', string>> {
+  return isServiceStack(stack) ? SERVICE_TAG : TAG;
+}
+
+export function stackTags(stack: Stack, resource: string): Tags {
+  const keys = tagKeysOf(stack);
+  return { [TAG.cluster]: stack.cluster, [keys.stack]: stack.name, [keys.resource]: resource };
 }
 
 export function clusterIn(tags: Tags): string | undefined {
   return tags[TAG.cluster] ?? tags[TAG.olderCluster];
 }
 
-export function isInStack(tags: Tags, { cluster, group }: Stack): boolean {
-  return clusterIn(tags) === cluster && tags[TAG.stack] === group;
+export function isInStack(tags: Tags, stack: Stack): boolean {
+  return clusterIn(tags) === stack.cluster && tags[tagKeysOf(stack).stack] === stack.name;
 }
 
 export function withKeyDigests(tags: Tags): Tags {
@@ -57,10 +85,18 @@ export function digest(text: string): string {
   return createHash('sha256').update(text).digest('base64url').slice(0, 12);
 }
 
-/** With a scheme, the load balancer's name; without, its security group's. */
-export function stackName({ cluster, group }: Stack, scheme = ''): string {
-  const parts = group.includes('/') ? group.split('/').map((part) => cut(part, 8)) : [cut(group, 17)];
-  return ['k8s', ...parts, hash(cluster, group, scheme)].join('-');
+export function balancerName({ cluster, name, serviceUid }: Stack, scheme: string): string {
+  return namePrefix(name) + hash(cluster, serviceUid ?? name, scheme);
+}
+
+export function frontendSgName({ cluster, name, serviceUid }: Stack): string {
+  const identity = serviceUid === undefined ? [name] : [...name.split('/').reverse(), serviceUid];
+  return namePrefix(name) + hash(cluster, ...identity);
+}
+
+function namePrefix(name: string): string {
+  const parts = name.includes('/') ? name.split('/').map((part) => cut(part, 8)) : [cut(name, 17)];
+  return `k8s-${parts.join('-')}-`;
 }
 
 export function targetGroupName(namespace: string, service: string, identity: (string | number)[]): string {
@@ -92,6 +128,9 @@ function cut(text: string, length: number): string {
 function hash(...parts: (string | number)[]): string {
   return createHash('sha256').update(parts.join('')).digest('hex').slice(0, 10);
 }
+
+/** Upstream's label on the namespaces whose pods get readiness gates. */
+export const INJECT_LABEL = 'elbv2.k8s.aws/pod-readiness-gate-inject';
 
 /** Upstream's finalizer on a Service that has an NLB. */
 export const SERVICE_FINALIZER = 'service.k8s.aws/resources';

@@ -23,7 +23,7 @@ export const settingsSchema = z.object({
     .min(1)
     .default('alb')
     .describe('The value of the `kubernetes.io/ingress.class` annotation that marks an Ingress as ours.'),
-  defaultScheme: z.enum(SCHEMES).default('internal').describe('For groups that name no scheme.'),
+  defaultScheme: z.enum(SCHEMES).default('internal').describe('For new load balancers that name no scheme.'),
   defaultTargetType: z.enum(TARGET_TYPES).default('instance').describe('For backends that name none.'),
   defaultSslPolicy: z.string().default('ELBSecurityPolicy-2016-08').describe('For listeners that name none.'),
   defaultTags: z
@@ -54,6 +54,11 @@ export const settingsSchema = z.object({
     .prefault('5m')
     .describe('How long traffic stays on healthy targets while its new target group has none.'),
   ...grantFields,
+  services: z.boolean().default(false).describe('Gives Services their Network Load Balancers.'),
+  injectReadinessGates: z
+    .boolean()
+    .default(false)
+    .describe('Adds readiness gates to new pods in the namespaces that have the label for it.'),
   targetGroupBindings: z
     .array(
       z.object({
@@ -76,4 +81,9 @@ export type Settings = Omit<Section, 'debounce' | 'maxWait' | keyof typeof scope
 export function awsSettings(section: Section): Settings {
   const { debounce, maxWait, selector, namespaces, namespaceSelector, ...settings } = section;
   return settings;
+}
+
+/** The defaults, for a check that does not call AWS. */
+export function placeholderSettings(): Settings {
+  return settingsSchema.parse({ clusterName: 'check', vpcId: 'vpc-0' });
 }

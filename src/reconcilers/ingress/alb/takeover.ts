@@ -4,6 +4,8 @@ import { firstValueFrom } from 'rxjs';
 import {
   defineKind,
   hasCode,
+  hasFinalizer,
+  InputError,
   IngressClass,
   keyOf,
   Namespace,
@@ -14,10 +16,15 @@ import {
   type KubeObject,
   type Notice,
 } from '../../../streams/index.ts';
+import { WeirConfig } from './config.ts';
 import { CONTROLLER } from './manifests/classes.ts';
 import { IngressClassParams } from './manifests/params.ts';
-import { SERVICE_FINALIZER } from './names.ts';
-import { BOUND_TO, hasStackKey, TargetGroupBinding } from './target-group-bindings/kind.ts';
+import { INJECT_LABEL, SERVICE_FINALIZER } from './names.ts';
+import { asksForBalancer, hasForeignClass } from './services/annotations.ts';
+import { parseService } from './services/manifest.ts';
+import { placeholderSettings, settingsSchema, type Settings } from './settings.ts';
+import { isAllowed } from './target-group-bindings/claims.ts';
+import { hasStackKey, TargetGroupBinding } from './target-group-bindings/kind.ts';
 
 type WebhookConfiguration = Builtin<V1MutatingWebhookConfiguration>;
 
@@ -67,11 +74,26 @@ export async function checkTakeover(cluster: Cluster): Promise<Notice[]> {
   for (const each of await list(IngressClassParams))
     if (isInUpstreamChart(each)) add(IngressClassParams, each, uninstalled);
 
-  for (const each of await list(Service)) if (isUpstreamService(each)) add(Service, each, NO_CONTROLLER);
+  const sections = (await list(WeirConfig)).flatMap(
+    ({ spec }) => settingsSchema.safeParse(spec?.alb).data ?? [],
+  );
+  for (const each of await list(Service)) {
+    if (!asksForBalancer(each)) {
+      if (hasForeignClass(each) && hasFinalizer(each, SERVICE_FINALIZER)) add(Service, each, NO_CONTROLLER);
+      continue;
+    }
+    const section = sections.find(({ services }) => services);
+    if (!section) add(Service, each, 'would be left with no controller, unless alb.services is true');
+    for (const [text, isProblem] of findingsIn(each, section ?? placeholderSettings()))
+      add(Service, each, text, isProblem);
+  }
   for (const each of await list(TargetGroupBinding))
     if (each.spec?.multiClusterTargetGroup || each.spec?.iamRoleArnToAssume)
       add(TargetGroupBinding, each, NO_CONTROLLER);
-    else if (!hasStackKey(each.metadata.labels) && !each.metadata.annotations?.[BOUND_TO])
+    else if (
+      !hasStackKey(each.metadata.labels) &&
+      !sections.some(({ targetGroupBindings }) => isAllowed(targetGroupBindings, each))
+    )
       add(
         TargetGroupBinding,
         each,
@@ -80,8 +102,16 @@ export async function checkTakeover(cluster: Cluster): Promise<Notice[]> {
   for (const each of await list(GatewayClass))
     if (each.spec?.controllerName?.startsWith('gateway.k8s.aws/')) add(GatewayClass, each, NO_CONTROLLER);
   for (const each of await list(Namespace))
-    if (each.metadata.labels?.['elbv2.k8s.aws/pod-readiness-gate-inject'] === 'enabled')
-      add(Namespace, each, 'gets no readiness gates without upstream: put them in its pod templates', false);
+    if (
+      each.metadata.labels?.[INJECT_LABEL] === 'enabled' &&
+      !sections.some(({ injectReadinessGates }) => injectReadinessGates)
+    )
+      add(
+        Namespace,
+        each,
+        'gets no readiness gates without upstream, unless alb.injectReadinessGates is true',
+        false,
+      );
   return notices;
 }
 
@@ -92,11 +122,13 @@ function isInUpstreamChart({ metadata: { labels, annotations } }: KubeObject): b
   );
 }
 
-function isUpstreamService({ metadata: { annotations, finalizers }, spec }: Service): boolean {
-  const type = annotations?.['service.beta.kubernetes.io/aws-load-balancer-type'] ?? '';
-  return (
-    !!finalizers?.includes(SERVICE_FINALIZER) ||
-    spec?.loadBalancerClass === 'service.k8s.aws/nlb' ||
-    (!spec?.loadBalancerClass && ['external', 'nlb-ip'].includes(type))
-  );
+function findingsIn(service: Service, settings: Settings): (readonly [text: string, isProblem: boolean])[] {
+  try {
+    const { ignored, warnings } = parseService(service, settings);
+    const notes = [...ignored.map((name) => `${name} is not implemented, and has no effect`), ...warnings];
+    return notes.map((note) => [`differs: ${note}`, false]);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return [[`would be refused: ${error.message}`, true]];
+  }
 }

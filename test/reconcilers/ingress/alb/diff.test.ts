@@ -1,71 +1,27 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { readActualState } from '../../../../src/reconcilers/ingress/alb/actual-state.ts';
-import { isAwsBusy, withLagRetries } from '../../../../src/reconcilers/ingress/alb/aws/retry.ts';
-import { newGroupState } from '../../../../src/reconcilers/ingress/alb/group-run.ts';
-import { queryWith } from '../../../../src/reconcilers/ingress/alb/aws/api.ts';
-import { runSteps } from '../../../../src/reconcilers/ingress/alb/aws/steps.ts';
 import { canonicalConditions } from '../../../../src/reconcilers/ingress/alb/canonical.ts';
-import { diff } from '../../../../src/reconcilers/ingress/alb/diff/index.ts';
 import {
   countRules,
   fixedResponse,
   forwardsOf,
   handlersOf,
   NOT_FOUND,
+  permissionsFor,
   refTo,
 } from '../../../../src/reconcilers/ingress/alb/model.ts';
 import { TAG } from '../../../../src/reconcilers/ingress/alb/names.ts';
+import {
+  anyTrouble,
+  deploySteps,
+  expectEveryCutToConverge,
+  propertyOptions as options,
+  trouble,
+} from './steps.ts';
 import { StrictAws } from './strict-aws.ts';
 
-const stack = { cluster: 'test', group: 'shop' };
-const { signal } = new AbortController();
-const write = { effect: (_, run) => run(signal) };
 const ROOMY = { rules: 100, targetGroups: 100, listeners: 50, certificates: 25 };
-const options = { seed: 3, numRuns: Number(process.env.WEIR_PROPERTY_RUNS ?? 100) };
-
-/** One process's deployment, repeated while AWS is busy. Returns how many steps its last attempt took. */
-async function deploy(aws, model) {
-  const port = withLagRetries(aws.port, aws.lag ? [0] : []);
-  const [state, settings] = [newGroupState(0), { vpcId: 'vpc-1' }];
-  const account = { settings, tags: { values: new Map() } };
-  const run = {
-    stack,
-    ingresses: [],
-    account,
-    state,
-    access: { query: queryWith(port, signal) },
-    context: { clock: { elapsed: () => 0 } },
-  };
-  for (let attempt = 1; ; attempt++) {
-    const createdIds = new Map();
-    try {
-      const actual = await readActualState([], run);
-      const { prepare, serve, cleanUp, retire } = diff(model, actual, {
-        stack,
-        ...settings,
-        limits: aws.limits,
-      });
-      const steps = [...prepare, ...serve, ...cleanUp, ...retire];
-      await runSteps(steps, port, write, createdIds);
-      return steps.length;
-    } catch (error) {
-      if (!isAwsBusy(error) || attempt === 200) throw error;
-      for (const id of createdIds.values()) state.unlisted.set(id, 0);
-    }
-  }
-}
-
-/** Half of the runs meet lag, and have every so many of their writes throttled. */
-const anyTrouble = fc.option(
-  fc.record({ lag: fc.integer({ min: 0, max: 4 }), every: fc.integer({ min: 3, max: 9 }) }),
-  { freq: 2 },
-);
-function trouble(aws, given) {
-  let writes = 0;
-  aws.lag = given?.lag ?? 0;
-  aws.throttles = (call) => !!given && !call.startsWith('Describe') && ++writes % given.every === 0;
-}
+const deploy = (aws, model) => deploySteps(aws, { cluster: 'test', name: 'shop' }, () => model);
 
 async function deployed(model, limits = ROOMY) {
   const aws = Object.assign(new StrictAws(), { limits });
@@ -110,7 +66,7 @@ function modelOf({ scheme = 'internal', version = 'HTTP1', listeners: sketches }
       tags: {},
     };
   });
-  const inboundRules = listeners.map(({ port }) => ({ port, source: '0.0.0.0/0' }));
+  const inboundRules = listeners.flatMap((each) => permissionsFor(each, ['0.0.0.0/0']));
   return {
     name: scheme,
     scheme,
@@ -263,27 +219,12 @@ test('a run that is cut short anywhere converges on the next, forwards or back',
           )
           .sort(),
       });
-      const goals = [summary(await deployed(models[0])), summary(await deployed(models[1]))];
-      const steps = await deploy(await deployed(models[0], limits), models[1]);
-      for (let cut = 0; cut < steps; cut++) {
-        for (const next of [1, 0]) {
-          const aws = await deployed(models[0], limits);
-          const last = aws.writes.length + cut;
-          aws.beforeWrite = () => {
-            if (aws.writes.length === last) throw new Error('cut short');
-          };
-          // Throttling makes it plan again, which may change the number of steps, so that starts after the cut.
-          aws.lag = given?.lag ?? 0;
-          await expect(deploy(aws, models[1])).rejects.toThrow('cut short');
-          aws.beforeWrite = () => undefined;
-          // A new process knows nothing of what the last one made, and takes longer to start than AWS lags.
-          aws.catchUp();
-          trouble(aws, given);
-          await deploy(aws, models[next]);
-          expect(summary(aws)).toEqual(goals[next]);
-          expect(await deploy(aws, models[next])).toBe(0);
-        }
-      }
+      await expectEveryCutToConverge(models, given, {
+        start: () => deployed(models[0], limits),
+        deploy,
+        goalOf: deployed,
+        summary,
+      });
     }),
     { ...options, numRuns: Math.ceil(options.numRuns / 6) },
   ));

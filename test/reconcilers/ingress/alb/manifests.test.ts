@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { throwError } from 'rxjs';
 import { checkAlb } from '../../../../src/reconcilers/ingress/alb/check.ts';
-import { stackName, targetGroupName } from '../../../../src/reconcilers/ingress/alb/names.ts';
+import { balancerName, targetGroupName } from '../../../../src/reconcilers/ingress/alb/names.ts';
 import { Secret, TerminalError } from '../../../../src/streams/index.ts';
 import {
   albClass,
@@ -34,10 +34,10 @@ function withPaths(annotations, ...paths) {
 }
 
 test("names are upstream's", () => {
-  expect(stackName({ cluster: '', group: 'explicit-group' }, 'internal')).toBe(
+  expect(balancerName({ cluster: '', name: 'explicit-group' }, 'internal')).toBe(
     'k8s-explicitgroup-5bf9e53c23',
   );
-  expect(stackName({ cluster: '', group: 'awesome-ns/ing-1' }, 'internet-facing')).toBe(
+  expect(balancerName({ cluster: '', name: 'awesome-ns/ing-1' }, 'internet-facing')).toBe(
     'k8s-awesomen-ing1-43b698093c',
   );
   expect(
@@ -242,7 +242,8 @@ test.each([
   [{ 'wafv2-acl-name': 'absent' }, /no web ACL in the region is called absent/],
   [{ 'listener-attributes.HTTP-80': 'oops' }, /HTTP-80: "oops" is not key=value/],
   [{ 'listener-attributes.HTTP-80': 'unknown=1' }, /not recognized/],
-  [{ 'shield-advanced-protection': 'true' }, /shield-advanced-protection: Weir does not implement/],
+  [{ 'shield-advanced-protection': 'yes' }, /shield-advanced-protection: must be true or false/],
+  [{ 'shield-protection': 'true' }, /shield-protection: Weir does not implement/],
   [{ 'Auth-Type': 'oidc' }, /Auth-Type: Weir does not implement/],
   [{ 'conditions.Web': '[]' }, /conditions.Web: .*Names must be in lower case/],
   [{ 'transforms.web': [{ type: 'url-rewrite' }] }, /transforms.web: 0: lacks the configuration/],

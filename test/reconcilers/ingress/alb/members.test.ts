@@ -367,3 +367,24 @@ test("calls are paced at upstream's rates", () => {
     delayOf('elb:RegisterTargets', 1000),
   ]).toEqual([750, 0, 0]);
 });
+
+test('Shield protects before any rule forwards, and only a protection of our own is removed', async () => {
+  start();
+  const shield = (value) => albIngress('a', { 'shield-advanced-protection': value });
+  const writes = await world.apply(shield('true'));
+  expect(writes.filter((call) => /Protection|Rule$/.test(call))).toEqual(['CreateProtection', 'CreateRule']);
+  await world.apply(albIngress('a'));
+  expect(aws.balancers[0].protection.Name).toBe('managed by aws-load-balancer-controller');
+  expect(await world.apply(shield('false'))).toEqual(['DeleteProtection']);
+  aws.balancers[0].protection = { Name: 'by hand' };
+  await world.restart();
+  expect(aws.balancers[0].protection).toEqual({ Name: 'by hand' });
+});
+
+test('without a Shield subscription, the Ingress that asks for it is refused', async () => {
+  start();
+  aws.hasShield = false;
+  await world.apply(albIngress('a', { 'shield-advanced-protection': 'true' }));
+  expect(world.warnings('a')).toMatch(/The subscription does not exist/);
+  expect(aws.answer('http://a.example.com')).not.toMatch(/web/);
+});

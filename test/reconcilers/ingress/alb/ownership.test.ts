@@ -1,7 +1,14 @@
 // Who may take a load balancer, or make it go: neither another namespace nor an operator's mistake.
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { checkAlb } from '../../../../src/reconcilers/ingress/alb/check.ts';
-import { albClass, albIngress, albService, classParams } from '../../../support/alb-fixtures.ts';
+import {
+  albClass,
+  albIngress,
+  albService,
+  classParams,
+  nlbService,
+  podSlice,
+} from '../../../support/alb-fixtures.ts';
 import { createWorld } from './world.ts';
 
 let world, aws;
@@ -25,6 +32,33 @@ test.each([
   await world.restart({ clusterName: 'test', vpcId: 'vpc-1' });
   expect([aws.balancers.length, served('a'), finalizers('b')]).toEqual([1, 'default/a-web:80', []]);
 });
+
+test.each([
+  ['an Ingress', albIngress('a'), { clusterName: 'tset' }, '10.0.0.2'],
+  ['an Ingress', albIngress('a'), { vpcId: 'vpc-2' }, '10.0.0.2'],
+  ['a Service', nlbService('web'), { clusterName: 'tset' }, '10.0.0.2'],
+  ['a copy from a backup', albIngress('a'), { clusterName: 'copy' }, '10.0.0.1'],
+])(
+  '%s, with a wrong setting, has its targets followed only by the cluster that made them',
+  async (_, owner, mistake, target) => {
+    const creationTimestamp = '2020-01-01T00:00:00Z';
+    aws.now = Date.parse(creationTimestamp) + (mistake.clusterName === 'copy' ? -60_000 : 60_000);
+    await world.restart({ services: true });
+    await world.apply(
+      { ...owner, metadata: { ...owner.metadata, creationTimestamp } },
+      podSlice('web', { a: '10.0.0.1' }),
+    );
+    await world.restart(mistake);
+    await world.apply(podSlice('web', { b: '10.0.0.2' }));
+    expect([aws.balancers.length, world.warnings(owner.metadata.name)]).toEqual([
+      1,
+      expect.stringMatching(/until they agree/),
+    ]);
+    expect(aws.groups[0].targets.filter(({ State }) => State !== 'draining')).toEqual([
+      { Id: target, Port: 8080, State: 'initial' },
+    ]);
+  },
+);
 
 test('in the wrong account, a deleted Ingress keeps its finalizer', async () => {
   await world.apply(albIngress('a'));

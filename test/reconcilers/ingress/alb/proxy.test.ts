@@ -9,7 +9,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import tls from 'node:tls';
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
-import { COMMANDS, connect } from '../../../../src/reconcilers/ingress/alb/aws/sdk.ts';
+import { COMMANDS } from '../../../../src/reconcilers/ingress/alb/aws/commands.ts';
+import { connect } from '../../../../src/reconcilers/ingress/alb/aws/sdk.ts';
 import { authority, certificate } from '../../../support/certificates.ts';
 
 const KEYS = { AWS_ACCESS_KEY_ID: 'STATIC', AWS_SECRET_ACCESS_KEY: 'secret' };

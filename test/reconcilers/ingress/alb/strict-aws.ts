@@ -2,6 +2,8 @@
 // fills in defaults, answers a repeated create with what exists, never returns a client secret, and checks health
 // only in target groups that a rule names. On request it also lags and throttles.
 
+import { isWithin } from '../../../../src/reconcilers/ingress/alb/cidrs.ts';
+
 const fail = (name, message = name) => {
   throw Object.assign(new Error(message), { name });
 };
@@ -27,6 +29,8 @@ const notFound = (id) => fail(NOT_FOUND[/^(sg-|.*?\/)/.exec(id)?.[0]], id);
 const glob = (pattern) =>
   new RegExp(`^${pattern.replace(/[.+]/g, '\\$&').replaceAll('*', '.*').replaceAll('?', '.')}$`);
 const PAGE = 7;
+const GROUP_PROTOCOLS = { HTTP: ['HTTP', 'HTTPS'], HTTPS: ['HTTP', 'HTTPS'], TLS: ['TCP', 'TLS'] };
+const hasTls = (protocol) => ['HTTPS', 'TLS'].includes(protocol);
 
 export class StrictAws {
   limits = { rules: 100, targetGroups: 100, listeners: 50, certificates: 25 };
@@ -38,11 +42,19 @@ export class StrictAws {
   interfaces = [];
   certificates = [];
   routeTables = [];
-  subnets = [...'ab'].flatMap((zone) =>
-    ['internal-elb', 'elb'].map((role) =>
-      subnet(`subnet-${zone}${role.length}`, zone, { [`kubernetes.io/role/${role}`]: '1' }),
+  subnets = [...'ab'].flatMap((zone, z) =>
+    ['internal-elb', 'elb'].map((role, r) =>
+      subnet(
+        `subnet-${zone}${role.length}`,
+        zone,
+        { [`kubernetes.io/role/${role}`]: '1' },
+        { CidrBlock: `10.0.${100 + 2 * r + z}.0/24` },
+      ),
     ),
   );
+  hasShield = true;
+  /** When new load balancers say that they were created. */
+  now = 0;
   writes = [];
   /** Runs before each write, and may throw. */
   beforeWrite = (_call, _input) => undefined;
@@ -108,6 +120,23 @@ export class StrictAws {
     return (rule?.Actions ?? listener.DefaultActions).map(text).join(' ');
   }
 
+  /** What a client gets from a network listener, such as `TLS shop/web:443 ip`, or `closed`. */
+  connect(transport, Port, client, balancer = this.balancers[0]) {
+    const listener = this.#listenersOf(balancer?.arn).find(
+      (each) => each.Port === Port && each.Protocol.replace('TLS', 'TCP').includes(transport),
+    );
+    const lets = ({ IpProtocol, FromPort, ToPort, IpRanges }) =>
+      IpProtocol === transport.toLowerCase() &&
+      FromPort <= Port &&
+      Port <= ToPort &&
+      isWithin(client, [IpRanges?.[0].CidrIp]);
+    const groups = balancer?.SecurityGroups.map((id) => this.#find(id)) ?? [];
+    if (!listener || (groups.length > 0 && !groups.some(({ grants }) => grants.values().some(lets))))
+      return 'closed';
+    const { tags, TargetType } = this.#find(takingTraffic(listener.DefaultActions)[0]);
+    return `${listener.Protocol} ${tags['service.k8s.aws/resource']} ${TargetType}`;
+  }
+
   #find(arn) {
     const all = [this.balancers, this.listeners, this.rules, this.groups, this.securityGroups].flat();
     return all.find((each) => each.arn === arn) ?? notFound(arn);
@@ -167,7 +196,11 @@ export class StrictAws {
       if (oidc && (Protocol !== 'HTTPS' || !oidc.ClientSecret === !oidc.UseExistingClientSecret))
         fail('BadAuthentication');
     for (const arn of forwards(actions)) {
-      this.#find(arn);
+      const group = this.#find(arn);
+      if (group.Protocol && !(GROUP_PROTOCOLS[Protocol] ?? [Protocol]).includes(group.Protocol))
+        fail('BadProtocol');
+      if (!Protocol.startsWith('HTTP') && group.Protocol !== this.#find(forwards(actions)[0]).Protocol)
+        fail('InvalidLoadBalancerActionException');
       if (this.balancers.some((each) => each.arn !== LoadBalancerArn && this.#usedBy(each.arn).has(arn)))
         fail('TargetGroupAssociationLimitException');
     }
@@ -199,15 +232,25 @@ export class StrictAws {
       DNSName: `${each.Name}.ELB.example`,
       State: { Code: each.state },
       CreatedTime: new Date(each.createdAt),
-      AvailabilityZones: each.Subnets.map((SubnetId) => ({ SubnetId })),
+      AvailabilityZones: each.SubnetMappings.map(({ SubnetId, ...address }) => ({
+        SubnetId,
+        LoadBalancerAddresses: [address],
+      })),
     }));
     return this.#page('LoadBalancers', shown, input);
   }
   CreateLoadBalancer(input) {
-    const fields = { ...input, VpcId: 'vpc-1', state: 'active', createdAt: this.#serial };
+    const fields = {
+      SecurityGroups: [],
+      ...input,
+      ...placement(input),
+      VpcId: 'vpc-1',
+      state: 'active',
+      createdAt: this.now + this.#serial,
+    };
     const { arn } =
       this.balancers.find(({ Name }) => Name === input.Name) ??
-      this.#add(this.balancers, 'arn:balancer/', fields);
+      this.#add(this.balancers, `arn:balancer/${input.Type === 'network' ? 'net' : 'app'}/`, fields);
     return { LoadBalancers: [{ LoadBalancerArn: arn }] };
   }
   DeleteLoadBalancer({ LoadBalancerArn }) {
@@ -218,12 +261,25 @@ export class StrictAws {
     for (const { arn } of this.#listenersOf(LoadBalancerArn)) this.DeleteListener({ ListenerArn: arn });
     this.balancers = this.balancers.filter(({ arn }) => arn !== LoadBalancerArn);
   }
-  SetSubnets = ({ LoadBalancerArn, ...fields }) => void Object.assign(this.#find(LoadBalancerArn), fields);
-  SetSecurityGroups = this.SetSubnets;
-  SetIpAddressType = this.SetSubnets;
+  SetIpAddressType = ({ LoadBalancerArn, ...fields }) =>
+    void Object.assign(this.#find(LoadBalancerArn), fields);
+  SetSubnets(input) {
+    for (const old of this.#find(input.LoadBalancerArn).SubnetMappings) {
+      const next = placement(input).SubnetMappings.find(({ SubnetId }) => SubnetId === old.SubnetId) ?? old;
+      if (next.AllocationId !== old.AllocationId || next.PrivateIPv4Address !== old.PrivateIPv4Address)
+        fail('AddressChanged');
+    }
+    this.SetIpAddressType({ ...input, ...placement(input) });
+  }
+  SetSecurityGroups(input) {
+    if (!input.SecurityGroups.length || !this.#find(input.LoadBalancerArn).SecurityGroups.length)
+      fail('GroupsAddedOrRemoved');
+    this.SetIpAddressType(input);
+  }
   DescribeLoadBalancerAttributes = ({ LoadBalancerArn, TargetGroupArn, ListenerArn }) => ({
     Attributes: asPairs({
       'some.default': 'on',
+      ...(TargetGroupArn && { 'proxy_protocol_v2.enabled': 'false' }),
       ...this.#find(LoadBalancerArn ?? TargetGroupArn ?? ListenerArn).attributes,
     }),
   });
@@ -252,6 +308,16 @@ export class StrictAws {
   AssociateWebACL = ({ ResourceArn, WebACLArn }) => void (this.#find(ResourceArn).webAcl = WebACLArn);
   DisassociateWebACL = this.AssociateWebACL;
 
+  DescribeProtection = ({ ResourceArn }) => ({
+    Protection: this.#find(ResourceArn).protection ?? fail('ResourceNotFoundException'),
+  });
+  CreateProtection({ Name, ResourceArn }) {
+    if (!this.hasShield) fail('ResourceNotFoundException', 'The subscription does not exist.');
+    if (this.#find(ResourceArn).protection) fail('ResourceAlreadyExistsException');
+    this.#find(ResourceArn).protection = { Id: ResourceArn, Name };
+  }
+  DeleteProtection = ({ ProtectionId }) => void delete this.#find(ProtectionId).protection;
+
   DescribeTags({ ResourceArns }) {
     if (ResourceArns.length > 20) fail('TooManyArns');
     return {
@@ -278,7 +344,7 @@ export class StrictAws {
   CreateListener(input) {
     if (this.#listenersOf(input.LoadBalancerArn).some(({ Port }) => Port === input.Port))
       fail('DuplicateListenerException');
-    if ((input.Protocol === 'HTTPS') !== !!input.Certificates?.[0].CertificateArn) fail('BadCertificate');
+    if (hasTls(input.Protocol) !== !!input.Certificates?.[0].CertificateArn) fail('BadCertificate');
     this.#checkCertificates(input.Certificates);
     this.#checkActions(input.DefaultActions, input);
     return {
@@ -287,8 +353,12 @@ export class StrictAws {
   }
   ModifyListener({ ListenerArn, ...fields }) {
     this.#checkCertificates(fields.Certificates);
-    this.#checkActions(fields.DefaultActions ?? [], this.#find(ListenerArn));
-    Object.assign(this.#find(ListenerArn), fields);
+    const listener = this.#find(ListenerArn);
+    const next = { ...listener, ...fields };
+    this.#checkActions(fields.Protocol ? next.DefaultActions : (fields.DefaultActions ?? []), next);
+    if (hasTls(fields.Protocol) && !(fields.Certificates && fields.SslPolicy)) fail('BadCertificate');
+    const plain = { Certificates: undefined, SslPolicy: undefined, AlpnPolicy: undefined, extras: [] };
+    Object.assign(listener, fields, !hasTls(next.Protocol) && plain);
   }
   DeleteListener({ ListenerArn }) {
     this.listeners = this.listeners.filter(({ arn }) => arn !== ListenerArn);
@@ -365,6 +435,9 @@ export class StrictAws {
     );
   }
   CreateTargetGroup(input) {
+    if (input.HealthCheckProtocol === 'TCP' && (input.Matcher || input.HealthCheckPath))
+      fail('BadHealthCheck');
+    if (input.ProtocolVersion && !input.Protocol.startsWith('HTTP')) fail('BadProtocolVersion');
     const { arn } =
       this.groups.find(({ Name }) => Name === input.Name) ??
       this.#add(this.groups, `arn:targetgroup/${input.Name}/`, { ...input, targets: [] });
@@ -474,16 +547,24 @@ export class StrictAws {
     for (const [key] of IpPermissions.flatMap(grantsIn))
       if (!this.#find(GroupId).grants.delete(key)) fail('InvalidPermission.NotFound');
   }
+  UpdateSecurityGroupRuleDescriptionsIngress(input) {
+    this.RevokeSecurityGroupIngress(input);
+    this.AuthorizeSecurityGroupIngress(input);
+  }
 }
 
-/** One for each source, under a key such as `80-80 0.0.0.0/0`. */
+/** One for each source, under a key such as `80-80 0.0.0.0/0` or `udp 53-53 ::/0`. */
 function grantsIn({ IpProtocol, FromPort, ToPort, ...sources }) {
   return Object.entries(sources).flatMap(([field, list]) =>
     list.map((source) => [
-      `${FromPort}-${ToPort} ${Object.values(source)[0]}`,
+      `${IpProtocol === 'tcp' ? '' : `${IpProtocol} `}${FromPort}-${ToPort} ${Object.values(source)[0]}`,
       { IpProtocol, FromPort, ToPort, [field]: [source] },
     ]),
   );
+}
+
+function placement({ Subnets, SubnetMappings = Subnets.map((SubnetId) => ({ SubnetId })) }) {
+  return { Subnets: SubnetMappings.map(({ SubnetId }) => SubnetId), SubnetMappings };
 }
 
 export function subnet(SubnetId, AvailabilityZone, tags = {}, more = {}) {

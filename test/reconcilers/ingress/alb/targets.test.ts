@@ -93,7 +93,16 @@ test('a gate stays closed until AWS calls its target healthy', async () => {
   aws.groups[0].targets[0].State = 'healthy';
   await world.restart();
   expect(gates()).toMatchObject([
-    { body: { status: { conditions: [{ type: 'target-health.elbv2.k8s.aws/web', status: 'True' }] } } },
+    {
+      body: {
+        status: {
+          conditions: [
+            { type: 'ContainersReady' },
+            { type: 'target-health.elbv2.k8s.aws/web', status: 'True' },
+          ],
+        },
+      },
+    },
   ]);
 });
 
@@ -314,7 +323,8 @@ test('a dry run logs the changes to security groups that a real run makes', asyn
       run: (steps) => runSteps(steps, aws.port, { effect }),
       isDryRun,
     };
-    for (const port of [80, 8080, 443]) await backendSg.open('sg-0', nodeGroup.GroupId, [port], access);
+    for (const port of [80, 8080, 443])
+      await backendSg.open({ source: 'sg-0', protocol: 'tcp' }, nodeGroup.GroupId, [port], access);
     return logged;
   };
   const logged = await stepsOf(true);

@@ -10,6 +10,7 @@ import {
   Event,
   Ingress,
   IngressClass,
+  keyOf,
   Namespace,
   Node,
   Pod,
@@ -37,14 +38,25 @@ const KINDS = {
 export function createWorld(section = {}) {
   const cluster = memoryCluster();
   const { api } = cluster;
+  // The API in memory takes no strategic patch. The only one here adds conditions to a pod.
+  const request = api.request.bind(api);
+  api.request = (sent) => {
+    if (sent.patchType !== 'strategic') return request(sent);
+    const conditions = [...(stored(Pod, sent.name).status?.conditions ?? []), ...sent.body.status.conditions];
+    return request({ ...sent, patchType: undefined, body: { status: { conditions } } });
+  };
   const aws = new StrictAws();
   let [activity, running] = [0, undefined];
-  const ingress = (name) => api.objects(Ingress).find(({ metadata }) => metadata.name === name);
+  const stored = (kind, name) => api.objects(kind).find(({ metadata }) => metadata.name === name);
+  const ingress = (name) => stored(Ingress, name);
+  const sameService = ({ kind, metadata }) =>
+    kind === 'Service' ? api.objects(Service).find((each) => keyOf(each) === keyOf({ metadata })) : undefined;
 
   const world = {
     aws,
     cluster,
     ingress,
+    service: (name) => stored(Service, name),
     /** All is promises and zero timers here, so a few quiet turns of the timers mean that nothing is left to do. */
     async settle() {
       for (let [quiet, seen] = [0, -1]; quiet < 4; await sleep(2))
@@ -72,7 +84,7 @@ export function createWorld(section = {}) {
     async apply(...objects) {
       aws.writes = [];
       for (const object of objects) {
-        const old = object.kind === 'Ingress' ? ingress(object.metadata.name) : undefined;
+        const old = object.kind === 'Ingress' ? ingress(object.metadata.name) : sameService(object);
         const own = Object.entries(old?.metadata.annotations ?? {}).filter(([name]) =>
           name.startsWith('kube-weir.dev/'),
         );
@@ -86,19 +98,21 @@ export function createWorld(section = {}) {
       await (running ? world.settle() : world.restart());
       return aws.writes;
     },
-    delete: (name) =>
-      world.apply({
-        ...ingress(name),
-        kind: 'Ingress',
-        metadata: { ...ingress(name).metadata, deletionTimestamp: 'now' },
-      }),
+    delete(name, kind = Ingress) {
+      const object = stored(kind, name);
+      return world.apply({
+        ...object,
+        kind: kind.kind,
+        metadata: { ...object.metadata, deletionTimestamp: 'now' },
+      });
+    },
     /** Lets an Ingress follow a change of its class or of a setting. */
     release(name) {
       const { metadata, spec } = ingress(name);
       const annotations = { ...metadata.annotations, 'kube-weir.dev/alb-release': 'true' };
       return world.apply({ kind: 'Ingress', metadata: { ...metadata, annotations }, spec });
     },
-    /** The Warnings about an Ingress, as one text. */
+    /** The Warnings about an object, as one text. */
     warnings: (name) =>
       api
         .objects(Event)

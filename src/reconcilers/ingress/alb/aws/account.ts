@@ -4,6 +4,7 @@ import type { Settings } from '../settings.ts';
 import { BackendSg } from './backend-sg.ts';
 import { finderFor, type ResourceFinder } from './finder.ts';
 import { ExpiringCache } from './expiring-cache.ts';
+import { Inventory } from './inventory.ts';
 import { queryWith, type Aws, type Query } from './api.ts';
 import { runSteps, type AwsAccess } from './steps.ts';
 
@@ -14,7 +15,9 @@ export interface Account {
   readonly backendSg: BackendSg;
   readonly finder: (query: Query) => ResourceFinder;
   readonly tags: ExpiringCache<Tags>;
-  readonly ranges: ExpiringCache<(string | undefined)[]>;
+  readonly inventory: Inventory;
+  /** The stack that is creating a load balancer of each name, which AWS may not list yet. */
+  readonly newNames: ExpiringCache<string>;
 }
 
 export function createAccount(aws: Aws, settings: Settings, clock: Clock): Account {
@@ -24,7 +27,8 @@ export function createAccount(aws: Aws, settings: Settings, clock: Clock): Accou
     backendSg: new BackendSg(settings),
     finder: finderFor(settings, clock),
     tags: new ExpiringCache(clock, 10),
-    ranges: new ExpiringCache(clock, 10),
+    newNames: new ExpiringCache(clock, 1),
+    inventory: new Inventory(clock),
   };
 }
 

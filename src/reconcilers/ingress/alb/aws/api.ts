@@ -4,7 +4,7 @@ import { of } from 'ix/asynciterable/of';
 import { expand } from 'ix/asynciterable/operators/expand';
 import { toArray } from 'ix/asynciterable/toarray';
 import type { Tags } from '../names.ts';
-import type { Commands } from './sdk.ts';
+import type { Commands } from './commands.ts';
 
 export type Call = keyof Commands;
 export type Input<C extends Call> = InstanceType<Commands[C]>['input'];

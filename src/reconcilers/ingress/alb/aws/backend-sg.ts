@@ -1,31 +1,25 @@
-import type { IpPermission, SecurityGroup } from '@aws-sdk/client-ec2';
-import { refTo } from '../model.ts';
-import { backendSgName, TAG } from '../names.ts';
+import type { SecurityGroup } from '@aws-sdk/client-ec2';
+import { refTo, type Permission } from '../model.ts';
+import { backendSgName, TAG, UPSTREAM_RULE } from '../names.ts';
 import type { Settings } from '../settings.ts';
 import { filters, toPairs, securityGroups, type Query } from './api.ts';
-import { step, type AwsAccess, type Step } from './steps.ts';
+import { permissionsIn, permissionSteps } from './permissions.ts';
+import { step, type AwsAccess } from './steps.ts';
 
 /** Upstream revokes unused rules that have its own description, so ours must have another. */
 const OUR_DESCRIPTION = 'kube-weir.dev/alb=shared';
-const UPSTREAM_DESCRIPTION = 'elbv2.k8s.aws/targetGroupBinding=shared';
 const SELF = refTo('backend-sg');
 
-interface PortGrant {
-  readonly from: number;
-  readonly to: number;
-  readonly description?: string;
-}
-
 /**
- * The security group that all a cluster's load balancers share, and the rules that let it reach targets. Groups
+ * The security group that all a cluster's load balancers share, and the rules that let it reach targets. Stacks
  * deploy concurrently, so its changes are serialised. Its rules only widen, and are deleted with its last user.
  */
 export class BackendSg {
   readonly #settings: Settings;
-  /** Groups that may be about to attach it, which AWS cannot show yet. */
+  /** Stacks that may be about to attach it, which AWS cannot show yet. */
   readonly #users = new Set<string>();
   /** The rule that a dry run would have left on each group, so that it logs the steps which a real run takes. */
-  readonly #dryRunGrants = new Map<string, PortGrant>();
+  readonly #dryRunGrants = new Map<string, Permission>();
   #lastChange: Promise<unknown> = Promise.resolve();
 
   constructor(settings: Settings) {
@@ -43,7 +37,7 @@ export class BackendSg {
     return (await securityGroups(query, filters(wanted)))[0]?.GroupId;
   }
 
-  /** `found` is trusted once the group is a user, because nothing deletes it from then on. */
+  /** `found` is trusted once the stack is a user, because nothing deletes it from then on. */
   async acquire(user: string, found: string | undefined, { query, run }: AwsAccess): Promise<string> {
     if (found && this.#users.has(user)) return found;
     const { clusterName, vpcId, defaultTags } = this.#settings;
@@ -68,7 +62,7 @@ export class BackendSg {
 
   /** Lets `source` reach these ports through a target's security group. */
   open(
-    source: string,
+    { source, protocol }: Pick<Permission, 'source' | 'protocol'>,
     GroupId: string,
     ports: readonly number[],
     { query, run, isDryRun }: AwsAccess,
@@ -76,31 +70,38 @@ export class BackendSg {
     return this.#serially(async () => {
       const [group = {}] = await securityGroups(query, { GroupIds: [GroupId] });
       if (!isDryRun) this.#dryRunGrants.clear();
-      const logged = this.#dryRunGrants.get(GroupId);
+      const logged = this.#dryRunGrants.get(`${GroupId} ${protocol}`);
       const grants = grantsTo(source, group).filter(
-        (each) => !logged || each.description !== OUR_DESCRIPTION,
+        (each) =>
+          [protocol, '-1'].includes(each.protocol) && (!logged || each.description !== OUR_DESCRIPTION),
       );
       if (logged) grants.push(logged);
-      const durable = grants.filter(({ description }) => description !== UPSTREAM_DESCRIPTION);
+      // Upstream's rules, and those of a binding, may be revoked at any time.
+      const durable = grants.filter(
+        ({ description }) =>
+          description !== UPSTREAM_RULE && !description?.startsWith('kube-weir.dev/bindings='),
+      );
       if (ports.every((port) => durable.some(({ from, to }) => from <= port && port <= to))) return;
 
       const ours = grants.filter(({ description }) => description === OUR_DESCRIPTION);
       const bounds = [...ports, ...ours.flatMap(({ from, to }) => [from, to])];
-      const wider = { from: Math.min(...bounds), to: Math.max(...bounds), description: OUR_DESCRIPTION };
+      const wider = {
+        source,
+        protocol,
+        from: Math.min(...bounds),
+        to: Math.max(...bounds),
+        description: OUR_DESCRIPTION,
+      };
       // AWS allows one rule for a port range. Widen ours by a port if it would be the same as upstream's.
       if (grants.some(({ from, to }) => from === wider.from && to === wider.to)) {
         if (wider.to < 65_535) wider.to++;
         else wider.from--;
       }
-      const input = { GroupId, IpPermissions: [permissionFor(source, wider)] };
-      if (isDryRun) this.#dryRunGrants.set(GroupId, wider);
+      if (isDryRun) this.#dryRunGrants.set(`${GroupId} ${protocol}`, wider);
+      const target = { id: GroupId };
       await run([
-        step(
-          'AuthorizeSecurityGroupIngress',
-          `${GroupId} ports ${wider.from}-${wider.to} from ${source}`,
-          input,
-        ),
-        ...revoke(source, GroupId, ours),
+        ...permissionSteps('authorize', target, [wider]),
+        ...permissionSteps('revoke', target, ours),
       ]);
     });
   }
@@ -124,12 +125,14 @@ export class BackendSg {
       const isInUse =
         balancers.some(({ SecurityGroups }) => SecurityGroups?.includes(id)) ||
         // The interfaces of a deleted load balancer linger for a while, and do not count.
-        interfaces.some(({ Description }) => !Description?.startsWith('ELB app/')) ||
+        interfaces.some(({ Description }) => !/^ELB (app|net)\//.test(Description ?? '')) ||
         groups
           .flatMap((group) => grantsTo(id, group))
-          .some(({ description }) => description !== OUR_DESCRIPTION && description !== UPSTREAM_DESCRIPTION);
+          .some(({ description }) => description !== OUR_DESCRIPTION && description !== UPSTREAM_RULE);
       if (isInUse) return;
-      const revocations = groups.flatMap((group) => revoke(id, group.GroupId ?? '', grantsTo(id, group)));
+      const revocations = groups.flatMap((group) =>
+        permissionSteps('revoke', { id: group.GroupId }, grantsTo(id, group)),
+      );
       await run([...revocations, step('DeleteSecurityGroup', id, { GroupId: id })]);
     });
   }
@@ -141,31 +144,6 @@ export class BackendSg {
   }
 }
 
-function grantsTo(source: string, { IpPermissions = [] }: SecurityGroup): PortGrant[] {
-  return IpPermissions.flatMap(({ IpProtocol, FromPort = 0, ToPort = 65_535, UserIdGroupPairs = [] }) => {
-    const range =
-      IpProtocol === 'tcp' || IpProtocol === '-1' ? { from: FromPort, to: ToPort } : { from: 0, to: 0 };
-    return UserIdGroupPairs.filter(({ GroupId }) => GroupId === source).map(({ Description }) => ({
-      ...range,
-      description: Description,
-    }));
-  });
-}
-
-function permissionFor(GroupId: string, { from, to, description }: PortGrant): IpPermission {
-  return {
-    IpProtocol: 'tcp',
-    FromPort: from,
-    ToPort: to,
-    UserIdGroupPairs: [{ GroupId, Description: description }],
-  };
-}
-
-function revoke(source: string, GroupId: string, grants: readonly PortGrant[]): Step[] {
-  return grants.map((grant) =>
-    step('RevokeSecurityGroupIngress', `${GroupId} ports ${grant.from}-${grant.to} from ${source}`, {
-      GroupId,
-      IpPermissions: [permissionFor(source, grant)],
-    }),
-  );
+function grantsTo(source: string, group: SecurityGroup): Permission[] {
+  return permissionsIn(group).filter((each) => each.source === source);
 }

@@ -27,13 +27,17 @@ interface Certificate {
 }
 
 export interface ResourceFinder extends AwsLookups {
-  discoverSubnets(model: Pick<Model, 'scheme' | 'addressType'>): Promise<string[]>;
+  discoverSubnets(model: Pick<Model, 'scheme' | 'addressType' | 'network'>): Promise<string[]>;
+  /** The IPv4 and IPv6 CIDRs of each subnet, by its id. */
+  subnetRanges(ids: readonly string[]): Promise<Map<string, string[]>>;
+  vpcRanges(id?: string): Promise<string[]>;
 }
 
 /** Looks up resources by name or by discovery. The caches are shared, and each run brings its own `query`. */
 export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (query: Query) => ResourceFinder {
   const issued = new ExpiringCache<Certificate[]>(clock, 1);
   const ids = new ExpiringCache<string>(clock, 1);
+  const ranges = new ExpiringCache<string[]>(clock, 10);
 
   return (query) => {
     const subnetsWith = (wanted: Parameters<typeof filters>[0]): Promise<Subnet[]> =>
@@ -97,7 +101,7 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
         );
         return onePerZone(found, clusterName, 'with the tags that its class names');
       },
-      discoverSubnets: async ({ scheme, addressType }) => {
+      discoverSubnets: async ({ scheme, addressType, network }) => {
         const role = scheme === 'internal' ? 'kubernetes.io/role/internal-elb' : 'kubernetes.io/role/elb';
         const all = await subnetsWith({});
         let found = all.filter(({ Tags }) => ['1', ''].includes(fromPairs(Tags)[role] ?? 'none'));
@@ -116,8 +120,22 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
           usable,
           clusterName,
           `for an ${scheme} ${addressType} load balancer: tag them ${role}=1`,
+          network ? 1 : 2,
         );
       },
+      subnetRanges: async (subnetIds) => {
+        const load = async (id: string): Promise<string[]> =>
+          (await subnetsWith({ 'subnet-id': id })).flatMap((each) => cidrsIn([each], each));
+        return new Map(
+          await Promise.all(subnetIds.map(async (id) => [id, await ranges.get(id, () => load(id))] as const)),
+        );
+      },
+      vpcRanges: (id = vpcId) =>
+        ranges.get(id, () =>
+          query('DescribeVpcs', { VpcIds: [id] }, ({ Vpcs }) =>
+            Vpcs?.flatMap((each) => cidrsIn(each.CidrBlockAssociationSet ?? [], each)),
+          ),
+        ),
       certificates: async (hosts) => {
         const all = hosts.length > 0 ? await issued.get('', () => listCertificates(query)) : [];
         const arns = hosts.flatMap((host) => {
@@ -137,6 +155,16 @@ export function finderFor({ vpcId, clusterName }: Settings, clock: Clock): (quer
 export function findTargetGroups(query: Query, reference: string): Promise<TargetGroup[]> {
   const input = reference.startsWith('arn:') ? { TargetGroupArns: [reference] } : { Names: [reference] };
   return query('DescribeTargetGroups', input, (page) => page.TargetGroups).catch(noneIfNotFound);
+}
+
+function cidrsIn(
+  ipv4: readonly { CidrBlock?: string }[],
+  { Ipv6CidrBlockAssociationSet: ipv6 = [] }: { Ipv6CidrBlockAssociationSet?: { Ipv6CidrBlock?: string }[] },
+): string[] {
+  return [
+    ...ipv4.flatMap((each) => each.CidrBlock ?? []),
+    ...ipv6.flatMap((each) => each.Ipv6CidrBlock ?? []),
+  ];
 }
 
 function noneIfNotFound(error: unknown): never[] {
@@ -173,7 +201,7 @@ function isPublic({ SubnetId }: Subnet, tables: readonly RouteTable[]): boolean 
   return table?.Routes?.some(({ GatewayId }) => GatewayId?.startsWith('igw-')) ?? false;
 }
 
-function onePerZone(subnets: readonly Subnet[], cluster: string, purpose: string): string[] {
+function onePerZone(subnets: readonly Subnet[], cluster: string, purpose: string, minZones = 2): string[] {
   const clustersOf = ({ Tags }: Subnet): string[] =>
     Object.keys(fromPairs(Tags)).filter((key) => key.startsWith(CLUSTER_TAG));
   const isOurs = (subnet: Subnet): boolean => clustersOf(subnet).includes(CLUSTER_TAG + cluster);
@@ -187,7 +215,10 @@ function onePerZone(subnets: readonly Subnet[], cluster: string, purpose: string
       (a, b) => Number(isOurs(a)) - Number(isOurs(b)) || ((a.SubnetId ?? '') < (b.SubnetId ?? '') ? 1 : -1),
     );
   const chosen = new Map(bestLast.map(({ AvailabilityZone, SubnetId = '' }) => [AvailabilityZone, SubnetId]));
-  if (chosen.size < 2)
-    throw new AwsInputError(`found no usable subnets in two zones ${purpose}`, ['scheme', 'ip-address-type']);
+  if (chosen.size < minZones)
+    throw new AwsInputError(`found no usable subnets ${minZones > 1 ? 'in two zones ' : ''}${purpose}`, [
+      'scheme',
+      'ip-address-type',
+    ]);
   return [...chosen.values()].sort();
 }

@@ -1,4 +1,3 @@
-import type * as ec2 from '@aws-sdk/client-ec2';
 import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { asError } from '../../../../streams/index.ts';
 import {
@@ -7,42 +6,57 @@ import {
   canonicalMutualAuth,
   canonicalTransforms,
 } from '../canonical.ts';
-import type {
-  ActualState,
-  ActualBalancer,
-  ActualListener,
-  ActualTargetGroup,
-  InboundRule,
-  Protocol,
+import {
+  hasTls,
+  isHttp,
+  type ActualState,
+  type ActualBalancer,
+  type ActualListener,
+  type ActualTargetGroup,
+  type NetworkOptions,
+  type Protocol,
 } from '../model.ts';
-import { BALANCER, FRONTEND_SG, isInStack, listenerName, TAG, type Stack, type Tags } from '../names.ts';
+import {
+  BALANCER,
+  FRONTEND_SG,
+  isInStack,
+  listenerName,
+  tagKeysOf,
+  type Stack,
+  type Tags,
+} from '../names.ts';
 import { chunks, filters, fromPairs, securityGroups, type Query } from './api.ts';
+import { PageSize, type Listing } from './inventory.ts';
+import { permissionsIn } from './permissions.ts';
 
-const PageSize = 400;
 const ARNS_PER_CALL = 20;
 
 interface StackOptions {
   readonly stack: Stack;
   readonly vpcId: string;
-  /** Tags by ARN, shared by all groups. AWS cannot list by tag, so this saves asking about everything each time. */
+  /** Tags by ARN, shared by all stacks. AWS cannot list by tag, so this saves asking about everything each time. */
   readonly knownTags: Map<string, Tags>;
 }
 
 /** These cost a call each, so they are read only if a manifest sets them. */
-export interface ObserveOptions extends StackOptions {
-  readonly wantsWebAcl: boolean;
+export interface OptionalReads {
+  readonly wantsWebAcl?: boolean;
+  readonly wantsShield?: boolean;
   /** Target groups by their resource tags, and listeners by their names. */
-  readonly wantsAttributesOf: ReadonlySet<string>;
+  readonly wantsAttributesOf?: ReadonlySet<string>;
 }
 
-/** What a group has in AWS. It is found by tags alone. */
-export async function observe(query: Query, options: ObserveOptions): Promise<ActualState> {
+type ObserveOptions = StackOptions & OptionalReads;
+
+/** What a stack has in AWS. It is found by tags alone. */
+export async function observe(query: Query, listing: Listing, options: ObserveOptions): Promise<ActualState> {
   const { stack, vpcId } = options;
-  const [allBalancers, allGroups, stackSgs] = await Promise.all([
-    query('DescribeLoadBalancers', { PageSize }, (page) => page.LoadBalancers),
-    query('DescribeTargetGroups', { PageSize }, (page) => page.TargetGroups),
-    securityGroups(query, filters({ 'vpc-id': vpcId, [`tag:${TAG.stack}`]: stack.group })),
-  ]);
+  const { balancers: allBalancers, targetGroups: allGroups } = listing;
+  const keys = tagKeysOf(stack);
+  const stackSgs = await securityGroups(
+    query,
+    filters({ 'vpc-id': vpcId, [`tag:${keys.stack}`]: stack.name }),
+  );
   const tags = await tagsInStack(
     query,
     [
@@ -53,7 +67,7 @@ export async function observe(query: Query, options: ObserveOptions): Promise<Ac
   );
   const tagsOn = (arn = ''): Tags => tags.get(arn) ?? {};
   const resourceIn = (found: Tags): string | undefined =>
-    isInStack(found, stack) ? found[TAG.resource] : undefined;
+    isInStack(found, stack) ? found[keys.resource] : undefined;
 
   const balancers = allBalancers.filter((each) => resourceIn(tagsOn(each.LoadBalancerArn)) === BALANCER);
   const isOurs = (arn: string): boolean =>
@@ -69,8 +83,8 @@ export async function observe(query: Query, options: ObserveOptions): Promise<Ac
   );
   const targetGroups = [];
   for (const each of groups) {
-    const group = targetGroupOf(each, tagsOn(each.TargetGroupArn));
-    const attributes = options.wantsAttributesOf.has(group.resource)
+    const group = targetGroupOf(each, tagsOn(each.TargetGroupArn), stack);
+    const attributes = options.wantsAttributesOf?.has(group.resource)
       ? await query('DescribeTargetGroupAttributes', { TargetGroupArn: group.arn }, (page) => page.Attributes)
       : [];
     targetGroups.push({ ...group, attributes: fromPairs(attributes) });
@@ -81,27 +95,28 @@ export async function observe(query: Query, options: ObserveOptions): Promise<Ac
     frontendSg: frontend && {
       id: frontend.GroupId ?? '',
       tags: fromPairs(frontend.Tags),
-      ...permissionsOf(frontend),
+      inboundRules: permissionsIn(frontend),
     },
     allBalancers: allBalancers.map(
-      ({ LoadBalancerArn = '', LoadBalancerName = '', DNSName = '', VpcId }) => ({
+      ({ LoadBalancerArn = '', LoadBalancerName = '', DNSName = '', VpcId = '', CreatedTime }) => ({
         arn: LoadBalancerArn,
         name: LoadBalancerName,
         hostname: DNSName.toLowerCase(),
+        createdAt: CreatedTime?.getTime() ?? 0,
         vpcId: VpcId,
       }),
     ),
   };
 }
 
-/** A group's target groups that a load balancer uses. It makes no call that it can do without. */
+/** A stack's target groups that a load balancer uses. It makes no call that it can do without. */
 export async function observeTargetGroups(query: Query, options: StackOptions): Promise<ActualTargetGroup[]> {
   const all = await query('DescribeTargetGroups', { PageSize }, (page) => page.TargetGroups);
   const resources = all.map(({ TargetGroupArn, VpcId }) => ({ arn: TargetGroupArn, VpcId }));
   const tags = await tagsInStack(query, resources, options);
   return all.flatMap((each) => {
     const found = tags.get(each.TargetGroupArn ?? '');
-    return found && each.LoadBalancerArns?.length ? [targetGroupOf(each, found)] : [];
+    return found && each.LoadBalancerArns?.length ? [targetGroupOf(each, found, options.stack)] : [];
   });
 }
 
@@ -140,12 +155,13 @@ async function balancerOf(
   options: ObserveOptions,
 ): Promise<ActualBalancer> {
   const { LoadBalancerArn = '', State, AvailabilityZones = [] } = balancer;
-  const [listeners, attributes, [webAcl]] = await Promise.all([
+  const [listeners, attributes, [webAcl], shieldProtection] = await Promise.all([
     query('DescribeListeners', { LoadBalancerArn, PageSize }, (page) => page.Listeners),
     query('DescribeLoadBalancerAttributes', { LoadBalancerArn }, (page) => page.Attributes),
     options.wantsWebAcl
       ? query('GetWebACLForResource', { ResourceArn: LoadBalancerArn }, ({ WebACL }) => [WebACL?.ARN ?? ''])
       : [],
+    options.wantsShield ? shieldProtectionOf(query, LoadBalancerArn) : undefined,
   ]);
   return {
     arn: LoadBalancerArn,
@@ -160,7 +176,43 @@ async function balancerOf(
     attributes: fromPairs(attributes),
     tags,
     webAcl,
+    shieldProtection,
+    network: balancer.Type === 'network' ? networkOptionsOf(balancer) : undefined,
     listeners: await Promise.all(listeners.map((listener) => listenerOf(query, listener, options))),
+  };
+}
+
+async function shieldProtectionOf(
+  query: Query,
+  ResourceArn: string,
+): Promise<ActualBalancer['shieldProtection']> {
+  try {
+    return (await query('DescribeProtection', { ResourceArn }, ({ Protection }) => [Protection]))[0];
+  } catch (error) {
+    // Shield says the same of an account that has no subscription.
+    if (asError(error).name.startsWith('ResourceNotFound')) return undefined;
+    throw error;
+  }
+}
+
+function networkOptionsOf(balancer: elb.LoadBalancer): NetworkOptions {
+  const mappings = balancer.AvailabilityZones?.map(
+    ({ SubnetId, LoadBalancerAddresses = [], SourceNatIpv6Prefixes }) => {
+      const first = (field: keyof elb.LoadBalancerAddress): string | undefined =>
+        LoadBalancerAddresses.find((each) => each[field])?.[field];
+      return {
+        SubnetId,
+        AllocationId: first('AllocationId'),
+        PrivateIPv4Address: balancer.Scheme === 'internal' ? first('PrivateIPv4Address') : undefined,
+        IPv6Address: first('IPv6Address'),
+        SourceNatIpv6Prefix: SourceNatIpv6Prefixes?.[0],
+      };
+    },
+  );
+  return {
+    mappings,
+    sourceNat: balancer.EnablePrefixForIpv6SourceNat ?? 'off',
+    privateLinkRules: balancer.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic === 'off' ? 'off' : 'on',
   };
 }
 
@@ -170,25 +222,29 @@ async function listenerOf(
   options: ObserveOptions,
 ): Promise<ActualListener> {
   const { ListenerArn = '', Port = 0, DefaultActions = [] } = listener;
-  const isSecure = listener.Protocol === 'HTTPS';
-  const wantsAttributes = options.wantsAttributesOf.has(
+  const isSecure = hasTls(listener.Protocol);
+  const wantsAttributes = options.wantsAttributesOf?.has(
     listenerName({ port: Port, protocol: listener.Protocol }),
   );
   const [allRules, certificates, attributes] = await Promise.all([
-    query('DescribeRules', { ListenerArn, PageSize }, (page) => page.Rules),
+    isHttp(listener.Protocol) ? query('DescribeRules', { ListenerArn, PageSize }, (page) => page.Rules) : [],
     isSecure
       ? query('DescribeListenerCertificates', { ListenerArn, PageSize }, (page) => page.Certificates)
       : [],
     wantsAttributes ? query('DescribeListenerAttributes', { ListenerArn }, (page) => page.Attributes) : [],
   ]);
   const rules = allRules.filter(({ IsDefault }) => !IsDefault);
-  const tags = await tagsOf(query, [ListenerArn, ...rules.map(({ RuleArn = '' }) => RuleArn)]);
+  // The tags record routes, which only HTTP has.
+  const tagged = isHttp(listener.Protocol) ? [ListenerArn, ...rules.map(({ RuleArn = '' }) => RuleArn)] : [];
+  const tags = await tagsOf(query, tagged);
   const first = isSecure ? (listener.Certificates?.slice(0, 1) ?? []) : [];
   return {
     arn: ListenerArn,
     port: Port,
     protocol: listener.Protocol as Protocol,
     sslPolicy: isSecure ? listener.SslPolicy : undefined,
+    alpnPolicy:
+      listener.Protocol === 'TLS' ? listener.AlpnPolicy?.find((each) => each !== 'None') : undefined,
     mutualAuth: canonicalMutualAuth(listener.MutualAuthentication),
     attributes: fromPairs(attributes),
     // The default may be listed again among the others.
@@ -210,52 +266,31 @@ async function listenerOf(
   };
 }
 
-function targetGroupOf(group: elb.TargetGroup, tags: Tags): ActualTargetGroup {
+function targetGroupOf(group: elb.TargetGroup, tags: Tags, stack: Stack): ActualTargetGroup {
   const { TargetGroupArn = '', ProtocolVersion = 'HTTP1', IpAddressType = 'ipv4', Matcher } = group;
+  const codes =
+    ProtocolVersion === 'GRPC' ? { GrpcCode: Matcher?.GrpcCode } : { HttpCode: Matcher?.HttpCode };
   return {
     arn: TargetGroupArn,
-    resource: tags[TAG.resource] ?? '',
+    resource: tags[tagKeysOf(stack).resource] ?? '',
     name: group.TargetGroupName ?? '',
     port: group.Port ?? 0,
     shape: {
       TargetType: group.TargetType as 'ip',
       Protocol: group.Protocol as Protocol,
-      ProtocolVersion,
+      ProtocolVersion: isHttp(group.Protocol) ? ProtocolVersion : undefined,
       IpAddressType,
     },
     health: {
       HealthCheckProtocol: group.HealthCheckProtocol as Protocol,
       HealthCheckPort: group.HealthCheckPort,
-      HealthCheckPath: group.HealthCheckPath,
       HealthCheckIntervalSeconds: group.HealthCheckIntervalSeconds,
       HealthCheckTimeoutSeconds: group.HealthCheckTimeoutSeconds,
       HealthyThresholdCount: group.HealthyThresholdCount,
       UnhealthyThresholdCount: group.UnhealthyThresholdCount,
-      Matcher: ProtocolVersion === 'GRPC' ? { GrpcCode: Matcher?.GrpcCode } : { HttpCode: Matcher?.HttpCode },
+      ...(group.HealthCheckProtocol !== 'TCP' && { HealthCheckPath: group.HealthCheckPath, Matcher: codes }),
     },
     attributes: {},
     tags,
   };
-}
-
-function permissionsOf({ IpPermissions = [] }: ec2.SecurityGroup): {
-  inboundRules: InboundRule[];
-  foreignPermissions: ec2.IpPermission[];
-} {
-  const isInboundRule = ({ IpProtocol, FromPort, ToPort }: ec2.IpPermission): boolean =>
-    IpProtocol === 'tcp' && FromPort === ToPort;
-  const inboundRules = IpPermissions.filter(isInboundRule).flatMap(
-    ({ FromPort = 0, IpRanges = [], Ipv6Ranges = [], PrefixListIds = [] }) =>
-      [
-        ...IpRanges.map((each) => each.CidrIp),
-        ...Ipv6Ranges.map((each) => each.CidrIpv6),
-        ...PrefixListIds.map((each) => each.PrefixListId),
-      ].map((source = '') => ({ port: FromPort, source })),
-  );
-  const foreignPermissions = IpPermissions.flatMap((permission) => {
-    const { IpProtocol, FromPort, ToPort, UserIdGroupPairs } = permission;
-    if (!isInboundRule(permission)) return [permission];
-    return UserIdGroupPairs?.length ? [{ IpProtocol, FromPort, ToPort, UserIdGroupPairs }] : [];
-  });
-  return { inboundRules, foreignPermissions };
 }

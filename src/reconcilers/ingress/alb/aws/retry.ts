@@ -4,7 +4,7 @@ import type { Aws } from './api.ts';
 
 /** AWS does not find a resource. Names in manifests are looked up before any write, so this is one of our own. */
 const LAG =
-  /^((LoadBalancer|Listener|Rule|TargetGroup)NotFound|InvalidSecurityGroup|InvalidGroup(Id)?\.NotFound|WAFUnavailableEntity)/;
+  /^((LoadBalancer|Listener|Rule|TargetGroup)NotFound|InvalidSecurityGroup|InvalidGroup(Id)?\.NotFound|WAFUnavailableEntity|InvalidResourceException)/;
 const THROTTLED = /^(Throttl|RequestLimitExceeded|TooManyRequests)/;
 const IN_USE = /^(ResourceInUse|DependencyViolation)/;
 /** The plan rested on a read that lacked a recent write. */

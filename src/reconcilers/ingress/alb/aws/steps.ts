@@ -31,7 +31,7 @@ export function step<C extends Call>(
 
 /** These say that the request is at fault, so the same one would fail again. */
 const REJECTION =
-  /^(Validation|Invalid(Configuration|LoadBalancerAction|Subnet|Scheme|ParameterValue|PrefixList)|TooMany(?!Requests)|Incompatible|UnsupportedProtocol|RulesPerSecurityGroup|DuplicateTagKeys|WAF(Nonexistent|InvalidParameter)|(Certificate|SSLPolicy|Subnet|TrustStore)NotFound|TrustStoreNotReady|TargetGroupAssociationLimit)/;
+  /^(Validation|Invalid(Configuration|LoadBalancerAction|Subnet|Scheme|ParameterValue|PrefixList)|TooMany(?!Requests)|Incompatible|UnsupportedProtocol|RulesPerSecurityGroup|DuplicateTagKeys|WAF(Nonexistent|InvalidParameter)|(Certificate|SSLPolicy|ALPNPolicy|AllocationId|Subnet|TrustStore|Resource)NotFound|LimitsExceeded|AvailabilityZoneNotSupported|TrustStoreNotReady|TargetGroupAssociationLimit)/;
 
 function failureOf({ call, what, subjects, input }: Step, cause: Error): Error {
   let message = `AWS did not ${call} ${what}: ${cause.name}: ${cause.message}`;

@@ -1,8 +1,15 @@
-import type { IpPermission } from '@aws-sdk/client-ec2';
 import { toPairs } from '../aws/api.ts';
+import { permissionKey, permissionSteps, portsOf } from '../aws/permissions.ts';
 import { step, type Step } from '../aws/steps.ts';
-import { EVERYWHERE, refTo, type ActualFrontendSg, type Model, type InboundRule } from '../model.ts';
-import { FRONTEND_SG, stackName, stackTags, type Stack } from '../names.ts';
+import {
+  EVERYWHERE,
+  permissionsFor,
+  refTo,
+  type ActualFrontendSg,
+  type Model,
+  type Permission,
+} from '../model.ts';
+import { FRONTEND_SG, frontendSgName, stackTags, type Stack } from '../names.ts';
 import { tagSteps } from './tags.ts';
 
 /**
@@ -14,56 +21,46 @@ export function frontendSgChanges(
   found: ActualFrontendSg | undefined,
   { stack, vpcId }: { stack: Stack; vpcId: string },
 ): { id: string; before: Step[]; after: Step[] } {
-  const GroupId = found?.id ?? refTo(FRONTEND_SG);
-  const name = stackName(stack);
+  const id = found?.id ?? refTo(FRONTEND_SG);
+  const name = frontendSgName(stack);
   const tags = { ...model.tags, ...stackTags(stack, FRONTEND_SG) };
   const input = { GroupName: name, VpcId: vpcId, Description: 'Lets clients reach a load balancer' };
   const TagSpecifications = [{ ResourceType: 'security-group' as const, Tags: toPairs(tags) }];
   const subjects = Object.keys(model.tags).map((key) => `tags ${key}`);
   const before = found
-    ? tagSteps(GroupId, name, found.tags, tags)
-    : [step('CreateSecurityGroup', name, { ...input, TagSpecifications }, { creates: GroupId, subjects })];
+    ? tagSteps(id, name, found.tags, tags)
+    : [step('CreateSecurityGroup', name, { ...input, TagSpecifications }, { creates: id, subjects })];
   const after: Step[] = [];
-  if (found?.foreignPermissions.length)
-    before.push(
-      step('RevokeSecurityGroupIngress', `${name} of what no Ingress asks for`, {
-        GroupId,
-        IpPermissions: [...found.foreignPermissions],
-      }),
-    );
 
-  const present = found?.inboundRules ?? [];
-  for (const port of new Set([...model.inboundRules, ...present].map(({ port }) => port))) {
-    const on = (inboundRules: readonly InboundRule[]): Set<string> =>
-      new Set(inboundRules.filter((each) => each.port === port).map(({ source }) => source));
-    const [wanted, had] = [on(model.inboundRules), on(present)];
-    const isClosing = !model.listeners.some((listener) => listener.port === port);
-    const isOpeningUp = had.size > 0 && EVERYWHERE.some((source) => wanted.has(source));
-    for (const [call, sources] of [
-      ['AuthorizeSecurityGroupIngress', [...wanted.difference(had)]],
-      ['RevokeSecurityGroupIngress', [...had.difference(wanted)]],
-    ] as const) {
-      if (sources.length === 0) continue;
-      const what = `${name} port ${port} from ${sources.join(', ')}`;
-      const input = { GroupId, IpPermissions: [permissionFor(port, sources)] };
-      const subjects = [`inbound-cidrs ${port}`];
-      (isClosing || isOpeningUp ? after : before).push(step(call, what, input, { subjects }));
-    }
+  const [wantedOn, presentOn] = [
+    Map.groupBy(model.inboundRules, portsOf),
+    Map.groupBy(found?.inboundRules ?? [], portsOf),
+  ];
+  const listening = new Set(model.listeners.flatMap((each) => permissionsFor(each, [''])).map(portsOf));
+  for (const ports of new Set([...wantedOn.keys(), ...presentOn.keys()])) {
+    const [wanted, present] = [wantedOn.get(ports) ?? [], presentOn.get(ports) ?? []];
+    // A rule for several ports may cover one that is being narrowed, so it does not wait.
+    const isClosing = !listening.has(ports) && present.some(({ from, to }) => from === to);
+    const isOpeningUp = present.length > 0 && wanted.some(({ source }) => EVERYWHERE.includes(source));
+    (isClosing || isOpeningUp ? after : before).push(...inboundSteps({ id, name }, present, wanted));
   }
-  return { id: GroupId, before, after };
+  return { id, before, after };
 }
 
-function permissionFor(port: number, sources: readonly string[]): IpPermission {
-  const matching = <T>(form: RegExp, wrap: (source: string) => T): T[] | undefined =>
-    sources.some((source) => form.test(source))
-      ? sources.filter((source) => form.test(source)).map(wrap)
-      : undefined;
-  return {
-    IpProtocol: 'tcp',
-    FromPort: port,
-    ToPort: port,
-    IpRanges: matching(/^[\d.]+\//, (CidrIp) => ({ CidrIp })),
-    Ipv6Ranges: matching(/:/, (CidrIpv6) => ({ CidrIpv6 })),
-    PrefixListIds: matching(/^pl-/, (PrefixListId) => ({ PrefixListId })),
-  };
+/** Turns some rules of a security group into others. It adds before it revokes. */
+export function inboundSteps(
+  group: { id: string; name: string },
+  present: readonly Permission[],
+  wanted: readonly Permission[],
+): Step[] {
+  const subjects = [...new Set(wanted.map(({ from }) => `inbound-cidrs ${from}`))];
+  return [
+    ...permissionSteps('authorize', group, without(wanted, present), subjects),
+    ...permissionSteps('revoke', group, without(present, wanted), subjects),
+  ];
+}
+
+function without(permissions: readonly Permission[], others: readonly Permission[]): Permission[] {
+  const seen = new Set(others.map(permissionKey));
+  return permissions.filter((each) => !seen.has(permissionKey(each)) && seen.add(permissionKey(each)));
 }

@@ -1,6 +1,6 @@
 import { sameData } from '../../../../streams/index.ts';
 import type { Step } from '../aws/steps.ts';
-import type { Action, Handler } from '../model.ts';
+import { routeOf, type Action, type Handler } from '../model.ts';
 import { TAG, type Tags } from '../names.ts';
 import { HANDLER_TAGS, tagSteps } from './tags.ts';
 
@@ -19,10 +19,6 @@ export function actionsOf({ actions, clientSecret: ClientSecret }: Handler): Act
 
 export function handlerTags({ tags }: Pick<Handler, 'tags'>): Tags {
   return Object.fromEntries(Object.entries(tags).filter(([key]) => HANDLER_TAGS.includes(key)));
-}
-
-export function routeOf({ tags }: Handler): string[] {
-  return tags[TAG.route] ? [tags[TAG.route] ?? ''] : [];
 }
 
 /**

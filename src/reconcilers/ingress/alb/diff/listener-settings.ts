@@ -16,6 +16,11 @@ export function settingSteps(old: ActualListener, wanted: Listener): { before: S
       step('ModifyListener', `on port ${port} to ${SslPolicy}`, { ListenerArn, SslPolicy }, { subjects }),
     );
   }
+  if (old.alpnPolicy !== wanted.alpnPolicy) {
+    const { alpnPolicy = 'None' } = wanted;
+    const input = { ListenerArn, AlpnPolicy: [alpnPolicy] };
+    before.push(step('ModifyListener', `on port ${port} to ALPN ${alpnPolicy}`, input, { subjects: [] }));
+  }
   if (!sameData(old.mutualAuth, mutualAuth)) {
     const MutualAuthentication = mutualAuth ?? { Mode: 'off' };
     const what = `on port ${port} to mutual authentication ${MutualAuthentication.Mode}`;

@@ -1,11 +1,14 @@
-import { toPairs } from '../aws/api.ts';
+import { toPairs, type Input } from '../aws/api.ts';
 import { step, type Step } from '../aws/steps.ts';
 import {
   countRules,
   forwardsOf,
   handlersOf,
+  hasTls,
+  isHttp,
   NOT_FOUND,
   refTo,
+  routeOf,
   UNAVAILABLE,
   type Handler,
   type Limits,
@@ -14,7 +17,7 @@ import {
 } from '../model.ts';
 import { stackTags, TAG, type Stack } from '../names.ts';
 import { certificateSteps, peakOfCertificates } from './certificates.ts';
-import { actionsOf, sameHandler, handlerTags, routeOf, withTags } from './handler.ts';
+import { actionsOf, sameHandler, handlerTags, withTags } from './handler.ts';
 import { settingSteps } from './listener-settings.ts';
 import {
   upsertRules,
@@ -44,10 +47,13 @@ export function listenerSteps(
   const changes = wanted
     .toSorted((a, b) => b.protocol.length - a.protocol.length)
     .map((listener) => {
-      const match = found.find(
-        ({ port, protocol }) => port === listener.port && protocol === listener.protocol,
-      );
-      const { create, old } = match ? { create: [], old: match } : newListener(listener, inputs);
+      const match = found.find(({ port }) => port === listener.port);
+      const { create, old } =
+        match?.protocol === listener.protocol
+          ? { create: [], old: match }
+          : match && !isHttp(match.protocol)
+            ? changeProtocol(match, listener)
+            : newListener(listener, inputs);
       return {
         listener,
         create,
@@ -56,7 +62,7 @@ export function listenerSteps(
         pairing: pairRules(old, listener.rules),
       };
     });
-  const obsolete = found.filter((listener) => !changes.some(({ old }) => old === listener));
+  const obsolete = found.filter((listener) => !changes.some(({ old }) => old.arn === listener.arn));
 
   const excess = (): number =>
     countRules(wanted) + changes.flatMap(({ pairing }) => unpaired(pairing)).length - limits.rules;
@@ -96,16 +102,13 @@ function newListener(
   listener: Listener,
   { stack, balancerArn }: ListenerInputs,
 ): { create: Step[]; old: ActualListener } {
-  const { port, protocol, sslPolicy, certificates, rules } = listener;
+  const { port, certificates, rules } = listener;
   const arn = refTo(`listener ${port}`);
   const first: Handler = rules.length > 0 ? { actions: [NOT_FOUND], tags: {} } : listener;
   const input = {
     LoadBalancerArn: balancerArn,
     Port: port,
-    Protocol: protocol,
-    SslPolicy: sslPolicy,
-    MutualAuthentication: listener.mutualAuth,
-    Certificates: protocol === 'HTTPS' ? [{ CertificateArn: certificates[0] }] : undefined,
+    ...protocolInput(listener),
     DefaultActions: actionsOf(first),
     Tags: toPairs({ ...stackTags(stack, String(port)), ...handlerTags(first) }),
   };
@@ -118,6 +121,34 @@ function newListener(
   return {
     create: [step('CreateListener', `on port ${port}`, input, { creates: arn, subjects })],
     old: { ...listener, ...first, arn, attributes: {}, rules: [], certificates: certificates.slice(0, 1) },
+  };
+}
+
+/** A network listener has no rules, so one call changes it. If AWS rejects that, the old one goes on serving. */
+function changeProtocol(found: ActualListener, listener: Listener): { create: Step[]; old: ActualListener } {
+  const { port, protocol, certificates } = listener;
+  const input = { ListenerArn: found.arn, ...protocolInput(listener), DefaultActions: actionsOf(listener) };
+  return {
+    create: [
+      step('ModifyListener', `on port ${port} to ${protocol}`, input, { subjects: certificates.slice(0, 1) }),
+    ],
+    old: { ...listener, arn: found.arn, attributes: {}, rules: [], certificates: certificates.slice(0, 1) },
+  };
+}
+
+function protocolInput({
+  protocol,
+  sslPolicy,
+  alpnPolicy,
+  mutualAuth,
+  certificates,
+}: Listener): Omit<Input<'ModifyListener'>, 'ListenerArn'> {
+  return {
+    Protocol: protocol,
+    SslPolicy: sslPolicy,
+    AlpnPolicy: alpnPolicy ? [alpnPolicy] : undefined,
+    MutualAuthentication: mutualAuth,
+    Certificates: hasTls(protocol) ? [{ CertificateArn: certificates[0] }] : undefined,
   };
 }
 

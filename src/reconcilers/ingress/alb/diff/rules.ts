@@ -2,9 +2,9 @@ import { toPairs } from '../aws/api.ts';
 import { step, type Step } from '../aws/steps.ts';
 import { hostsOf, matchKey, pathPatternsOf } from '../canonical.ts';
 import { mayOverlap } from '../matching.ts';
-import { refTo, type ActualListener, type ActualRule, type Rule } from '../model.ts';
+import { refTo, routeOf, type ActualListener, type ActualRule, type Rule } from '../model.ts';
 import { stackTags, type Stack } from '../names.ts';
-import { actionsOf, sameHandler, handlerTags, routeOf, withTags } from './handler.ts';
+import { actionsOf, sameHandler, handlerTags, withTags } from './handler.ts';
 
 const MAX_PRIORITY = 50_000;
 const MAX_GAP = 100;

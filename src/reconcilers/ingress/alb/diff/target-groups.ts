@@ -17,6 +17,9 @@ import {
 import { nextName, stackTags, type Stack } from '../names.ts';
 import { missingEntries, tagSteps } from './tags.ts';
 
+/** What a new target group is known to start with, of the attributes that every Service sets. */
+const INITIAL_ATTRIBUTES = { 'proxy_protocol_v2.enabled': 'false' };
+
 export interface TargetGroupChanges {
   readonly steps: Step[];
   /** Each wanted one under the name that it has in AWS, with its ARN or a reference to it. */
@@ -56,7 +59,7 @@ export function targetGroupChanges(
         steps.push(step('ModifyTargetGroup', what, { TargetGroupArn, ...health }, { subjects }));
       steps.push(...tagSteps(old.arn, what, old.tags, tags, subjects));
     }
-    const Attributes = toPairs(missingEntries(group.attributes, old?.attributes ?? {}));
+    const Attributes = toPairs(missingEntries(group.attributes, old?.attributes ?? INITIAL_ATTRIBUTES));
     if (Attributes.length > 0)
       steps.push(step('ModifyTargetGroupAttributes', what, { TargetGroupArn, Attributes }, { subjects }));
     return { ...group, name, arn: TargetGroupArn };

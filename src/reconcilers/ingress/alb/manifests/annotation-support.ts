@@ -11,9 +11,8 @@ const IMPLEMENTED = new Set(
   backend-protocol backend-protocol-version target-group-attributes target-node-labels healthcheck-path
   success-codes healthcheck-port healthcheck-protocol healthcheck-interval-seconds healthcheck-timeout-seconds
   healthy-threshold-count unhealthy-threshold-count auth-type auth-idp-oidc auth-idp-cognito auth-scope
-  auth-session-cookie auth-session-timeout auth-on-unauthenticated-request jwt-validation mutual-authentication`.split(
-    /\s+/,
-  ),
+  auth-session-cookie auth-session-timeout auth-on-unauthenticated-request jwt-validation mutual-authentication
+  shield-advanced-protection`.split(/\s+/),
 );
 
 /** Annotations that restrict access. Matched by prefix and in any letter case, so that a misspelt one is refused. */

@@ -1,4 +1,3 @@
-import ipaddr from 'ipaddr.js';
 import * as z from 'zod';
 import { InputError, textValue, type Ingress } from '../../../../streams/index.ts';
 import type { Protocol } from '../model.ts';
@@ -6,16 +5,23 @@ import type { Tags } from '../names.ts';
 import { ADDRESS_TYPES, SCHEMES } from '../settings.ts';
 import { json, portNumber, PREFIX, type AlbAnnotations } from './annotations.ts';
 import { asMap, type Params } from './params.ts';
-import { listenerAttributeOptions, mutualAuthOptions } from './listener-options.ts';
+import { listenerAttributeOptions, mutualAuthOptions, type Ports } from './listener-options.ts';
 import type { AwsLookups } from './lookups.ts';
+import {
+  arns,
+  attributes,
+  balancerNameSchema,
+  cidrs,
+  names,
+  prefixLists,
+  problemWithTags,
+} from './values.ts';
 
 /**
  * The options of the load balancer that a group shares. Members that set the same option must agree. An option is
  * named after its annotation, followed by the port or key if it has one: `scheme`, `ssl-policy 443`, `tags team`.
  */
 export type BalancerOptions = ReadonlyMap<string, string>;
-
-export type Ports = ReadonlyMap<number, Protocol>;
 
 export interface BalancerRequest {
   readonly options: BalancerOptions;
@@ -25,22 +31,6 @@ export interface BalancerRequest {
   readonly errors: readonly InputError[];
 }
 
-/** In the form that AWS stores, without host bits. */
-export const cidr = z
-  .string()
-  .trim()
-  .pipe(z.union([z.cidrv4(), z.cidrv6()], 'is not a CIDR'))
-  .transform((text) => {
-    const network = (text.includes(':') ? ipaddr.IPv6 : ipaddr.IPv4).networkAddressFromCIDR(text);
-    return `${network.toString()}/${text.split('/')[1]}`;
-  });
-
-const listOf = (item: z.ZodType<string, string>): z.ZodType<string[], string> =>
-  textValue.list(z.array(item).min(1).max(200));
-const names = listOf(z.string());
-const cidrs = listOf(cidr);
-const prefixLists = listOf(z.string().regex(/^pl-[0-9a-f]+$/, 'is not the id of a prefix list'));
-const arns = listOf(z.string().startsWith('arn:'));
 const port = z.union([z.number().transform(String), z.string()]).pipe(portNumber);
 const listenPorts = json(
   z
@@ -52,13 +42,9 @@ const listenPorts = json(
 const SCALAR_OPTIONS: Record<string, z.ZodType<unknown, string>> = {
   scheme: textValue.choice(SCHEMES),
   'ip-address-type': textValue.choice(ADDRESS_TYPES),
-  'load-balancer-name': z
-    .string()
-    .regex(
-      /^(?!internal-)[a-z0-9]([-a-z0-9]{0,30}[a-z0-9])?$/i,
-      'must be at most 32 letters, digits and inner hyphens, and not start with internal-',
-    ),
+  'load-balancer-name': balancerNameSchema,
   'manage-backend-security-group-rules': textValue.boolean,
+  'shield-advanced-protection': textValue.boolean,
   'ssl-redirect': portNumber,
   'wafv2-acl-arn': z.union(
     [textValue.choice(['none']), z.string().startsWith('arn:')],
@@ -108,7 +94,7 @@ export async function balancerRequestOf(
   const maps = {
     tags: () => tagsOf([annotations], params),
     'load-balancer-attributes': () => ({
-      ...annotations.get('load-balancer-attributes', textValue.pairs),
+      ...annotations.get('load-balancer-attributes', attributes),
       ...asMap(params.loadBalancerAttributes),
     }),
   };
@@ -158,17 +144,11 @@ function hostsOf({ spec }: Ingress): string[] {
   return [...new Set([...inRules, ...(spec?.tls?.flatMap(({ hosts }) => hosts ?? []) ?? [])])];
 }
 
-const MAX_TAGS = 40;
-
 /** Later layers win for each key, and the class wins over all. */
 export function tagsOf(layers: readonly AlbAnnotations[], params: Params): Tags {
   const entries = layers.flatMap((layer) => Object.entries(layer.get('tags', textValue.pairs) ?? {}));
   const tags = { ...Object.fromEntries(entries), ...asMap(params.tags) };
-  const reserved = Object.keys(tags).find((key) =>
-    /^(aws:|(elbv2|ingress)\.k8s\.aws\/|kube-weir\.dev\/)/i.test(key),
-  );
-  if (reserved) throw new InputError(`${PREFIX}tags: the key ${reserved} is reserved`);
-  if (Object.keys(tags).length > MAX_TAGS)
-    throw new InputError(`${PREFIX}tags: may hold at most ${MAX_TAGS} tags`);
+  const problem = problemWithTags(tags);
+  if (problem) throw new InputError(`${PREFIX}tags: ${problem}`);
   return tags;
 }

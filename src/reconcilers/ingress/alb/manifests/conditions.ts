@@ -4,7 +4,7 @@ import type { IngressPath } from '../../groups/index.ts';
 import { canonicalConditions, hostsOf, pathPatternsOf, type Patterns } from '../canonical.ts';
 import type { Condition } from '../model.ts';
 import { json, type AlbAnnotations } from './annotations.ts';
-import { cidr } from './balancer-options.ts';
+import { cidr } from './values.ts';
 
 const MAX_VALUE_LENGTH = 128;
 const texts = z.array(z.string().min(1)).min(1);

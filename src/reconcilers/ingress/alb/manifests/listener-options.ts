@@ -1,13 +1,16 @@
 import * as z from 'zod';
 import { InputError, parse, textValue } from '../../../../streams/index.ts';
 import { canonicalMutualAuth } from '../canonical.ts';
+import type { Protocol } from '../model.ts';
 import { listenerName } from '../names.ts';
 import { json, type AlbAnnotations } from './annotations.ts';
-import type { BalancerOptions, Ports } from './balancer-options.ts';
 import type { AwsLookups } from './lookups.ts';
 import { asMap, type Params } from './params.ts';
+import { attributes as attributesSchema } from './values.ts';
 
 type Option = readonly [name: string, value: string];
+
+export type Ports = ReadonlyMap<number, Protocol>;
 
 /** The one name that upstream reads with capitals. */
 export const LISTENER_ATTRIBUTES = /^listener-attributes\.(HTTPS?-[1-9]\d*)$/;
@@ -71,7 +74,7 @@ export function listenerAttributeOptions(
   const annotated = [...annotations].flatMap(([name, text]) => {
     const listener = LISTENER_ATTRIBUTES.exec(name)?.[1];
     try {
-      return listener ? optionsOf(listener, parse(textValue.pairs, text)) : [];
+      return listener ? optionsOf(listener, parse(attributesSchema, text)) : [];
     } catch (error) {
       throw error instanceof InputError ? annotations.invalid(name, error.message) : error;
     }
@@ -83,7 +86,7 @@ export function listenerAttributeOptions(
   return [...annotated, ...fromClass];
 }
 
-export function listenersWithAttributes(options: BalancerOptions): string[] {
+export function listenersWithAttributes(options: ReadonlyMap<string, string>): string[] {
   return [
     ...new Set(options.keys().flatMap((name) => /^listener-attributes (\S+)/.exec(name)?.slice(1) ?? [])),
   ];

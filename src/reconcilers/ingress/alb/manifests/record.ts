@@ -1,7 +1,7 @@
 // An edit of an Ingress may move it or replace its load balancer, and an edit of a class or a setting may not.
 // To tell them apart, each Ingress carries a record of what it said when it was last accepted.
 import * as z from 'zod';
-import { parseStored, withMetadata, type Ingress } from '../../../../streams/index.ts';
+import { parseStored, withMetadata, type Ingress, type Service } from '../../../../streams/index.ts';
 import { annotationsOf } from './annotations.ts';
 
 export const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
@@ -44,6 +44,6 @@ export function withRecord(ingress: Ingress, fields: Fields | undefined): Ingres
   });
 }
 
-export function publishedHostname({ status }: Ingress): string | undefined {
+export function publishedHostname({ status }: Ingress | Service): string | undefined {
   return status?.loadBalancer?.ingress?.[0]?.hostname;
 }

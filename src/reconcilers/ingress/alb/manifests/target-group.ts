@@ -3,10 +3,11 @@ import { findServicePort } from '../../groups/index.ts';
 import type { HealthCheck, TargetGroup, TargetGroupShape } from '../model.ts';
 import { targetGroupName, withKeyDigests, type Stack } from '../names.ts';
 import { TARGET_TYPES, type Settings } from '../settings.ts';
-import { AlbAnnotations, annotationsOf, portNumber } from './annotations.ts';
+import { AlbAnnotations, annotationsOf, portNumber, type ExactAnnotations } from './annotations.ts';
 import { tagsOf } from './balancer-options.ts';
 import type { Params } from './params.ts';
 import type { ServiceView } from './lookups.ts';
+import { attributes, health } from './values.ts';
 
 /** A Service and its port, as the Ingress wrote them. */
 export interface Backend {
@@ -24,11 +25,7 @@ export interface TargetGroupContext {
 const targetType = textValue.choice(TARGET_TYPES);
 const protocol = textValue.choice(['HTTP', 'HTTPS']);
 const protocolVersion = textValue.choice(['HTTP1', 'HTTP2', 'GRPC']);
-const [interval, timeout, threshold] = [
-  textValue.integer(5, 300),
-  textValue.integer(2, 120),
-  textValue.integer(2, 10),
-];
+const { interval, timeout, threshold } = health;
 
 /** Parses the Service and port out of a target group's resource tag, if that belongs to this Ingress. */
 export function backendIn(resource: string, ingress: Ingress): Backend | undefined {
@@ -43,15 +40,12 @@ export function targetGroupOf(
   service: ServiceView,
 ): TargetGroup {
   const layers = [annotationsOf(ingress), new AlbAnnotations(service.annotations)];
-  const annotations = new AlbAnnotations(
-    ...layers,
-    params.targetType ? [['target-type', params.targetType]] : [],
-  );
+  const annotations = new AlbAnnotations(...layers);
   const servicePort = findServicePort(service, backend.port);
   if (!servicePort) throw new InputError(`Service ${backend.service} has no TCP port ${backend.port}`);
 
-  const shape: TargetGroupShape = {
-    TargetType: annotations.get('target-type', targetType) ?? settings.defaultTargetType,
+  const shape: Required<TargetGroupShape> = {
+    TargetType: targetTypeOf({ ingress, params, settings }, service),
     Protocol: annotations.get('backend-protocol', protocol) ?? 'HTTP',
     ProtocolVersion: annotations.get('backend-protocol-version', protocolVersion) ?? 'HTTP1',
     IpAddressType: service.spec.ipFamilies?.includes('IPv6') ? 'ipv6' : 'ipv4',
@@ -66,7 +60,7 @@ export function targetGroupOf(
   annotations.get('target-node-labels', textValue.pairs);
 
   const { namespace = '', name } = ingress.metadata;
-  const identity = [stack.cluster, stack.group, namespace, name, service.uid, backend.port, port];
+  const identity = [stack.cluster, stack.name, namespace, name, service.uid, backend.port, port];
   return {
     resource: `${keyOf(ingress)}-${backend.service}:${backend.port}`,
     name: targetGroupName(namespace, backend.service, [
@@ -78,9 +72,21 @@ export function targetGroupOf(
     port,
     shape,
     health: healthCheckOf(annotations, shape, service),
-    attributes: annotations.get('target-group-attributes', textValue.pairs) ?? {},
+    attributes: annotations.get('target-group-attributes', attributes) ?? {},
     tags: withKeyDigests({ ...tagsOf(layers, params), ...settings.defaultTags }),
   };
+}
+
+export function targetTypeOf(
+  { ingress, params, settings }: Omit<TargetGroupContext, 'stack'>,
+  service: ServiceView,
+): TargetGroupShape['TargetType'] {
+  const annotations = new AlbAnnotations(
+    annotationsOf(ingress),
+    service.annotations,
+    params.targetType ? [['target-type', params.targetType]] : [],
+  );
+  return annotations.get('target-type', targetType) ?? settings.defaultTargetType;
 }
 
 function healthCheckOf(
@@ -89,9 +95,7 @@ function healthCheckOf(
   service: ServiceView,
 ): HealthCheck {
   const isGrpc = shape.ProtocolVersion === 'GRPC';
-  const codes = annotations.values.get('success-codes')?.replace(/\s/g, '');
-  if (codes && !/^\d+([,-]\d+)*$/.test(codes))
-    throw annotations.invalid('success-codes', 'must be like 200,301 or 200-399');
+  const codes = annotations.get('success-codes', health.codes);
   const every = annotations.get('healthcheck-interval-seconds', interval) ?? 15;
   const within = annotations.get('healthcheck-timeout-seconds', timeout) ?? 5;
   if (within >= every)
@@ -101,7 +105,7 @@ function healthCheckOf(
     );
   return {
     HealthCheckProtocol: annotations.get('healthcheck-protocol', protocol) ?? shape.Protocol,
-    HealthCheckPort: healthPortOf(annotations, shape, service),
+    HealthCheckPort: healthPortOf(annotations, shape, service) ?? 'traffic-port',
     HealthCheckPath: annotations.values.get('healthcheck-path') ?? (isGrpc ? '/AWS.ALB/healthcheck' : '/'),
     HealthCheckIntervalSeconds: every,
     HealthCheckTimeoutSeconds: within,
@@ -111,13 +115,14 @@ function healthCheckOf(
   };
 }
 
-function healthPortOf(
-  annotations: AlbAnnotations,
-  { TargetType }: TargetGroupShape,
-  service: ServiceView,
-): string {
-  const text = annotations.values.get('healthcheck-port')?.toLowerCase() ?? 'traffic-port';
-  if (text === 'traffic-port') return text;
+/** What `healthcheck-port` says, if it is set. */
+export function healthPortOf(
+  annotations: ExactAnnotations,
+  { TargetType }: Pick<TargetGroupShape, 'TargetType'>,
+  service: Pick<ServiceView, 'spec'>,
+): string | undefined {
+  const text = annotations.values.get('healthcheck-port')?.toLowerCase();
+  if (!text || text === 'traffic-port') return text;
   if (/^\d+$/.test(text)) return String(annotations.get('healthcheck-port', portNumber));
   const named = findServicePort(service, text);
   const port = TargetType === 'instance' ? named?.nodePort : named?.targetPort;

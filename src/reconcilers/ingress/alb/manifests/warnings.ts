@@ -1,10 +1,12 @@
+import type { Ingress } from '../../../../streams/index.ts';
 import { pathsOf } from '../../groups/index.ts';
 import { PREFIX, type AlbAnnotations } from './annotations.ts';
-import type { ParsedIngress } from './ingress.ts';
+import type { Ports } from './listener-options.ts';
+import type { Route } from './routes.ts';
 
 /** What cannot work as it is written, although upstream would deploy it. */
 export function warningsOf(
-  { ingress, routes, ports }: Pick<ParsedIngress, 'ingress' | 'routes' | 'ports'>,
+  { ingress, routes, ports }: { ingress: Ingress; routes: readonly Route[]; ports?: Ports },
   annotations: AlbAnnotations,
 ): string[] {
   const warnings = routes.flatMap(({ label, resolved }) =>

@@ -8,9 +8,10 @@ import {
   type ActualState,
   type Model,
   type MutualAuth,
-  type InboundRule,
+  type Permission,
+  permissionsFor,
 } from '../model.ts';
-import { listenerName, stackName, withKeyDigests, type Stack } from '../names.ts';
+import { listenerName, balancerName, withKeyDigests, type Stack } from '../names.ts';
 import type { Settings } from '../settings.ts';
 import type { GroupMember } from './existing-rules.ts';
 import { routingOn, type RoutingInputs } from './listeners.ts';
@@ -88,16 +89,20 @@ export function compose(
       sslPolicy: options.get(`ssl-policy ${text}`) ?? settings.defaultSslPolicy,
     };
   });
-  const inboundRulesOf = ({ port }: Listener): InboundRule[] =>
-    (list(`inbound-cidrs ${port}`) ?? EVERYWHERE)
-      .filter((source) => addressType !== 'ipv4' || !source.includes(':'))
-      .map((source) => ({ port, source }));
+  const inboundRulesOf = (listener: Listener): Permission[] =>
+    permissionsFor(
+      listener,
+      (list(`inbound-cidrs ${listener.port}`) ?? EVERYWHERE).filter(
+        (source) => addressType !== 'ipv4' || !source.includes(':'),
+      ),
+    );
   const used = forwardsOf(handlersOf(listeners));
   const targetGroups = accepted.flatMap((member) => member.targetGroups);
   const securityGroups = list('security-groups');
+  const shield = options.get('shield-advanced-protection');
 
   return {
-    name: options.get('load-balancer-name') ?? stackName(stack, scheme),
+    name: options.get('load-balancer-name') ?? balancerName(stack, scheme),
     scheme,
     addressType,
     subnets: list('subnets'),
@@ -107,6 +112,7 @@ export function compose(
     attributes: under('load-balancer-attributes'),
     tags: withKeyDigests({ ...under('tags'), ...settings.defaultTags }),
     webAcl: options.get('wafv2-acl-arn')?.replace(/^none$/, ''),
+    shield: shield === undefined ? undefined : shield === 'true',
     listeners,
     targetGroups: targetGroups.filter(({ resource }) => used.delete(refTo(resource))),
   };

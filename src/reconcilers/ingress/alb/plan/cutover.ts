@@ -4,7 +4,7 @@ import { isNoLessProtected } from '../../groups/index.ts';
 import { matchKey } from '../canonical.ts';
 import { ownerOf } from '../manifests/routes.ts';
 import { includes } from '../matching.ts';
-import type { Action, Handler, Listener, Rule } from '../model.ts';
+import { routeOf, type Action, type Handler, type Listener, type Rule } from '../model.ts';
 import { TAG } from '../names.ts';
 
 const MAX_GROUPS_IN_A_FORWARD = 5;
@@ -69,7 +69,7 @@ function cutoverOf(wanted: Handler, old: Handler | undefined, inputs: CutoverInp
   if (!keepsProtection || (ownerIn(old) && !inputs.owners.has(ownerIn(old)))) return [];
   const canCheckHealth =
     from.length + to.length <= MAX_GROUPS_IN_A_FORWARD &&
-    !inputs.withoutWeightZero.has(wanted.tags[TAG.route] ?? '');
+    !routeOf(wanted).some((id) => inputs.withoutWeightZero.has(id));
   return [{ wanted, present, from, to, canCheckHealth }];
 }
 

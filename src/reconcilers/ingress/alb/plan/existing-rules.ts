@@ -152,6 +152,7 @@ export function currentOptions(
     ['load-balancer-name', balancer.name],
     ['subnets', balancer.subnets.join()],
     ['wafv2-acl-arn', balancer.webAcl === '' ? 'none' : balancer.webAcl],
+    ['shield-advanced-protection', String(!!balancer.shieldProtection)],
     ['security-groups', isManaged ? undefined : securityGroups.filter((id) => id !== backendSg).join()],
     ['manage-backend-security-group-rules', String(securityGroups.some((id) => id === backendSg))],
   ];
@@ -163,7 +164,9 @@ export function currentOptions(
     const { port, protocol, sslPolicy, mutualAuth, actions, tags, rules } = listener;
     for (const [key, value] of Object.entries(listener.attributes ?? {}))
       current.push([`listener-attributes ${listenerName(listener)} ${key}`, value]);
-    const sources = frontendSg?.inboundRules.filter((each) => each.port === port).map(({ source }) => source);
+    const sources = frontendSg?.inboundRules
+      .filter((each) => each.protocol === 'tcp' && each.from === port && each.to === port)
+      .flatMap(({ source }) => (source.startsWith('sg-') ? [] : source));
     const redirect =
       protocol === 'HTTP' && rules.length === 0 && !tags[TAG.route] ? actions[0]?.RedirectConfig : undefined;
     current.push(

@@ -16,6 +16,8 @@ export function isLessProtected(old: ActualBalancer, successor: ActualBalancer):
   return (
     old.scheme === 'internet-facing' ||
     (!!successor.webAcl && successor.webAcl !== old.webAcl) ||
+    (!!successor.shieldProtection && !old.shieldProtection) ||
+    old.securityGroups.length === 0 ||
     !sameData(old.securityGroups, successor.securityGroups) ||
     old.listeners.some((each) => forwardsOf(handlersOf([each])).size > 0 && !hasEqual(each))
   );

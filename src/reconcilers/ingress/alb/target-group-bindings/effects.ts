@@ -11,28 +11,34 @@ import {
   type Context,
 } from '../../../../streams/index.ts';
 import { AwsInputError } from '../aws-input-error.ts';
-import type { Account } from '../aws/account.ts';
-import { securityGroups } from '../aws/api.ts';
 import type { ExpiringCache } from '../aws/expiring-cache.ts';
 import { findTargetGroups } from '../aws/finder.ts';
 import { tagsOf } from '../aws/observe.ts';
 import type { AwsAccess } from '../aws/steps.ts';
+import { serviceGate } from '../gates/siblings.ts';
 import { serviceView } from '../manifests/lookups.ts';
+import type { Shared } from '../stack-run.ts';
 import { securityGroupsOf } from '../targets/interfaces.ts';
 import type { Target } from '../targets/plan.ts';
+import { authorizeOnTargets } from '../targets/rules.ts';
 import { syncTargets } from '../targets/sync.ts';
-import { hostsOf, targetsOf } from '../targets/wanted.ts';
-import type { Watches } from '../watches.ts';
+import { hostsOf, servicePortFor, targetsOf } from '../targets/wanted.ts';
 import { byTargetGroup, claimOf, holderAmong, isAllowed } from './claims.ts';
-import { BOUND_TO, FINALIZER, hasStackKey, nameIn, referenceOf, TargetGroupBinding } from './kind.ts';
-import { authorizeSteps, descriptionFor, permissionsOf } from './networking.ts';
+import {
+  BOUND_TO,
+  BOUND_TYPE,
+  FINALIZER,
+  hasStackKey,
+  nameIn,
+  referenceOf,
+  TargetGroupBinding,
+} from './kind.ts';
+import { descriptionFor, permissionsOf } from './networking.ts';
 
-export interface BindingRun {
+export interface BindingRun extends Shared {
   readonly all: Collection<TargetGroupBinding>;
   /** The target groups that bindings may fill, by ARN or name. */
   readonly targetGroups: ExpiringCache<TargetGroup>;
-  readonly watches: Watches;
-  readonly account: Account;
   readonly access: AwsAccess;
   readonly context: Context;
 }
@@ -69,14 +75,12 @@ export async function syncBinding(given: TargetGroupBinding, run: BindingRun): P
   const binding = await write.update(
     TargetGroupBinding,
     held,
-    withMetadata(held, { annotations: { [BOUND_TO]: arn } }),
+    withMetadata(held, { annotations: { [BOUND_TO]: arn, [BOUND_TYPE]: targetType } }),
   );
   const { namespace } = metadata;
   const { name: service, port: asked } = spec.serviceRef;
   const view = await read.get(watches.services, keyFor({ namespace, name: service }), serviceView);
-  const ports =
-    view?.spec.ports?.filter((each) => [String(each.port), each.name].includes(String(asked))) ?? [];
-  const port = ports.find(({ protocol }) => (protocol === 'UDP') === (group.Protocol === 'UDP')) ?? ports[0];
+  const port = servicePortFor(view, asked, group.Protocol);
   const source = port && {
     namespace,
     service,
@@ -87,7 +91,11 @@ export async function syncBinding(given: TargetGroupBinding, run: BindingRun): P
   const wanted = async (): Promise<Target[]> => (source ? targetsOf(source, watches, read) : []);
   const allow = (targets: readonly Target[]): Promise<void> =>
     allowTraffic(binding, targets, targetType, run);
-  const sync = { arn, name, targetType, gateNames: [metadata.name, service], wanted, allow };
+  const gates = {
+    gate: metadata.name,
+    service: serviceGate({ namespace, name: service, exceptArn: arn }, run, access, context),
+  };
+  const sync = { arn, name, targetType, ...gates, wanted, allow };
   const isWaiting = await syncTargets(sync, account, access, context);
 
   if (!port) throw new InputError(`Service ${service} ${view ? `has no port ${asked}` : 'does not exist'}`);
@@ -136,7 +144,7 @@ async function empty(binding: TargetGroupBinding, reference: string, run: Bindin
   });
   if (!group) return;
   const { TargetGroupArn: arn = '', TargetGroupName: name = '', TargetType: targetType = '' } = group;
-  const nothing = { gateNames: [], wanted: () => Promise.resolve([]), allow: () => Promise.resolve() };
+  const nothing = { wanted: () => Promise.resolve([]), allow: () => Promise.resolve() };
   await syncTargets({ arn, name, targetType, ...nothing }, account, access, context);
 }
 
@@ -150,9 +158,6 @@ async function allowTraffic(
   if (wanted.length === 0) return;
   const hosts = await hostsOf(targets, targetType, watches, read);
   const { ids, error } = await securityGroupsOf(access.query, hosts, settings);
-  const groups = ids.length > 0 ? await securityGroups(access.query, { GroupIds: ids }) : [];
-  await access.run(
-    groups.flatMap((group) => authorizeSteps(group, wanted, descriptionFor(settings.clusterName))),
-  );
+  await authorizeOnTargets(ids, wanted, descriptionFor(settings.clusterName), access);
   if (error) throw error;
 }

@@ -33,6 +33,12 @@ export const TargetGroupBinding: Kind<TargetGroupBinding> = defineKind(
 export const FINALIZER = 'elbv2.k8s.aws/resources';
 /** The ARN of the target group that Weir fills for it, so that an edit of the spec empties the old one. */
 export const BOUND_TO = 'kube-weir.dev/target-group';
+/** The type of that target group. The spec need not name it, and only `ip` targets can open a pod's gate. */
+export const BOUND_TYPE = 'kube-weir.dev/target-type';
+
+export function hasPodTargets({ metadata, spec }: TargetGroupBinding): boolean {
+  return (metadata.annotations?.[BOUND_TYPE] ?? spec?.targetType) !== 'instance';
+}
 
 /** Whether upstream made it for an Ingress, a Service or a Gateway. It also tells their target groups by their tags. */
 export function hasStackKey(labels: Readonly<Record<string, string>> = {}): boolean {

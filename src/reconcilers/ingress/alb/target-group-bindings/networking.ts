@@ -1,21 +1,15 @@
 // The security group rules that bindings ask for. They share one description, as two may ask for the same rule.
-import type { IpPermission, SecurityGroup } from '@aws-sdk/client-ec2';
+import type { SecurityGroup } from '@aws-sdk/client-ec2';
 import { InputError, keyFor, type Reader } from '../../../../streams/index.ts';
 import { endpointsOf } from '../../groups/index.ts';
-import { step, type Step } from '../aws/steps.ts';
-import { cidr } from '../manifests/balancer-options.ts';
+import { permissionKey, permissionsIn, permissionSteps } from '../aws/permissions.ts';
+import type { Step } from '../aws/steps.ts';
 import { serviceView } from '../manifests/lookups.ts';
+import { cidr } from '../manifests/values.ts';
+import type { Permission } from '../model.ts';
 import { digest } from '../names.ts';
 import type { Watches } from '../watches.ts';
 import type { NetworkingRule, TargetGroupBinding } from './kind.ts';
-
-export interface Permission {
-  readonly protocol: string;
-  readonly from: number;
-  readonly to: number;
-  /** A CIDR, or the id of a security group. */
-  readonly source: string;
-}
 
 export function descriptionFor(cluster: string): string {
   return `kube-weir.dev/bindings=${digest(cluster)}`;
@@ -52,7 +46,7 @@ export async function permissionsOf(
             source: sourceOf(peer),
           })),
         );
-  return [...new Map(permissions.map((each) => [textOf(each), each])).values()];
+  return permissions;
 }
 
 function sourceOf({ ipBlock, securityGroup }: NonNullable<NetworkingRule['from']>[number]): string {
@@ -66,58 +60,16 @@ function sourceOf({ ipBlock, securityGroup }: NonNullable<NetworkingRule['from']
   return source;
 }
 
-/** A rule that is there already serves, whoever made it. */
-export function authorizeSteps(
-  group: SecurityGroup,
-  wanted: readonly Permission[],
-  description: string,
-): Step[] {
-  const present = new Set(permissionsIn(group).map(textOf));
-  return wanted
-    .filter((each) => !present.has(textOf(each)))
-    .map((each) => stepFor('Authorize', group, each, description));
-}
-
 export function revokeSteps(
   groups: readonly SecurityGroup[],
   wanted: readonly Permission[],
   description: string,
 ): Step[] {
-  const kept = new Set(wanted.map(textOf));
-  return groups.flatMap((group) =>
-    permissionsIn(group)
-      .filter((each) => each.description === description && !kept.has(textOf(each)))
-      .map((each) => stepFor('Revoke', group, each, description)),
-  );
-}
-
-function permissionsIn({ IpPermissions = [] }: SecurityGroup): (Permission & { description?: string })[] {
-  return IpPermissions.flatMap(
-    ({ IpProtocol: protocol = '', FromPort: from = 0, ToPort: to = 0, ...peers }) =>
-      [
-        ...(peers.IpRanges ?? []).map((each) => [each.CidrIp, each.Description]),
-        ...(peers.Ipv6Ranges ?? []).map((each) => [each.CidrIpv6, each.Description]),
-        ...(peers.UserIdGroupPairs ?? []).map((each) => [each.GroupId, each.Description]),
-      ].map(([source = '', description]) => ({ protocol, from, to, source, description })),
-  );
-}
-
-function stepFor(
-  verb: 'Authorize' | 'Revoke',
-  { GroupId }: SecurityGroup,
-  permission: Permission,
-  Description: string,
-): Step {
-  const { protocol: IpProtocol, from: FromPort, to: ToPort, source } = permission;
-  const peer: IpPermission = source.startsWith('sg-')
-    ? { UserIdGroupPairs: [{ GroupId: source, Description }] }
-    : source.includes(':')
-      ? { Ipv6Ranges: [{ CidrIpv6: source, Description }] }
-      : { IpRanges: [{ CidrIp: source, Description }] };
-  const IpPermissions = [{ IpProtocol, FromPort, ToPort, ...peer }];
-  return step(`${verb}SecurityGroupIngress`, `${GroupId} ${textOf(permission)}`, { GroupId, IpPermissions });
-}
-
-function textOf({ protocol, from, to, source }: Permission): string {
-  return `${protocol} ports ${from}-${to} from ${source}`;
+  const kept = new Set(wanted.map(permissionKey));
+  return groups.flatMap((group) => {
+    const unwanted = permissionsIn(group).filter(
+      (each) => each.description === description && !kept.has(permissionKey(each)),
+    );
+    return permissionSteps('revoke', { id: group.GroupId }, unwanted);
+  });
 }

@@ -13,32 +13,28 @@ import {
   type Runtime,
 } from '../../../../streams/index.ts';
 import { AwsInputError, RECHECK_MS } from '../aws-input-error.ts';
-import { accessFor, type Account } from '../aws/account.ts';
+import { accessFor } from '../aws/account.ts';
 import { filters, securityGroups } from '../aws/api.ts';
 import { ExpiringCache } from '../aws/expiring-cache.ts';
 import { isWorthAWarning } from '../aws/retry.ts';
 import type { Section } from '../settings.ts';
+import type { Shared } from '../stack-run.ts';
 import { HEALTH_POLL_MS } from '../targets/sync.ts';
-import type { Watches } from '../watches.ts';
 import { isAllowed } from './claims.ts';
 import { syncBinding, type BindingRun } from './effects.ts';
 import { FINALIZER, TargetGroupBinding } from './kind.ts';
 import { descriptionFor, permissionsOf, revokeSteps } from './networking.ts';
 
 /** One queue fills each binding's target group. Another revokes the rules that no binding asks for any more. */
-export function bindingQueues(
-  { cluster, reconcile }: Runtime<Section>,
-  watches: Watches,
-  account: Account,
-): Observable<unknown> {
+export function bindingQueues({ cluster, reconcile }: Runtime<Section>, shared: Shared): Observable<unknown> {
+  const { watches, account } = shared;
   if (account.settings.targetGroupBindings.length === 0) return EMPTY;
   const all = cluster.watch(TargetGroupBinding);
   const targetGroups: BindingRun['targetGroups'] = new ExpiringCache(cluster.clock, 1);
   const runWith = (context: Context): BindingRun => ({
     all,
     targetGroups,
-    watches,
-    account,
+    ...shared,
     access: accessFor(account, context),
     context,
   });

@@ -2,33 +2,48 @@ import { filter, map, type Observable } from 'rxjs';
 import {
   defineIndex,
   firstUnlessAborted,
+  Ingress,
+  keyFor,
+  Service,
   wake,
   type Collection,
   type Context,
-  type Ingress,
+  type Kind,
+  type KubeObject,
   type LocalCollection,
   type Trigger,
 } from '../../../../streams/index.ts';
 import { annotationsOf } from '../manifests/annotations.ts';
 import { backendIn, type Backend } from '../manifests/target-group.ts';
 import type { ActualTargetGroup, TargetGroupShape } from '../model.ts';
-import { targetGroupPrefix } from '../names.ts';
+import { isServiceStack, stackId, targetGroupPrefix, type Stack } from '../names.ts';
+import { serviceAnnotationsOf } from '../services/annotations.ts';
 
-/** A target group, and the backend whose endpoints it follows. The group queue hands these to the targets queue. */
+/** Lets a CIDR reach targets. Without a port, it is for each target's own. */
+export interface TargetRule {
+  readonly protocol: string;
+  readonly source: string;
+  readonly port?: number;
+}
+
+/** A target group, and the backend whose endpoints it follows. Deployments hand these to the targets queue. */
 export interface Binding extends Backend {
   readonly arn: string;
   readonly name: string;
   readonly shape: TargetGroupShape;
-  readonly group: string;
-  /** When its group was last resynced. A new value makes the targets queue check AWS again. */
+  readonly stack: Stack;
+  readonly vpcId: string;
+  /** When its stack was last resynced. A new value makes the targets queue check AWS again. */
   readonly resyncedAt: number;
-  /** The Ingress, by name and uid alone. */
-  readonly ingress: Ingress;
-  /** The Ingress's `target-node-labels`. */
+  /** The Ingress or Service that it was made for, by name and uid alone. */
+  readonly owner: KubeObject;
+  /** The owner's `target-node-labels`. */
   readonly nodeLabels?: string;
   readonly healthPort?: number;
   /** The security group that must reach the targets. Absent if the user manages that. */
   readonly source?: string;
+  /** In place of `source`, for a load balancer that has no security groups. */
+  readonly targetRules?: readonly TargetRule[];
   /** Traffic waits for it to have a healthy target, so the targets queue polls AWS. */
   readonly awaitsHealth?: boolean;
 }
@@ -41,23 +56,42 @@ export interface TargetStatus {
   readonly hasHealthy?: boolean;
 }
 
-/** The binding of a target group that was made for this Ingress. */
+/** The binding of a target group, if it was made for one of these owners. */
 export function bindingOf(
-  { arn, name, resource, shape, health }: ActualTargetGroup,
-  owner: Ingress | undefined,
-  common: Pick<Binding, 'group' | 'resyncedAt' | 'source'>,
+  group: ActualTargetGroup,
+  owners: readonly (Ingress | Service)[],
+  common: Pick<Binding, 'stack' | 'vpcId' | 'resyncedAt' | 'source' | 'targetRules'>,
 ): Binding | undefined {
-  const backend = owner && backendIn(resource, owner);
+  const { arn, name, resource, shape, health } = group;
+  const isService = isServiceStack(common.stack);
+  const found = isService ? owners[0] : ingressOf(group, owners as readonly Ingress[]);
+  const backend = found && (isService ? serviceBackendIn(resource) : backendIn(resource, found as Ingress));
   if (!backend) return undefined;
-  const { name: ingressName, namespace, uid } = owner.metadata;
-  const ingress = { metadata: { name: ingressName, namespace, uid } };
-  const nodeLabels = annotationsOf(owner).values.get('target-node-labels');
+  const { metadata } = found;
+  const owner = { metadata: { name: metadata.name, namespace: metadata.namespace, uid: metadata.uid } };
+  const nodeLabels = (isService ? serviceAnnotationsOf : annotationsOf)(found).values.get(
+    'target-node-labels',
+  );
   const healthPort = Number(health.HealthCheckPort) || undefined;
-  return { ...backend, ...common, arn, name, shape, ingress, nodeLabels, healthPort };
+  return { ...backend, ...common, arn, name, shape, owner, nodeLabels, healthPort };
+}
+
+export function ownerKindOf({ stack }: Binding): Kind {
+  return isServiceStack(stack) ? Service : Ingress;
+}
+
+export function serviceKeyOf({ owner, service }: Binding): string {
+  return keyFor({ namespace: owner.metadata.namespace, name: service });
+}
+
+/** Parses `namespace/service:port`. */
+function serviceBackendIn(resource: string): Backend | undefined {
+  const [, service, port] = /^[^/]+\/([^:]+):(\d+)$/.exec(resource) ?? [];
+  return service ? { service, port: Number(port) } : undefined;
 }
 
 /** The Ingress that a target group was made for. Its resource tag may fit two, and then its name decides. */
-export function ingressOf(
+function ingressOf(
   { resource, name }: ActualTargetGroup,
   ingresses: readonly Ingress[],
 ): Ingress | undefined {
@@ -69,7 +103,12 @@ export function ingressOf(
   return candidates.find(fitsName) ?? candidates[0];
 }
 
-const byGroup = defineIndex<Binding>('group', ({ group }) => [group]);
+const byStack = defineIndex<Binding>('stack', ({ stack }) => [stackId(stack)]);
+
+/** The bindings whose targets are the pods of a Service, by its key. */
+export const byPodsOf = defineIndex<Binding>('pods of', (binding) =>
+  binding.shape.TargetType === 'ip' ? [serviceKeyOf(binding)] : [],
+);
 
 /** Wakes a binding's ARN when it changes. A resync waits behind changes of endpoints. */
 export function bindingTriggers({ changes$ }: Collection<Binding>): Observable<Trigger> {
@@ -82,15 +121,15 @@ export function bindingTriggers({ changes$ }: Collection<Binding>): Observable<T
   );
 }
 
-/** Removes a group's bindings, except those in `kept`. */
+/** Removes a stack's bindings, except those in `kept`. */
 export function pruneBindings(
   bindings: LocalCollection<Binding>,
-  group: string,
+  stack: string,
   kept: readonly Binding[],
   { read }: Context,
 ): void {
   const arnsOf = (list: readonly Binding[]): Set<string> => new Set(list.map(({ arn }) => arn));
-  const removed = arnsOf(read.input(bindings).lookup(byGroup, group)).difference(arnsOf(kept));
+  const removed = arnsOf(read.input(bindings).lookup(byStack, stack)).difference(arnsOf(kept));
   bindings.edit(Array.from(removed, (arn) => [arn, undefined]));
 }
 

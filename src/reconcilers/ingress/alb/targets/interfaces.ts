@@ -1,6 +1,6 @@
 import type { NetworkInterface } from '@aws-sdk/client-ec2';
-import ipaddr from 'ipaddr.js';
 import { chunks, filters, fromPairs, securityGroups, type Query } from '../aws/api.ts';
+import { isWithin } from '../cidrs.ts';
 import type { Settings } from '../settings.ts';
 
 const MAX_FILTER_VALUES = 190;
@@ -9,21 +9,6 @@ const MAX_FILTER_VALUES = 190;
 export interface TargetHost {
   readonly address?: string;
   readonly instance?: string;
-}
-
-export function isWithin(address: string, cidrs: readonly (string | undefined)[]): boolean {
-  const parsed = ipaddr.parse(address);
-  const ranges = cidrs.flatMap((cidr) => (cidr ? [ipaddr.parseCIDR(cidr)] : []));
-  return ranges.some((range) => range[0].kind() === parsed.kind() && parsed.match(range));
-}
-
-export function vpcRanges(query: Query, vpcId: string): Promise<(string | undefined)[]> {
-  return query('DescribeVpcs', { VpcIds: [vpcId] }, ({ Vpcs = [] }) =>
-    Vpcs.flatMap(({ CidrBlockAssociationSet = [], Ipv6CidrBlockAssociationSet = [] }) => [
-      ...CidrBlockAssociationSet.map((each) => each.CidrBlock),
-      ...Ipv6CidrBlockAssociationSet.map((each) => each.Ipv6CidrBlock),
-    ]),
-  );
 }
 
 /** The security groups of these hosts' network interfaces. A host with no interface in the VPC is skipped. */

@@ -1,7 +1,7 @@
 import type { Labels, Node, Pod } from '../../../../streams/index.ts';
 import type { Endpoint } from '../../groups/index.ts';
+import { GATE, isConditionTrue } from '../gates/conditions.ts';
 
-const GATE = 'target-health.elbv2.k8s.aws/';
 const EXCLUDING_LABELS = [
   'node-role.kubernetes.io/master',
   'node.kubernetes.io/exclude-from-external-load-balancers',
@@ -62,16 +62,6 @@ export function readinessOf(node: Node | undefined): string | undefined {
 
 export function instanceOf({ spec }: Node): string | undefined {
   return /\/(i-[^/]+)$/.exec(spec?.providerID ?? '')?.[1];
-}
-
-function isConditionTrue({ status }: Pod, condition: string): boolean {
-  return status?.conditions?.some(({ type }) => type === condition) ?? false;
-}
-
-/** The pod's readiness gates for these target group or Service names that are not yet True. */
-export function pendingGates(pod: Pod, names: readonly string[]): string[] {
-  const gates = pod.spec?.readinessGates?.map(({ conditionType }) => conditionType) ?? [];
-  return gates.filter((gate) => names.includes(gate.slice(GATE.length)) && !isConditionTrue(pod, gate));
 }
 
 export interface PodEndpoint {

@@ -1,6 +1,7 @@
-import { Ingress } from '../../../../streams/index.ts';
-import type { GroupRun } from '../group-run.ts';
 import type { Cutover } from '../plan/cutover.ts';
+import type { StackRun } from '../stack-run.ts';
+import { ownerKindOf } from './bindings.ts';
+import { isHealthy, targetHealthOf } from './sync.ts';
 
 export interface Waiting<T> {
   readonly held: readonly T[];
@@ -12,24 +13,19 @@ export interface Waiting<T> {
 
 /**
  * The cutovers that must wait. A target group is ready once its targets are registered and, if the old ones have
- * a healthy target, once it has one too or `healthWait` has passed. A change of its status wakes the group.
+ * a healthy target, once it has one too or `healthWait` has passed. A change of its status wakes the stack.
  */
 export async function waitingAmong<T extends Cutover>(
   cutovers: readonly T[],
   createdIds: ReadonlyMap<string, string>,
-  { account, access, bindings, statuses, state: { waitingSince }, context }: GroupRun,
+  { account, access, bindings, statuses, state: { waitingSince }, context }: StackRun,
 ): Promise<Waiting<T>> {
   const { read, clock, events } = context;
   const answers = new Map<string, Promise<boolean>>();
-  const hasHealthy = (TargetGroupArn: string): Promise<boolean> =>
-    answers.getOrInsertComputed(TargetGroupArn, async () => {
-      const found = await access.query(
-        'DescribeTargetHealth',
-        { TargetGroupArn },
-        (page) => page.TargetHealthDescriptions,
-      );
-      return found.some(({ TargetHealth }) => TargetHealth?.State === 'healthy');
-    });
+  const hasHealthy = (arn: string): Promise<boolean> =>
+    answers.getOrInsertComputed(arn, async () =>
+      (await targetHealthOf(access.query, arn)).values().some(isHealthy),
+    );
   const [held, awaitingHealth, unhealthy] = [new Set<T>(), new Set<string>(), new Set<string>()];
   let timeLeftMs = Infinity;
 
@@ -56,7 +52,11 @@ export async function waitingAmong<T extends Cutover>(
         const backend = `${binding.service}:${binding.port}`;
         const message = `${backend} had no healthy target within healthWait, and gets its traffic regardless`;
         const topic = `alb/health ${backend}`;
-        await events.failing(Ingress, binding.ingress, { topic, reason: 'NoHealthyTargets', message });
+        await events.failing(ownerKindOf(binding), binding.owner, {
+          topic,
+          reason: 'NoHealthyTargets',
+          message,
+        });
       }
     }
   }

@@ -1,9 +1,11 @@
-import { asError, Pod, timestamp, type Context } from '../../../../streams/index.ts';
+import type { TargetHealthDescription } from '@aws-sdk/client-elastic-load-balancing-v2';
+import { asError, type Context, type Pod } from '../../../../streams/index.ts';
 import type { Account } from '../aws/account.ts';
-import { chunks } from '../aws/api.ts';
+import { chunks, type Query } from '../aws/api.ts';
 import { step, type AwsAccess, type Step } from '../aws/steps.ts';
-import { isWithin, vpcRanges } from './interfaces.ts';
-import { idOf, pendingGates, type Target } from './plan.ts';
+import { isWithin } from '../cidrs.ts';
+import { openGates, pendingGates } from '../gates/conditions.ts';
+import { idOf, type Target } from './plan.ts';
 
 const TARGETS_PER_CALL = 200;
 export const HEALTH_POLL_MS = 5000;
@@ -13,12 +15,36 @@ export interface TargetSync {
   readonly arn: string;
   readonly name: string;
   readonly targetType: string;
-  /** What may follow the prefix of a readiness gate for it. */
-  readonly gateNames: readonly string[];
+  readonly vpcId?: string;
+  /** The name of the readiness gate that stands for it alone. */
+  readonly gate?: string;
+  /** A gate that is named after its Service stands for all the target groups of that Service. */
+  readonly service?: { readonly name: string; readonly isHealthyElsewhere: (pod: Pod) => Promise<boolean> };
   readonly wanted: (isRegistered: (target: Target) => boolean) => Promise<Target[]>;
   /** Opens the security groups of the targets. */
   readonly allow: (targets: readonly Target[]) => Promise<void>;
   readonly onRegistered?: (hasHealthy: boolean) => void;
+}
+
+/** The targets that are registered and not draining, by their ids. */
+export async function targetHealthOf(
+  query: Query,
+  TargetGroupArn: string,
+): Promise<Map<string, TargetHealthDescription>> {
+  const found = await query(
+    'DescribeTargetHealth',
+    { TargetGroupArn },
+    (page) => page.TargetHealthDescriptions,
+  );
+  return new Map(
+    found
+      .filter((each) => !each.TargetHealth?.State?.endsWith('draining'))
+      .map((each) => [`${each.Target?.Id} ${each.Target?.Port}`, each]),
+  );
+}
+
+export function isHealthy(target: TargetHealthDescription | undefined): boolean {
+  return target?.TargetHealth?.State === 'healthy';
 }
 
 /** Registers and deregisters targets, and opens pods' gates. Returns whether a gate still waits for health. */
@@ -29,16 +55,7 @@ export async function syncTargets(
   context: Context,
 ): Promise<boolean> {
   const { arn: TargetGroupArn, name } = sync;
-  const found = await access.query(
-    'DescribeTargetHealth',
-    { TargetGroupArn },
-    (page) => page.TargetHealthDescriptions,
-  );
-  const present = new Map(
-    found
-      .filter((each) => each.TargetHealth?.State !== 'draining')
-      .map((each) => [`${each.Target?.Id} ${each.Target?.Port}`, each]),
-  );
+  const present = await targetHealthOf(access.query, TargetGroupArn);
   const wanted = await sync.wanted((target) => present.has(idOf(target)));
   const wantedIds = new Set(wanted.map(idOf));
   const fresh = wanted.filter((target) => !present.has(idOf(target)));
@@ -49,8 +66,9 @@ export async function syncTargets(
   // Without the ranges, addresses inside the VPC can still be registered.
   const ranges =
     sync.targetType === 'ip' && fresh.length > 0
-      ? await account.ranges
-          .get('', () => vpcRanges(access.query, account.settings.vpcId))
+      ? await account
+          .finder(access.query)
+          .vpcRanges(sync.vpcId)
           .catch(() => undefined)
       : undefined;
   const described = fresh.map(({ id, port }) => ({
@@ -64,31 +82,23 @@ export async function syncTargets(
     );
   try {
     await access.run(inBatches('RegisterTargets', described));
-    sync.onRegistered?.(found.some(({ TargetHealth }) => TargetHealth?.State === 'healthy'));
+    sync.onRegistered?.(present.values().some(isHealthy));
   } finally {
     await access.run(inBatches('DeregisterTargets', stale));
   }
 
   let isWaiting = false;
-  for (const target of wanted) {
-    const gates = target.gated ? pendingGates(target.gated, sync.gateNames) : [];
-    if (!target.gated || gates.length === 0) continue;
-    if (present.get(idOf(target))?.TargetHealth?.State === 'healthy')
-      await setGatesTrue(target.gated, gates, context);
-    else isWaiting = true;
+  for (const { gated: pod, ...target } of wanted) {
+    const pending = pod
+      ? pendingGates(pod).filter((gate) => gate === sync.gate || gate === sync.service?.name)
+      : [];
+    if (!pod || pending.length === 0) continue;
+    const passed = [];
+    for (const gate of isHealthy(present.get(idOf(target))) ? pending : [])
+      if (gate !== sync.service?.name || (await sync.service.isHealthyElsewhere(pod))) passed.push(gate);
+    await openGates(pod, passed, context);
+    isWaiting ||= passed.length < pending.length;
   }
   if (accessError) throw accessError;
   return isWaiting;
-}
-
-async function setGatesTrue(pod: Pod, gates: readonly string[], { write, clock }: Context): Promise<void> {
-  const conditions = gates.map((type) => ({
-    type,
-    status: 'True',
-    reason: null,
-    message: null,
-    lastTransitionTime: timestamp(clock.now()),
-  }));
-  const body = { metadata: { uid: pod.metadata.uid }, status: { conditions } };
-  await write.request(Pod, pod, { subresource: 'status', patchType: 'strategic', body });
 }

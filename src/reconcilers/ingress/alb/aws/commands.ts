@@ -1,0 +1,68 @@
+// This file and sdk.ts load the SDK. Import them on demand, and elsewhere only their types.
+import * as acm from '@aws-sdk/client-acm';
+import * as ec2 from '@aws-sdk/client-ec2';
+import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
+import * as shield from '@aws-sdk/client-shield';
+import * as waf from '@aws-sdk/client-wafv2';
+
+/** Each needs its action in `deploy/aws-iam-policy.json`. */
+export const COMMANDS = {
+  DescribeCertificate: ['acm', acm.DescribeCertificateCommand],
+  ListCertificates: ['acm', acm.ListCertificatesCommand],
+  AuthorizeSecurityGroupIngress: ['ec2', ec2.AuthorizeSecurityGroupIngressCommand],
+  CreateSecurityGroup: ['ec2', ec2.CreateSecurityGroupCommand],
+  CreateTags: ['ec2', ec2.CreateTagsCommand],
+  DeleteSecurityGroup: ['ec2', ec2.DeleteSecurityGroupCommand],
+  DeleteTags: ['ec2', ec2.DeleteTagsCommand],
+  DescribeNetworkInterfaces: ['ec2', ec2.DescribeNetworkInterfacesCommand],
+  DescribeRouteTables: ['ec2', ec2.DescribeRouteTablesCommand],
+  DescribeSecurityGroups: ['ec2', ec2.DescribeSecurityGroupsCommand],
+  DescribeSubnets: ['ec2', ec2.DescribeSubnetsCommand],
+  DescribeVpcs: ['ec2', ec2.DescribeVpcsCommand],
+  RevokeSecurityGroupIngress: ['ec2', ec2.RevokeSecurityGroupIngressCommand],
+  UpdateSecurityGroupRuleDescriptionsIngress: ['ec2', ec2.UpdateSecurityGroupRuleDescriptionsIngressCommand],
+  AddListenerCertificates: ['elb', elb.AddListenerCertificatesCommand],
+  AddTags: ['elb', elb.AddTagsCommand],
+  CreateListener: ['elb', elb.CreateListenerCommand],
+  CreateLoadBalancer: ['elb', elb.CreateLoadBalancerCommand],
+  CreateRule: ['elb', elb.CreateRuleCommand],
+  CreateTargetGroup: ['elb', elb.CreateTargetGroupCommand],
+  DeleteListener: ['elb', elb.DeleteListenerCommand],
+  DeleteLoadBalancer: ['elb', elb.DeleteLoadBalancerCommand],
+  DeleteRule: ['elb', elb.DeleteRuleCommand],
+  DeleteTargetGroup: ['elb', elb.DeleteTargetGroupCommand],
+  DeregisterTargets: ['elb', elb.DeregisterTargetsCommand],
+  DescribeListenerCertificates: ['elb', elb.DescribeListenerCertificatesCommand],
+  DescribeListenerAttributes: ['elb', elb.DescribeListenerAttributesCommand],
+  DescribeListeners: ['elb', elb.DescribeListenersCommand],
+  DescribeLoadBalancerAttributes: ['elb', elb.DescribeLoadBalancerAttributesCommand],
+  DescribeLoadBalancers: ['elb', elb.DescribeLoadBalancersCommand],
+  DescribeRules: ['elb', elb.DescribeRulesCommand],
+  DescribeTags: ['elb', elb.DescribeTagsCommand],
+  DescribeTargetGroupAttributes: ['elb', elb.DescribeTargetGroupAttributesCommand],
+  DescribeTargetGroups: ['elb', elb.DescribeTargetGroupsCommand],
+  DescribeTargetHealth: ['elb', elb.DescribeTargetHealthCommand],
+  DescribeTrustStores: ['elb', elb.DescribeTrustStoresCommand],
+  ModifyListener: ['elb', elb.ModifyListenerCommand],
+  ModifyListenerAttributes: ['elb', elb.ModifyListenerAttributesCommand],
+  ModifyLoadBalancerAttributes: ['elb', elb.ModifyLoadBalancerAttributesCommand],
+  ModifyRule: ['elb', elb.ModifyRuleCommand],
+  ModifyTargetGroup: ['elb', elb.ModifyTargetGroupCommand],
+  ModifyTargetGroupAttributes: ['elb', elb.ModifyTargetGroupAttributesCommand],
+  RegisterTargets: ['elb', elb.RegisterTargetsCommand],
+  RemoveListenerCertificates: ['elb', elb.RemoveListenerCertificatesCommand],
+  RemoveTags: ['elb', elb.RemoveTagsCommand],
+  SetIpAddressType: ['elb', elb.SetIpAddressTypeCommand],
+  SetRulePriorities: ['elb', elb.SetRulePrioritiesCommand],
+  SetSecurityGroups: ['elb', elb.SetSecurityGroupsCommand],
+  SetSubnets: ['elb', elb.SetSubnetsCommand],
+  CreateProtection: ['shield', shield.CreateProtectionCommand],
+  DeleteProtection: ['shield', shield.DeleteProtectionCommand],
+  DescribeProtection: ['shield', shield.DescribeProtectionCommand],
+  AssociateWebACL: ['waf', waf.AssociateWebACLCommand],
+  DisassociateWebACL: ['waf', waf.DisassociateWebACLCommand],
+  GetWebACLForResource: ['waf', waf.GetWebACLForResourceCommand],
+  ListWebACLs: ['waf', waf.ListWebACLsCommand],
+} as const;
+
+export type Commands = { [Name in keyof typeof COMMANDS]: (typeof COMMANDS)[Name][1] };

@@ -1,0 +1,13 @@
+import { defineKind, type Kind, type KubeObject } from '../../../streams/index.ts';
+
+export interface WeirConfig extends KubeObject {
+  readonly spec?: { readonly alb?: { readonly injectReadinessGates?: unknown; readonly dryRun?: unknown } };
+}
+
+/** For what the host does not hand over: the section as it is written, to a check or to a webhook. */
+export const WeirConfig: Kind<WeirConfig> = defineKind(
+  'kube-weir.dev/v1alpha1',
+  'WeirConfig',
+  'weirconfigs',
+  'Cluster',
+);
