@@ -6,7 +6,7 @@ WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
-COPY scripts/bundle.ts scripts/
+COPY scripts scripts
 COPY examples/greeter examples/greeter
 COPY src src
 RUN npm run bundle

@@ -31,7 +31,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['src/**/*.ts', 'scripts/**/*.ts'],
+    files: ['src/**/*.{ts,tsx}', 'scripts/**/*.ts'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
@@ -56,6 +56,10 @@ export default defineConfig(
     },
   },
   forbid(['src/streams/**'], folders('app', 'kinds', 'reconcilers', 'testing')),
+  forbid(['src/page/**'], {
+    regex: '^\\.\\./(?!streams/host/inspect/protocol\\.ts$)',
+    message: 'The page runs in a browser, and shares only the protocol with the process.',
+  }),
   forbid(['src/kinds/**'], folders('app', 'reconcilers', 'testing')),
   forbid(['src/testing/**'], folders('app', 'reconcilers')),
   forbid(['src/app/**'], publicIndex),

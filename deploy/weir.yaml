@@ -1165,6 +1165,9 @@ spec:
                         type: string
                       observedGeneration:
                         type: integer
+                failing:
+                  type: integer
+                  description: How many objects are failing, in all sections.
                 reconcilers:
                   type: array
                   items:
@@ -1185,11 +1188,37 @@ spec:
                           - Invalid
                       message:
                         type: string
+                      failing:
+                        type: object
+                        required:
+                          - count
+                          - examples
+                        properties:
+                          count:
+                            type: integer
+                          examples:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - object
+                                - reason
+                                - message
+                              properties:
+                                object:
+                                  type: string
+                                reason:
+                                  type: string
+                                message:
+                                  type: string
+                        description: How many of its objects are failing, and the first few.
                 lastGood:
                   type: object
                   properties: {}
                   x-kubernetes-preserve-unknown-fields: true
                   description: Each section as it last was when valid.
+              default:
+                observedGeneration: 0
           x-kubernetes-preserve-unknown-fields: true
           x-kubernetes-validations:
             - rule: 'size(dyn(self)) <= 3 + (has(self.spec) ? 1 : 0) + (has(self.status) ? 1 : 0)'
@@ -1200,6 +1229,9 @@ spec:
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Failing
+          type: integer
+          jsonPath: .status.failing
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message

@@ -1,5 +1,6 @@
-import { chmod, cp, rm } from 'node:fs/promises';
+import { chmod, cp, mkdir, rm } from 'node:fs/promises';
 import { build, type Plugin } from 'esbuild';
+import { buildPage } from './page.ts';
 
 /** KubeConfig imports the generated clients and their transport, which Weir never calls. Unused, they are dropped. */
 const dropUnusedClients: Plugin = {
@@ -49,6 +50,8 @@ const lazyProviders: Plugin = {
 };
 
 await rm('dist/bin', { recursive: true, force: true });
+await mkdir('dist', { recursive: true });
+await buildPage();
 await build({
   entryPoints: { weir: 'src/app/bin.ts' },
   outdir: 'dist/bin',

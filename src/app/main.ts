@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import manifest from '../../package.json' with { type: 'json' };
 import { commandFor, main } from '../streams/index.ts';
 import { addApproveCommand } from './commands/approve.ts';
 import { addCheckCommand } from './commands/check.ts';
@@ -14,7 +15,7 @@ setFlagsFromString('--no-parallel-scavenge');
 // By default a heap may grow fourfold between collections, and each edit of a cached object leaves garbage.
 setFlagsFromString('--heap-growing-percent=50');
 
-const command = commandFor(weir).description(
+const command = commandFor({ ...weir, version: manifest.version }).description(
   'A Kubernetes controller that is re-targeted live from a WeirConfig.',
 );
 for (const add of [addCheckCommand, addApproveCommand, addStatusCommand, addTypesCommand, addInitCommand])

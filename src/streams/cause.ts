@@ -38,6 +38,20 @@ export function isChangeCause(cause: Cause): cause is ChangeCause {
   return typeof cause !== 'string' && 'key' in cause;
 }
 
+/** Whether nothing changed, and the key runs only because a back-off or `requeueAfter` is over. */
+export function isRepeat(causes: readonly Cause[]): boolean {
+  return (
+    causes.length > 0 &&
+    causes.every((cause) => typeof cause !== 'string' && (cause.type === 'retry' || cause.type === 'timer'))
+  );
+}
+
+/** The object that a key names, if that object is among the causes. */
+export function objectOf(key: string, causes: readonly Cause[]): ObjectKey | undefined {
+  const own = causes.findLast((cause): cause is ChangeCause => isChangeCause(cause) && cause.key === key);
+  return own && { kind: own.kind, key };
+}
+
 /** A cause in words, such as `Secret shop/oidc changed`. */
 export function describeCause(cause: Cause): string {
   if (typeof cause === 'string') return cause;

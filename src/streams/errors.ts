@@ -55,6 +55,11 @@ function withoutQuotedJson(error: Error): Error {
   return Object.assign(plain, { stack: [String(plain), ...stackFrames(error)].join('\n') });
 }
 
+/** A message without its words that have a digit, as request ids and times differ at each retry. */
+export function errorSignature(message: string): string {
+  return message.replace(/\S+/g, (word) => (/\d/.test(word) && word.length > 4 ? '#' : word));
+}
+
 /** The lines of an error's stack, without its message. */
 export function stackFrames({ stack = '', message }: Error): string[] {
   return stack

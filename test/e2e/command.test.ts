@@ -61,6 +61,14 @@ describeWith([], 'the weir command', () => {
     expect(await weir.stop()).toBe(0);
   });
 
+  test('the version is printed, and is in the first log line and a metric', async () => {
+    const { version } = JSON.parse(await readFile(new URL('../../package.json', import.meta.url), 'utf8'));
+    expect((await runWeir(['--version'])).stdout).toBe(`${version}\n`);
+    const weir = await box.startWeir();
+    expect([weir.logs[0].version, await weir.metric('weir_build_info', { version })]).toEqual([version, 1]);
+    await weir.stop();
+  });
+
   test('an older Node gets one line', async () => {
     const NODE_OPTIONS =
       "--import=data:text/javascript,Object.defineProperty(process.versions,'node',{value:'24.1.0'})";

@@ -5,7 +5,7 @@ import { weir } from '../../src/app/weir.ts';
 import { configKindOf, crdsOf, installCrd, labelSelectorSchema } from '../../src/streams/index.ts';
 import { PRESERVE } from '../../src/streams/crd/open-api.ts';
 import { translate } from '../../src/streams/crd/translate.ts';
-import { decide } from '../../src/streams/host/settings.ts';
+import { baseFrom, decide } from '../../src/streams/host/settings.ts';
 import { startControlPlane, TestClient } from '../../src/testing/index.ts';
 import { describeWith } from '../support/suite.ts';
 
@@ -50,7 +50,9 @@ describeWith([], 'a mistyped field in the WeirConfig', () => {
     ).then(
       // What the server cannot refuse, it must keep for the host to find.
       (stored) =>
-        weir.reconcilers.map((each) => decide(each, { settings: {} }, undefined, stored).error).join(),
+        weir.reconcilers
+          .map((each) => decide(each, baseFrom(each, {}, 'default'), undefined, stored).error)
+          .join(),
       (error) => error.message,
     );
 
@@ -76,7 +78,7 @@ describeWith([], 'a mistyped field in the WeirConfig', () => {
       metadata: { name: 'default' },
       spec: { guard: { rules: [{ only }] } },
     });
-    expect(decide(reconciler, { settings: {} }, undefined, stored)).toEqual({
+    expect(decide(reconciler, baseFrom(reconciler, {}, 'default'), undefined, stored)).toEqual({
       error: 'guard.rules.0.only.matchExpressions.0.value is not a known field',
     });
   });

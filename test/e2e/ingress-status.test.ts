@@ -101,6 +101,7 @@ describeWith([], 'Ingress status', () => {
     );
     expect((await box.get(WeirConfig, 'default')).status.conditions).toMatchObject([
       { type: 'Ready', status: 'False' },
+      { type: 'Reconciling', status: 'True' },
     ]);
     expect(await published('default/web')).toBe('lb.example.com,192.0.2.9');
   });

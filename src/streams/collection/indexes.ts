@@ -38,6 +38,10 @@ export function idOf(index: Index<never>): unknown {
   return index.id ?? index;
 }
 
+export function nameOf(index: Index<never>): string {
+  return index.id?.split('\n')[0] ?? 'index';
+}
+
 export function indexValues<T>(index: Index<T>, object: T | undefined, name: ObjectKey): readonly string[] {
   if (object === undefined) return [];
   try {
@@ -46,11 +50,7 @@ export function indexValues<T>(index: Index<T>, object: T | undefined, name: Obj
     if (Array.isArray(values)) return values as string[];
     throw new TypeError(`it must return a list of strings, and returned ${typeof values}`);
   } catch (error) {
-    reportCallbackError(
-      index.id ? `the index ${index.id.split('\n')[0]}` : 'an index or wake function',
-      name,
-      error,
-    );
+    reportCallbackError(index.id ? `the index ${nameOf(index)}` : 'an index or wake function', name, error);
     return [];
   }
 }

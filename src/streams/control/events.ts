@@ -1,8 +1,9 @@
 import { createHash, randomUUID } from 'node:crypto';
+import type { Warning } from '../activity.ts';
 import { timestamp, type Clock } from '../clock.ts';
 import { Event } from '../objects/builtin-kinds.ts';
 import { apiVersionOf, type Kind } from '../objects/kind.ts';
-import { isNewer, type KubeObject } from '../objects/object.ts';
+import { isNewer, keyOf, type KubeObject } from '../objects/object.ts';
 import { defineIndex } from '../collection/indexes.ts';
 import type { Cluster } from '../watch/cluster.ts';
 import type { Collection } from '../collection/collection.ts';
@@ -66,8 +67,10 @@ export class Events {
   readonly #sink: EventSink;
   readonly #read: Reader;
   readonly #write: Writer;
+  readonly #onWarning: ((warning: Warning) => void) | undefined;
 
-  constructor(sink: EventSink, read: Reader, write: Writer) {
+  constructor(sink: EventSink, read: Reader, write: Writer, onWarning?: (warning: Warning) => void) {
+    this.#onWarning = onWarning;
     this.#sink = sink;
     this.#read = read;
     this.#write = write;
@@ -83,8 +86,13 @@ export class Events {
     return this.#create(kind, object, type, content, digest(randomUUID()));
   }
 
-  /** A lasting failure: one Warning, however often it is called, until the content changes or the Event expires. */
+  /**
+   * A lasting failure: one Warning, however often it is called, until the content changes or the Event expires. The
+   * object counts as failing, in the config's status and on the live page, until a run of this key no longer calls it.
+   */
   async failing(kind: Kind, object: KubeObject, content: LastingEventMessage): Promise<void> {
+    const { reason, message } = content;
+    this.#onWarning?.({ object: { kind: kind.kind, key: keyOf(object) }, reason, message });
     const topic = this.#topicOf(object, content);
     const last = await this.#lastOn(object, content);
     if (last?.type === 'Warning' && last.reason === content.reason && last.message === clip(content.message))

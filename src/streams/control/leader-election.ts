@@ -23,7 +23,7 @@ import { hasCode } from '../api/api-error.ts';
 import type { ApiRequest } from '../api/api.ts';
 import { asError } from '../errors.ts';
 import { Lease } from '../objects/builtin-kinds.ts';
-import { keyFor } from '../objects/object.ts';
+import { keyFor, type ObjectMeta } from '../objects/object.ts';
 import type { Cluster } from '../watch/cluster.ts';
 import type { Leadership } from './leadership.ts';
 
@@ -34,6 +34,8 @@ export interface ElectionOptions {
   readonly identity: string;
   /** How long others wait after the last renewal. The leader stops after two thirds of it. Default 15. */
   readonly leaseSeconds?: number;
+  /** Put on the Lease when this process takes it. */
+  readonly metadata?: () => Pick<ObjectMeta, 'labels' | 'annotations'>;
 }
 
 /** One replica's part in a leader election. */
@@ -76,7 +78,11 @@ export function leaderElection(cluster: Cluster, options: ElectionOptions): Elec
     claims.set(renewTime, clock.elapsed());
     const takeover = { acquireTime: renewTime, leaseTransitions: (lease?.spec?.leaseTransitions ?? -1) + 1 };
     const body = {
-      metadata: { name, resourceVersion: lease?.metadata.resourceVersion },
+      metadata: {
+        ...(isOurs(lease) ? {} : options.metadata?.()),
+        name,
+        resourceVersion: lease?.metadata.resourceVersion,
+      },
       spec: {
         holderIdentity: identity,
         leaseDurationSeconds: leaseSeconds,

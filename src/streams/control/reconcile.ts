@@ -32,6 +32,7 @@ import { WriteLoops, type RunLoops } from './write-loops.ts';
 /** All that `reconcile` needs of a collection that it waits for. */
 export interface Input {
   readonly id?: string;
+  readonly kind?: string;
   readonly state$: Observable<{
     readonly view?: object;
     readonly switching?: boolean;
@@ -40,7 +41,7 @@ export interface Input {
 }
 
 /** The options of `reconcile`. In a host, `runtime.reconcile` fills in most of them. */
-export interface ReconcileOptions extends Omit<QueueOptions, 'abort$' | 'clock' | 'pauseMs'> {
+export interface ReconcileOptions extends Omit<QueueOptions, 'abort$' | 'clock' | 'pauseMs' | 'queueReads'> {
   readonly cluster: Cluster;
   /** Collections to keep warm, on standbys too. No key runs while any is syncing its selection. */
   readonly inputs?: readonly Input[];
@@ -163,6 +164,11 @@ export function reconcile(run: Reconcile, options: ReconcileOptions): OperatorFu
           ...options,
           clock,
           pauseMs,
+          queueReads: {
+            inputs: [...new Set(inputs.flatMap(({ kind }) => kind ?? []))],
+            of: (key) => reads.summarize(key),
+            readersOf: (object) => reads.readersOf(object),
+          },
           concurrency$: combineLatest([concurrency$, mayRun$, synced$], (limit, mayRun, synced) =>
             mayRun && synced ? limit : 0,
           ),

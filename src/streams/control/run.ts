@@ -64,7 +64,9 @@ export function startRun(
   const writes = new RunWrites(warn);
   const read = new Reader(queue.reads, queue.inputViews, key, signal);
   const write = new Writer(cluster, guard, writes);
-  const events = new Events(queue.sink, read, write);
+  const events = new Events(queue.sink, read, write, (warning) =>
+    observe?.({ type: 'warning', queue: name, key, warning }),
+  );
   const live = new LiveReader(cluster, signal);
   // Making a child logger costs more than many a run does, so only one that logs pays.
   const log = new Proxy(queue.log, new LazyChildLogger(name, key));

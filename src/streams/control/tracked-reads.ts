@@ -1,12 +1,13 @@
 import { Subject, Subscription, switchMap, tap, type Observable } from 'rxjs';
 import { changesProjection, type Change } from '../collection/change.ts';
 import type { Collection, CollectionState } from '../collection/collection.ts';
-import { idOf, indexValues, type Index } from '../collection/indexes.ts';
+import { idOf, indexValues, nameOf, type Index } from '../collection/indexes.ts';
 import { Multimap } from '../collection/multimap.ts';
 import type { View } from '../collection/store.ts';
 import { valueCollection, type LatestValue } from '../collection/value.ts';
+import type { ObjectKey } from '../objects/object.ts';
 import { triggerFor } from '../operators/wake.ts';
-import type { Trigger } from './work.ts';
+import type { ReadSummary, Trigger } from './work.ts';
 
 /** One read: the values that an index finds under `value`, as far as a projection sees them. */
 export interface Read<T> {
@@ -36,6 +37,7 @@ export interface Dependency<T = unknown> {
 /** A collection that something depends on. It is held open for just that long. */
 interface Source {
   readonly id: string;
+  readonly kind: string;
   readonly subscription: Subscription;
   readonly byIndex: Map<
     unknown,
@@ -96,6 +98,25 @@ export class TrackedReads {
     return this.#byKey.get(key)?.length ?? 0;
   }
 
+  /** @internal */
+  summarize(key: string): ReadSummary[] {
+    const summaries = (this.#byKey.get(key) ?? []).map(({ source, indexId, value, view }): ReadSummary => {
+      const index = source.byIndex.get(indexId)?.index;
+      const found =
+        view && (index ? view.lookup(index, value).length : Number(view.get(value) !== undefined));
+      return { kind: source.kind, index: index && nameOf(index), value, found };
+    });
+    return [...new Map(summaries.map((each) => [JSON.stringify(each), each])).values()];
+  }
+
+  /** @internal */
+  readersOf({ kind, key }: ObjectKey): string[] {
+    return [...this.#sources.values()]
+      .filter((source) => source.kind === kind)
+      .flatMap(({ byIndex }) => [...(byIndex.get(undefined)?.dependents.get(key) ?? [])])
+      .map((dependency) => dependency.key);
+  }
+
   /** @internal Forgets a key's oldest reads, or all of them. */
   forget(key: string, count = Infinity): void {
     const dependencies = this.#byKey.get(key);
@@ -118,8 +139,8 @@ export class TrackedReads {
     });
   }
 
-  #open({ id, view$ }: Collection<unknown>): Source {
-    const source: Source = { id, subscription: new Subscription(), byIndex: new Map() };
+  #open({ id, kind, view$ }: Collection<unknown>): Source {
+    const source: Source = { id, kind, subscription: new Subscription(), byIndex: new Map() };
     this.#sources.set(id, source);
     const batches$ = view$.pipe(
       tap((view) => (source.view = view)),

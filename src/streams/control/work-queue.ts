@@ -5,7 +5,14 @@ import { systemClock, type Clock } from '../clock.ts';
 import type { Cause } from '../cause.ts';
 import { attempt, type Result } from './attempt.ts';
 import { PriorityQueue } from './priority-queue.ts';
-import { mergeTriggers, type Outcome, type QueueStats, type Report, type Trigger } from './work.ts';
+import {
+  mergeTriggers,
+  type Outcome,
+  type QueueReads,
+  type QueueStats,
+  type Report,
+  type Trigger,
+} from './work.ts';
 
 export type Work = (trigger: Trigger, signal: AbortSignal) => Result;
 
@@ -25,6 +32,8 @@ export interface QueueOptions {
   readonly pauseMs?: (key: string) => number;
   readonly clock?: Clock;
   readonly observe?: Observe;
+  /** @internal Passed on to `observe`. */
+  readonly queueReads?: QueueReads;
 }
 
 /** Timers overflow at about 25 days, and would fire at once. */
@@ -90,7 +99,12 @@ class WorkQueue {
     this.#work = work;
     this.#options = { ...options, name, backoff, timeoutMs, clock };
     this.#reports = reports;
-    options.observe?.({ type: 'queue-opened', queue: name, stats: () => this.#stats() });
+    options.observe?.({
+      type: 'queue-opened',
+      queue: name,
+      stats: () => this.#stats(),
+      reads: options.queueReads,
+    });
   }
 
   add(trigger: Trigger): void {

@@ -1,4 +1,5 @@
 import { mergeCauses, type Cause } from '../cause.ts';
+import type { ObjectKey } from '../objects/object.ts';
 
 /** A request to reconcile a key. It says why, and never what the state is: that is read when work starts. */
 export interface Trigger {
@@ -37,6 +38,25 @@ export interface Report {
   readonly causes: readonly Cause[];
   readonly outcome: Outcome;
   readonly durationMs: number;
+}
+
+/** One thing that a key's last run read: an object, the objects under a value of an index, or a stream. */
+export interface ReadSummary {
+  readonly kind: string;
+  readonly index?: string;
+  /** A key, or a value of the index. Empty for a stream or a whole collection. */
+  readonly value: string;
+  /** How many objects are there now. Absent until the collection has synced. */
+  readonly found?: number;
+}
+
+/** What wakes the keys of a queue. */
+export interface QueueReads {
+  /** The kinds of the queue's inputs. */
+  readonly inputs: readonly string[];
+  readonly of: (key: string) => ReadSummary[];
+  /** The keys whose last run read this object by name. */
+  readonly readersOf: (object: ObjectKey) => string[];
 }
 
 export interface QueueStats {

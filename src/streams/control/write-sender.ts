@@ -1,6 +1,8 @@
 import type { WriteRecord } from '../activity.ts';
+import { ApiError, hasCode } from '../api/api-error.ts';
 import type { ApiRequest } from '../api/api.ts';
 import { undefinedIfMissing } from '../api/requests.ts';
+import { asError } from '../errors.ts';
 import { Event } from '../objects/builtin-kinds.ts';
 import type { Kind } from '../objects/kind.ts';
 import { keyOf, type KubeObject } from '../objects/object.ts';
@@ -38,12 +40,21 @@ export function targetOf(kind: Kind, object: KubeObject): string {
   return `${kind.kind} ${keyOf(object)}`;
 }
 
+type Intent = Pick<WriteRecord, 'verb' | 'target' | 'object'>;
+
 /** Throws if the run may not write now. Returns false in a dry run. */
-export function admit(guard: WriteGuard, write: Omit<WriteRecord, 'result'>, needsLease = true): boolean {
+export function admit(guard: WriteGuard, write: Intent, needsLease = true): boolean {
   guard.signal.throwIfAborted();
   if (needsLease && !guard.isLeading()) throw new Error('this replica does not hold the Lease');
-  guard.record({ ...write, result: guard.isDryRun ? 'dry-run' : needsLease ? 'sent' : 'local' });
+  if (guard.isDryRun) guard.record({ ...write, result: 'dry-run' });
   return !guard.isDryRun;
+}
+
+/** Records a write that ended in an error. */
+export function recordFailure(guard: WriteGuard, write: Intent, thrown: unknown): void {
+  if (write.verb === 'delete' && hasCode(thrown, 404)) return guard.record({ ...write, result: 'skipped' });
+  const isRefused = thrown instanceof ApiError && thrown.code >= 400 && thrown.code < 500;
+  guard.record({ ...write, result: isRefused ? 'refused' : 'failed', error: asError(thrown).message });
 }
 
 /** Sends one write if the guard admits it, and reports the server's warnings and a loop that it is part of. */
@@ -64,14 +75,22 @@ export async function sendWrite<T extends KubeObject>(
       : guard.loops?.check(target, write.isRepeatable ? undefined : content);
   // Once ours has landed, managedFields no longer shows the other manager. Null: it cannot be read.
   const before = check?.suspectsFight ? await readRaw(cluster, guard, kind, object).catch(() => null) : null;
-  if (!admit(guard, { verb, target, object: { kind: kind.kind, key } })) return object;
+  const intent = { verb, target, object: { kind: kind.kind, key } };
+  if (!admit(guard, intent)) return object;
 
   const knownVersions =
     applied &&
     cluster.cachesOf(kind, object.metadata).map((cache) => cache.get(key)?.metadata.resourceVersion);
   const onWarning = (message: string): void => guard.warn(`the API server warns of ${target}: ${message}`);
   const answer$ = cluster.send<T>({ name, namespace, onWarning, ...request }, object, applied);
-  const answer = await firstUnlessAborted(answer$, guard.signal);
+  let answer: T;
+  try {
+    answer = await firstUnlessAborted(answer$, guard.signal);
+  } catch (error) {
+    recordFailure(guard, intent, error);
+    throw error;
+  }
+  guard.record({ ...intent, result: 'sent' });
 
   const version = verb === 'delete' ? undefined : answer.metadata?.resourceVersion;
   if (

@@ -9,7 +9,15 @@ import type { Cluster } from '../watch/cluster.ts';
 import { appliedBody } from '../watch/last-applied.ts';
 import { fieldsIn } from './loop-messages.ts';
 import type { Revisions, RunWrites } from './run-writes.ts';
-import { admit, readRaw, sendWrite, targetOf, type Write, type WriteGuard } from './write-sender.ts';
+import {
+  admit,
+  readRaw,
+  recordFailure,
+  sendWrite,
+  targetOf,
+  type Write,
+  type WriteGuard,
+} from './write-sender.ts';
 
 /** An object as a cache holds it, which may be a projection. */
 export type Part<T extends KubeObject> = KubeObject & Partial<T>;
@@ -292,8 +300,16 @@ export class Writer {
   ): Promise<R | undefined> {
     const guard = this.#guard;
     return this.#writes.start(target, false, async () => {
-      if (!admit(guard, { verb: 'effect', target }, needsLease)) return undefined;
-      const result = await run(guard.signal);
+      const intent = { verb: 'effect', target } as const;
+      if (!admit(guard, intent, needsLease)) return undefined;
+      let result: R;
+      try {
+        result = await run(guard.signal);
+      } catch (error) {
+        recordFailure(guard, intent, error);
+        throw error;
+      }
+      guard.record({ ...intent, result: needsLease ? 'sent' : 'local' });
       // One with a new target shows that the key makes progress.
       if (needsLease) guard.loops?.check(target, undefined).done(undefined);
       return result;

@@ -46,12 +46,18 @@ export function crdOf(kind: CustomKind, clientConfig?: ClientConfig): CustomReso
 function versionsOf({ kind, version, definition }: CustomKind, storageVersion: string): Spec['versions'] {
   const { schema, columns, scale, alsoServed = [], storeDefaults = true } = definition;
   const { openApi } = translate(kind, schema, storeDefaults);
+  const { initialStatus, refuseUnknownFields } = definition;
+  const checked = refuseUnknownFields ? refusingUnknownFields(openApi) : openApi;
+  const { properties } = checked;
+  const openAPIV3Schema = initialStatus
+    ? { ...checked, properties: { ...properties, status: { ...properties?.status, default: initialStatus } } }
+    : checked;
   const status = 'status' in schema.shape ? {} : undefined;
   return [version, ...alsoServed].map((name) => ({
     name,
     served: true,
     storage: name === storageVersion,
-    schema: { openAPIV3Schema: definition.refuseUnknownFields ? refusingUnknownFields(openApi) : openApi },
+    schema: { openAPIV3Schema },
     subresources: (status ?? scale) && { status, scale },
     additionalPrinterColumns: columns,
   }));

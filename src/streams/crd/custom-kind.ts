@@ -36,6 +36,8 @@ export interface CustomKindOptions<
   readonly alsoServed?: string[];
   /** Whether the API server stores the schema's defaults in objects. Default true. */
   readonly storeDefaults?: Stores;
+  /** The status of an object until a controller writes one. */
+  readonly initialStatus?: object;
   /** @internal For config resources, whose host also looks for unknown fields. */
   readonly refuseUnknownFields?: boolean;
   /**

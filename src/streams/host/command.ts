@@ -5,16 +5,19 @@ import { httpApi } from '../api/http-api.ts';
 import { loadKubeConfig } from '../api/kubeconfig.ts';
 import { asError } from '../errors.ts';
 import type { CustomResourceDefinition } from '../objects/builtin-kinds.ts';
+import { resourceOf } from '../objects/kind.ts';
 import { namespaceNameSchema, objectNameSchema } from '../objects/names.ts';
 import { parse } from '../objects/parse.ts';
 import { createCluster, type Cluster } from '../watch/cluster.ts';
-import { crdsOf, installCrd } from './crds.ts';
+import { crdsOf, installCrd, releaseCrd } from './crds.ts';
 import { addFlags, switchFlag, withTwoDashes } from './flags.ts';
 import { addWhyCommand } from './inspect/why.ts';
-import { webhooksOf, type Program } from './program.ts';
+import { configKindOf, webhooksOf, type Program } from './program.ts';
 import { runFlags, runProgram, webhookFlags } from './run.ts';
 
 const EXIT_GRACE_MS = 1000;
+/** The API server takes the field manager of a command's writes from it. */
+const USER_AGENT = 'weir';
 
 const placeFlags = z.object({
   namespace: namespaceNameSchema
@@ -38,6 +41,7 @@ const manifestFlags = placeFlags.extend({
 /** The `run`, `dev`, `crds`, `manifests` and `why` commands of a program. Add your own, then pass it to `main`. */
 export function commandFor(program: Program): Command {
   const root = new Command(program.name);
+  if (program.version) root.version(program.version);
   addRunFlags(root.command('run'), program)
     .description(
       program.config ? `run the reconcilers that the ${program.config.kind} turns on` : 'run the reconcilers',
@@ -65,7 +69,7 @@ export function commandFor(program: Program): Command {
       if (program.config)
         console.error(`Nothing runs until a ${program.config.kind} named default has a section.`);
     });
-  addWhyCommand(root);
+  addWhyCommand(root, program);
   return root;
 }
 
@@ -93,8 +97,13 @@ function addCrdsCommand(root: Command, program: Program): void {
     .argument(...families)
     .action((names: string[], flags: { kubeconfig?: string }) =>
       withCluster(flags.kubeconfig, async (cluster) => {
-        for (const crd of chosen(names, flags))
-          console.log(`${crd.metadata.name} ${await installCrd(cluster, crd)}`);
+        for (const crd of chosen(names, flags)) {
+          const { name } = crd.metadata;
+          const result = await installCrd(cluster, crd);
+          if (program.config && name === resourceOf(configKindOf(program)))
+            await releaseCrd(cluster, name, USER_AGENT);
+          console.log(`${name} ${result}`);
+        }
       }),
     );
 }
@@ -120,7 +129,7 @@ export async function withCluster<T>(
   use: (cluster: Cluster) => Promise<T>,
 ): Promise<T> {
   const config = loadKubeConfig(kubeconfig);
-  const api = httpApi(() => config);
+  const api = httpApi(() => config, USER_AGENT);
   try {
     return await use(createCluster(api));
   } finally {

@@ -95,3 +95,32 @@ export async function installCrd(cluster: Cluster, crd: CustomResourceDefinition
       ? 'unchanged'
       : 'updated';
 }
+
+/**
+ * Gives up this command's claim to a CRD's spec. A chart may hold the same CRD, and its server-side apply would
+ * otherwise fail with a conflict.
+ */
+export async function releaseCrd({ api }: Cluster, name: string, manager: string): Promise<void> {
+  const kind = CustomResourceDefinition;
+  const { metadata } = await firstValueFrom(api.request<Managed>({ verb: 'get', kind, name }));
+  const { managedFields = [] } = metadata;
+  const position = managedFields.findIndex(
+    (entry) => entry.manager === manager && entry.fieldsV1?.['f:spec'],
+  );
+  if (position < 0) return;
+  const entry = `/metadata/managedFields/${position}`;
+  const body = [
+    { op: 'test', path: `${entry}/manager`, value: manager },
+    { op: 'remove', path: `${entry}/fieldsV1/f:spec` },
+  ];
+  await firstValueFrom(api.request({ verb: 'patch', patchType: 'json', kind, name, body }));
+}
+
+interface Managed {
+  readonly metadata: {
+    readonly managedFields?: readonly {
+      readonly manager?: string;
+      readonly fieldsV1?: Record<string, unknown>;
+    }[];
+  };
+}

@@ -9,7 +9,7 @@ export function switchFlag(description: string, byDefault = false): z.ZodType<bo
   return textValue.boolean.default(byDefault).meta({ description, isSwitch: true });
 }
 
-/** Adds a flag for each field, unless the command has it already. `.meta({ value })` names its value in the help. */
+/** Adds a flag for each field, unless the command has it already. `.meta({ value })` names its value in the help, and `short` is its one letter. */
 export function addFlags(command: Command, flags: z.ZodObject): Command {
   for (const [key, schema] of Object.entries<z.ZodType>(flags.shape)) {
     const long = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
@@ -17,9 +17,13 @@ export function addFlags(command: Command, flags: z.ZodObject): Command {
     const {
       description,
       isSwitch,
+      short,
       value = 'value',
-    } = (schema.meta() ?? {}) as { description?: string; isSwitch?: boolean; value?: string };
-    const option = new Option(`${long} ${isSwitch ? '[bool]' : `<${value}>`}`, description);
+    } = (schema.meta() ?? {}) as { description?: string; isSwitch?: boolean; short?: string; value?: string };
+    const option = new Option(
+      `${short ? `-${short}, ` : ''}${long} ${isSwitch ? '[bool]' : `<${value}>`}`,
+      description,
+    );
     // Checked here as well, so that the message names the flag as it was typed.
     option.argParser((text) => {
       try {

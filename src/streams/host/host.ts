@@ -6,27 +6,26 @@ import {
   EMPTY,
   filter,
   lastValueFrom,
-  map,
   merge,
   of,
   scan,
   shareReplay,
   switchMap,
+  take,
   takeUntil,
   tap,
   timer,
   type Observable,
 } from 'rxjs';
 import { hasCode } from '../api/api-error.ts';
-import { eachObject } from '../control/each-object.ts';
 import type { Election } from '../control/leader-election.ts';
 import { alwaysLeading } from '../control/leadership.ts';
-import { reconcile } from '../control/reconcile.ts';
-import type { Kind } from '../objects/kind.ts';
 import { keyFor } from '../objects/object.ts';
 import { distinctMap } from '../operators/distinct-map.ts';
 import type { Collection } from '../collection/collection.ts';
-import { configStatus } from './config-status.ts';
+import type { Webhooks } from '../webhooks/registration.ts';
+import type { Failures } from './failures.ts';
+import { keepStatus, STATUS_SETTLE_MS } from './keep-status.ts';
 import { logElection, logStates } from './logs.ts';
 import { configKindOf, type Config, type Program } from './program.ts';
 import { Runs } from './runs.ts';
@@ -43,6 +42,10 @@ export interface HostOptions extends Pick<
   readonly onlyNamespace?: string;
   /** As commander parsed them. */
   readonly flags: object;
+  /** `observe` must feed it. */
+  readonly failures: Failures;
+  /** The webhooks that nothing serves, to warn of once they are needed. */
+  readonly unserved?: Webhooks;
   /** Absent: this process always leads. */
   readonly election?: Election;
 }
@@ -59,7 +62,6 @@ export interface Host {
 
 /** Leaves time for the release within a pod's default 30 s of grace. */
 const DRAIN_MS = 20_000;
-const STATUS_SETTLE_MS = 50;
 
 /** Runs a program's reconcilers as its config resource says, and follows each edit of it. */
 export function startHost(program: Program, options: HostOptions): Host {
@@ -109,18 +111,17 @@ export function startHost(program: Program, options: HostOptions): Host {
     }),
     shareReplay({ bufferSize: 1, refCount: true }),
   );
-  const keepStatus = (kind: Kind<Config>, configs: Collection<Config>): Observable<unknown> =>
-    combineLatest([reports$, config$]).pipe(
-      auditTime(STATUS_SETTLE_MS),
-      map(() => ({ key: configKey, causes: ['status changed'] })),
-      reconcile(
-        eachObject(configs, async (config, { write, clock }) => {
-          await write.updateStatus(kind, config, configStatus(config, latest, clock.now()));
-        }),
-        { ...process, name: 'config', concurrency$: draining$.pipe(map((draining) => (draining ? 0 : 1))) },
-      ),
-    );
-  const status$ = kind && configs ? keepStatus(kind, configs) : EMPTY;
+  const status$ =
+    kind && configs
+      ? keepStatus(process, {
+          kind,
+          configs,
+          key: configKey,
+          sections: program.reconcilers.map(({ section }) => section),
+          reports$,
+          failures: options.failures,
+        })
+      : EMPTY;
   const idle$ = reports$.pipe(
     auditTime(STATUS_SETTLE_MS),
     distinctMap((reports) => reports.every(({ status }) => status.state === 'Off')),
@@ -134,10 +135,21 @@ export function startHost(program: Program, options: HostOptions): Host {
       ),
     ),
   );
+  const { admission = [], converted = [] } = options.unserved ?? {};
+  const needsWebhook = ({ status }: SectionReport): boolean =>
+    converted.length > 0 ||
+    (status.state !== 'Off' && admission.some(({ section }) => section === status.name));
+  const unserved$ = reports$.pipe(
+    filter((reports) => reports.some(needsWebhook)),
+    take(1),
+    tap(() =>
+      log.warn('its webhooks are not served: pass --webhook-address, as the output of manifests does'),
+    ),
+  );
   const logLevel$ = config$.pipe(tap((config) => (log.level = config?.spec?.logLevel ?? 'info')));
 
-  const work = merge(logLevel$, reports$, status$, idle$).subscribe();
-  const campaign = election && logElection(election, log).subscribe();
+  const work = merge(logLevel$, reports$, status$, idle$, unserved$).subscribe();
+  const campaign = election && logElection(election, log, options.observe).subscribe();
 
   return {
     isReady: () =>

@@ -16,6 +16,7 @@ import type { Report } from '../control/work.ts';
 import { asError, stackFrames, TerminalError } from '../errors.ts';
 import { firstOccurrence, jsonLogger } from '../log.ts';
 import { sameData } from '../objects/json.ts';
+import { TRANSIENT_ATTEMPTS } from './failures.ts';
 import type { SectionReport } from './supervise.ts';
 
 /** JSON lines, or readable ones on a terminal. */
@@ -75,7 +76,7 @@ export function logActivity(log: Logger): Observe {
         const { queue, key, write } = activity;
         const what = write.verb === 'effect' ? write.target : `${write.verb} ${write.target}`;
         if (write.result === 'dry-run') log.info({ queue, key }, 'dry run: would %s', what);
-        else if (write.result !== 'skipped') log.debug({ queue, key }, '%s', what);
+        else if (write.result !== 'skipped') log.debug({ queue, key, result: write.result }, '%s', what);
         return;
       }
       case 'finished':
@@ -89,9 +90,6 @@ interface Failure {
   readonly message: string;
   readonly count: number;
 }
-
-/** One conflict only means that the cache was a moment behind. This many in a row mean a mistake or a rival. */
-const CONFLICTS = 5;
 
 /** A key's failure is logged once, until the message changes or a run succeeds. */
 function logReport(log: Logger, queue: string, report: Report, failing?: Map<string, Failure>): void {
@@ -114,7 +112,7 @@ function logReport(log: Logger, queue: string, report: Report, failing?: Map<str
     willRetry: outcome.type === 'retry',
   };
   const isConflict = hasCode(error, 409) && isTransient(error);
-  if (count !== (isConflict ? CONFLICTS : 1)) return log.debug(fields, '%s', error.message);
+  if (count !== (isConflict ? TRANSIENT_ATTEMPTS : 1)) return log.debug(fields, '%s', error.message);
   if (isConflict) {
     const causes =
       'the run writes from a stale copy, creates what exists, or has a rival that writes the same object';
@@ -155,13 +153,18 @@ export function logStates(log: Logger): MonoTypeOperatorFunction<SectionReport> 
 }
 
 /** Runs the campaign, and logs how it goes. */
-export function logElection({ campaign$, leading$ }: Election, log: Logger): Observable<unknown> {
+export function logElection(
+  { campaign$, leading$ }: Election,
+  log: Logger,
+  observe: Observe,
+): Observable<unknown> {
   return merge(
     leading$.pipe(
       skipWhile((leading) => !leading),
       tap((leading) => log.info(leading ? 'leading' : 'lost the Lease')),
     ),
     campaign$.pipe(
+      tap((error) => observe({ type: 'lease-failed', error })),
       distinctUntilChanged((a, b) => a.message === b.message),
       tap((error) => log.warn({ lease: true }, '%s', error.message)),
     ),

@@ -138,7 +138,7 @@ export function createMetrics(clock: Clock): Metrics {
   );
   queueCounter(
     'weir_writes_total',
-    'Writes by result: sent, local, skipped or dry-run.',
+    'Writes by result: sent, local, skipped, dry-run, refused or failed.',
     byResult,
     ({ writes }) => Object.entries(writes),
   );

@@ -13,6 +13,8 @@ import type { Reconciler } from './reconciler.ts';
 export interface Program {
   /** The command's name, the source of its Events, and the first part of its Lease's name. */
   readonly name: string;
+  /** Shown by `--version`, in the first log line, on the live page and in the metric `weir_build_info`. */
+  readonly version?: string;
   /** The kind whose sections turn the reconcilers on. Without it all run, on their default settings and flags. */
   readonly config?: { readonly apiVersion: string; readonly kind: string };
   readonly reconcilers: readonly Reconciler[];
@@ -24,11 +26,19 @@ const sectionStatusSchema = z.object({
   name: z.string(),
   state: z.enum(['Off', 'Starting', 'Running', 'Degraded', 'Invalid']),
   message: z.string().optional(),
+  failing: z
+    .object({
+      count: z.int(),
+      examples: z.array(z.object({ object: z.string(), reason: z.string(), message: z.string() })),
+    })
+    .optional()
+    .describe('How many of its objects are failing, and the first few.'),
 });
 
 const statusSchema = z.object({
   observedGeneration: z.int().optional(),
   conditions: z.array(conditionSchema).optional(),
+  failing: z.int().optional().describe('How many objects are failing, in all sections.'),
   reconcilers: z.array(sectionStatusSchema).optional(),
   lastGood: z.looseObject({}).optional().describe('Each section as it last was when valid.'),
 });
@@ -84,11 +94,14 @@ export function configKindOf(
     }),
     // A stored default would override a flag.
     storeDefaults: false,
+    // Without it, kstatus takes a resource that no process has seen yet for one that is ready.
+    initialStatus: { observedGeneration: 0 },
     checkedBy: 'reconciler',
     // A selector or a guard that was dropped for a typo would mean "everything".
     refuseUnknownFields: true,
     columns: [
       { name: 'Ready', type: 'string', jsonPath: `${ready}.status` },
+      { name: 'Failing', type: 'integer', jsonPath: '.status.failing' },
       { name: 'Message', type: 'string', jsonPath: `${ready}.message` },
       { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
     ],

@@ -1,26 +1,33 @@
 import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import * as z from 'zod';
 import type { Observe } from '../activity.ts';
 import { httpApi } from '../api/http-api.ts';
 import { loadKubeConfig } from '../api/kubeconfig.ts';
 import { systemClock } from '../clock.ts';
-import { leaderElection } from '../control/leader-election.ts';
+import { leaderElection, type ElectionOptions } from '../control/leader-election.ts';
 import { asError } from '../errors.ts';
+import { Lease } from '../objects/builtin-kinds.ts';
+import { keyFor } from '../objects/object.ts';
 import { parse } from '../objects/parse.ts';
 import { namespaceNameSchema, objectNameSchema } from '../objects/names.ts';
 import { createCluster } from '../watch/cluster.ts';
 import { durationSchema } from './duration.ts';
+import { Failures } from './failures.ts';
 import { switchFlag } from './flags.ts';
 import { startHost, type Host } from './host.ts';
-import { createInspector } from './inspect/inspector.ts';
+import { Inspector } from './inspect/inspector.ts';
+import { leaderMetadata, replicaName } from './inspect/leaders.ts';
+import { inspectorRoutes } from './inspect/routes.ts';
 import { createLogger, logActivity, logStrayErrors } from './logs.ts';
 import { createMetrics, type Metrics } from './metrics.ts';
 import { ownMetrics } from './own-metrics.ts';
 import { webhooksOf, type Program } from './program.ts';
 import type { BackgroundService, Runtime } from './reconciler.ts';
+import { addSectionMetrics } from './section-metrics.ts';
 import { addressSchema, serve, type Route } from './serve.ts';
+
+export const DEBUG_ADDRESS = '127.0.0.1:7070';
 
 const secondsSchema = durationSchema
   .transform((ms) => Math.round(ms / 1000))
@@ -44,10 +51,20 @@ export const runFlags = z.object({
     description:
       'handle only this namespace, so that a Role is enough; the config resource is then there too',
   }),
+  onlyNamespaces: z
+    .string()
+    .transform((text) => text.split(/[\s,]+/).filter(Boolean))
+    .pipe(z.array(namespaceNameSchema).min(1))
+    .optional()
+    .meta({
+      value: 'names',
+      description:
+        'watch namespaced kinds only in these comma-separated namespaces, so that a Role in each is enough',
+    }),
   httpAddress: addressSchema
     .prefault(':8080')
     .meta({ value: 'host:port', description: 'serves /healthz, /readyz and /metrics (default: :8080)' }),
-  debugAddress: addressSchema.prefault('127.0.0.1:7070').meta({
+  debugAddress: addressSchema.prefault(DEBUG_ADDRESS).meta({
     value: 'host:port',
     description: 'where the live page and the history for why are served (default: 127.0.0.1:7070)',
   }),
@@ -72,6 +89,10 @@ export const webhookFlags = z.object({
     value: 'host',
     description:
       'outside a cluster: where the API server reaches this process, which then registers its webhooks itself',
+  }),
+  webhookName: objectNameSchema.optional().meta({
+    value: 'name',
+    description: "names the webhooks' Service, Secret and configurations (default: COMMAND)",
   }),
   webhookCertDir: z.string().optional().meta({
     value: 'folder',
@@ -110,29 +131,42 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
       'default');
 
   const log = logger ?? (await createLogger());
+  const { name, version = 'unknown' } = program;
+  log.info({ version: program.version, node: process.versions.node }, 'starting %s', name);
   const metrics = createMetrics(systemClock);
-  const inspector = createInspector(systemClock);
-  const observers = [metrics.observe, inspector.observe, logActivity(log)];
+  const failures = new Failures(systemClock, () => isLeading());
+  const leaseName = { namespace, name: flags.leaderElectionLockName ?? `${name}-${flags.configName}` };
+  const inspector = new Inspector(systemClock, failures, keyFor(leaseName));
+  const observers: Observe[] = [
+    metrics.observe,
+    (activity) => failures.observe(activity),
+    (activity) => inspector.observe(activity),
+    logActivity(log),
+  ];
   const observe: Observe = (activity) => observers.forEach((observer) => observer(activity));
   const { onlyNamespace, watchTimeout: watchSeconds } = flags;
   const connect: Runtime<unknown>['connect'] = (name, load) =>
     createCluster(httpApi(load, program.name), { name, observe, watchSeconds });
   const cluster = createCluster(
     httpApi(() => loadKubeConfig(flags.kubeconfig), program.name),
-    { observe, watchSeconds, namespace: onlyNamespace },
+    { observe, watchSeconds, namespace: onlyNamespace, namespaces: flags.onlyNamespaces },
   );
 
-  const lease = {
-    namespace,
-    name: flags.leaderElectionLockName ?? `${program.name}-${flags.configName}`,
-    identity: `${process.env.POD_NAME ?? hostname()}_${randomUUID()}`,
+  const lease: ElectionOptions = {
+    ...leaseName,
+    identity: `${replicaName()}_${randomUUID()}`,
+    metadata: () => leaderMetadata(name, flags.configName, debug?.port),
     leaseSeconds: flags.leaseDuration,
   };
   const election = flags.enableLeaderElection ? leaderElection(cluster, lease) : undefined;
-  const isLeading = election?.isLeading ?? (() => true);
+  const isLeading: () => boolean = election?.isLeading ?? (() => true);
   metrics.gauge('leader_election_master_status', '1 on the leader, 0 on a standby.', ['name'], () => [
     [[lease.name], Number(isLeading())],
   ]);
+  metrics.gauge('weir_build_info', 'Always 1. Its labels tell what runs.', ['program', 'version'], () => [
+    [[name, version], 1],
+  ]);
+  addSectionMetrics(metrics, failures, () => host?.sections() ?? []);
 
   await using opened = new AsyncDisposableStack();
   opened.use(logStrayErrors(log));
@@ -148,14 +182,21 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
   // Bound first, so that a process which cannot serve its probes has touched nothing.
   const probes = await serve(flags.httpAddress, '--http-address', probeRoutes(metrics, isReady));
   opened.defer(probes.close);
-  const debugRoutes = inspector.routes({ isLeading, sections: () => host?.sections() ?? [] });
+  const debugRoutes = inspectorRoutes(inspector, {
+    program,
+    configName: flags.configName,
+    isLeading,
+    holder: () =>
+      (cluster.cachesOf(Lease, lease)[0]?.get(keyFor(lease)) as Lease | undefined)?.spec?.holderIdentity,
+    sections: () => host?.sections() ?? [],
+  });
   const debug = await serve(flags.debugAddress, '--debug-address', debugRoutes).catch((error: unknown) =>
     log.warn('no live page: %s', asError(error).message),
   );
   opened.defer(() => debug?.close());
   if (webhooks.admission.length + webhooks.converted.length > 0) {
-    const { webhookAddress: address, ...rest } = parse(webhookFlags, rawFlags);
-    const installation = { name: program.name, namespace, onlyNamespace };
+    const { webhookAddress: address, webhookName = name, ...rest } = parse(webhookFlags, rawFlags);
+    const installation = { name: webhookName, namespace, onlyNamespace };
     const settingsOf = (section: string): unknown => host?.settingsOf(section);
     if (address) {
       const { startWebhooks } = await import('./webhooks.ts');
@@ -167,7 +208,7 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
         settingsOf,
       });
       opened.defer(() => webhookService?.stop());
-    } else log.warn('its webhooks are not served: pass --webhook-address, as the output of manifests does');
+    }
   }
   const { configName } = flags;
   host = startHost(program, {
@@ -177,6 +218,8 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
     log,
     observe,
     election,
+    failures,
+    unserved: webhookService ? undefined : webhooks,
     configName,
     onlyNamespace,
     metrics: ownMetrics(metrics.registry),

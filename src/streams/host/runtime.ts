@@ -61,7 +61,7 @@ export function runtimeFor(
           runsOn,
           ...choices,
           name: queueName(name),
-          inputs: inputs.map(({ id, state$ }) => ({ id, state$: health.watched(state$) })),
+          inputs: inputs.map(({ id, kind, state$ }) => ({ id, kind, state$: health.watched(state$) })),
           concurrency$: combineLatest([active$, draining$], ({ concurrency }, draining) =>
             draining ? 0 : concurrency,
           ),

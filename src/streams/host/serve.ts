@@ -29,6 +29,7 @@ export type Route = (response: ServerResponse, request: IncomingMessage) => void
 
 export interface Served {
   readonly url: string;
+  readonly port: number;
   readonly close: () => void;
 }
 
@@ -54,6 +55,7 @@ export async function serve(
   const bound = server.address() as AddressInfo;
   return {
     url: `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`,
+    port: bound.port,
     close: () => server.close().closeAllConnections(),
   };
 }

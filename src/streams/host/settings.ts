@@ -1,3 +1,4 @@
+import type { OpenApiSchema } from '../crd/open-api.ts';
 import { translate } from '../crd/translate.ts';
 import { unknownFields } from '../crd/unknown-fields.ts';
 import { asError } from '../errors.ts';
@@ -11,6 +12,8 @@ export interface Base {
   readonly enabled?: boolean;
   readonly required?: boolean;
   readonly settings: Record<string, unknown>;
+  /** The API server refuses most unknown fields of a section, but keeps those that no CEL rule can count. */
+  readonly unknownFieldsIn: (section: unknown) => string[];
 }
 
 /** What a section runs on. */
@@ -37,7 +40,13 @@ export function baseFrom(
   const flags = reconciler.flags ? parse(reconciler.flags, rawFlags) : {};
   const { enabled: byFlag, required, settings = {} } = reconciler.fromFlags?.(flags, namespace) ?? {};
   const enabled = alwaysOn || byFlag;
-  const base = {
+  let schema: OpenApiSchema | undefined;
+  const base: Base = {
+    unknownFieldsIn: (section) => {
+      if (section === undefined) return [];
+      schema ??= translate(reconciler.section, sectionSchema(reconciler), false).openApi;
+      return unknownFields(section, schema, reconciler.section);
+    },
     flags,
     enabled,
     required,
@@ -52,13 +61,6 @@ export function baseFrom(
     });
   }
   return base;
-}
-
-/** The API server refuses most, but keeps those that no CEL rule can count. */
-function unknownFieldsOf(reconciler: Reconciler, section: unknown): string[] {
-  if (section === undefined) return [];
-  const { openApi } = translate(reconciler.section, sectionSchema(reconciler), false);
-  return unknownFields(section, openApi, reconciler.section);
 }
 
 /** A bad edit leaves the section on its last good settings: those in memory, else those kept in status. */
@@ -80,7 +82,7 @@ export function decide(
     }
   };
   const written = config?.spec?.[reconciler.section];
-  const [unknown] = unknownFieldsOf(reconciler, written);
+  const [unknown] = base.unknownFieldsIn(written);
   const wanted = unknown ? { error: `${unknown} is not a known field` } : tryOut(written);
   if (wanted.error === undefined) return wanted;
   return {

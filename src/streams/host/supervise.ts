@@ -29,6 +29,8 @@ import type { Decision } from './settings.ts';
 export interface SectionReport {
   readonly status: SectionStatus;
   readonly synced: boolean;
+  /** The section as it is written cannot be used. */
+  readonly isInvalid: boolean;
   readonly lastGood: unknown;
   readonly scope: Scope | undefined;
 }
@@ -96,6 +98,7 @@ export function supervise(
   return combineLatest([health$, decision$], (health, decision) => ({
     status: statusOf(reconciler.section, decision, health),
     synced: health?.synced ?? true,
+    isInvalid: decision.error !== undefined,
     lastGood: decision.lastGood,
     scope: decision.active?.settings,
   }));

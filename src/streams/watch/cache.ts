@@ -41,6 +41,10 @@ export class Cache<T extends KubeObject> implements CacheReader {
     return this.#store.get(key);
   }
 
+  keys(): string[] {
+    return Array.from(this.#store.entries(), ([key]) => key);
+  }
+
   hides(path: readonly string[]): boolean {
     return this.#projection.hides(path);
   }

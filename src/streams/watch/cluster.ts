@@ -1,5 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { distinctUntilChanged, finalize, map, mergeMap, tap, toArray, type Observable } from 'rxjs';
+import {
+  combineLatest,
+  concatMap,
+  distinctUntilChanged,
+  finalize,
+  from,
+  map,
+  mergeMap,
+  of,
+  tap,
+  toArray,
+  type Observable,
+} from 'rxjs';
 import type { Observe } from '../activity.ts';
 import { hasCode } from '../api/api-error.ts';
 import type { Api, ApiRequest } from '../api/api.ts';
@@ -11,6 +23,7 @@ import { formatSelector, labelMatcher, type LabelSelector } from '../objects/sel
 import { collectionOf, sameState, type Collection, type CollectionState } from '../collection/collection.ts';
 import { KeyedSubject } from '../collection/keyed-subject.ts';
 import { Multimap } from '../collection/multimap.ts';
+import { select } from '../collection/select.ts';
 import { shareByKey } from '../collection/share-by-key.ts';
 import { matchesFields } from '../objects/field-selector.ts';
 import { Cache, type CacheReader } from './cache.ts';
@@ -76,6 +89,8 @@ export interface ClusterOptions {
   readonly observe?: Observe;
   /** Watches and lists that name no namespace cover only this one, so that a Role is enough. */
   readonly namespace?: string;
+  /** As `namespace`, for several: each gets a watch of its own, and a Role in each is enough. */
+  readonly namespaces?: readonly string[];
   /** The longest life of one watch request, which bounds how long a silent stall goes unseen. Default 60. */
   readonly watchSeconds?: number;
 }
@@ -126,6 +141,40 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
     asked: WatchOptions<T, P> = {},
   ): Collection<P> {
     const wanted = confined(asked);
+    const parts = perNamespace(kind, wanted);
+    if (parts.length > 1)
+      return unionOf(
+        kind,
+        parts.map((part) => watchOne(kind, part)),
+      );
+    return watchOne(kind, parts[0] ?? wanted);
+  }
+
+  function perNamespace<Q extends Query>(kind: Kind, query: Q): Q[] {
+    return options.namespaces && kind.namespaced && query.namespace === undefined
+      ? [...new Set(options.namespaces)].map((namespace) => ({ ...query, namespace }))
+      : [query];
+  }
+
+  function unionOf<P extends KubeObject>({ kind }: Kind, sources: Collection<P>[]): Collection<P> {
+    const unionId = sources.map((source) => source.id).join();
+    const state$ = shared(unionId, () =>
+      // A kind is absent from every namespace or from none.
+      combineLatest([
+        select(kind, of({ sources })).state$,
+        ...sources.slice(0, 1).map(({ state$ }) => state$),
+      ]).pipe(
+        map(([state, first]) => ({ ...state, isAbsent: first?.isAbsent })),
+        distinctUntilChanged<CollectionState<P>>(sameState),
+      ),
+    );
+    return collectionOf(unionId, kind, state$);
+  }
+
+  function watchOne<T extends KubeObject, P extends KubeObject>(
+    kind: Kind<T>,
+    wanted: WatchOptions<T, P>,
+  ): Collection<P> {
     const { namespace, name, selector, fieldSelector, metadataOnly, project, optional = false } = wanted;
     const watchId = JSON.stringify([
       id,
@@ -138,25 +187,22 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
     ]);
     const state$ = shared(watchId, () => {
       const matches = labelMatcher(selector);
-      const label = claimLabel(
-        options.name,
-        resourceOf(kind),
-        namespace,
-        name,
-        formatSelector(selector),
-        fieldSelector,
-      );
+      const limits = [namespace, name, formatSelector(selector), fieldSelector];
+      const label = claimLabel(options.name, resourceOf(kind), ...limits);
+      const removal = options.name || selector || fieldSelector ? 'removed' : 'deleted';
       const projection = new Projection<KubeObject>(kind.kind, metadataOnly, project);
       const cache = new Cache(kind.kind, projection, ({ metadata }) => matches(metadata.labels));
       const open = { cache, name, fieldSelector, namespace: kind.namespaced ? namespace : undefined };
       const onWarning = (message: string): void =>
         observe?.({ type: 'watch-warning', watch: label, message });
       openWatches.add(topicOf(kind), open);
+      const scope = [options.name, ...limits].filter(Boolean).join(' ');
+      observe?.({ type: 'watch-opened', watch: label, kind: kind.kind, scope, keys: () => cache.keys() });
       return listAndWatch(api, { ...requestFor(kind, wanted), onWarning }, clock, watchSeconds).pipe(
         map((event): WatcherEvent =>
           optional && event.type === 'FAILED' && hasCode(event.error, 404) ? { type: 'ABSENT' } : event,
         ),
-        tap((event) => observe && report(observe, label, event)),
+        tap((event) => observe && report(observe, label, kind, event, removal)),
         map((event) => cache.onEvent(event) as CollectionState<P>),
         distinctUntilChanged(sameState),
         finalize(() => {
@@ -212,7 +258,8 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
     get: <T extends KubeObject>(kind: Kind<T>, { name, namespace }: ObjectName) =>
       send<T>({ verb: 'get', kind, name, namespace }).pipe(undefinedIfMissing()),
     list: <T extends KubeObject>(kind: Kind<T>, query: Query = {}) =>
-      listPages<T>(api, requestFor(kind, confined(query))).pipe(
+      from(perNamespace(kind, confined(query))).pipe(
+        concatMap((part) => listPages<T>(api, requestFor(kind, part))),
         mergeMap(({ items }) => items.map(withoutBookkeeping)),
         toArray(),
       ),
@@ -245,9 +292,24 @@ function isGone({ verb }: ApiRequest, { metadata }: KubeObject): boolean {
   return verb !== 'get' && metadata.deletionGracePeriodSeconds === 0 && !metadata.finalizers?.length;
 }
 
-function report(observe: Observe, watch: string, event: WatcherEvent): void {
+function report(
+  observe: Observe,
+  watch: string,
+  { kind }: Kind,
+  event: WatcherEvent,
+  removal: 'removed' | 'deleted',
+): void {
   if (event.type === 'FAILED') observe({ type: 'watch-failed', watch, error: event.error });
-  else if ('object' in event && event.type !== 'BOOKMARK')
-    observe({ type: 'changed', watch, key: keyOf(event.object) });
-  else if (event.type !== 'LISTING') observe({ type: 'watch-alive', watch });
+  else if ('object' in event && event.type !== 'BOOKMARK') {
+    const { type, object } = event;
+    const change = type === 'MODIFIED' ? 'changed' : type === 'ADDED' ? 'added' : removal;
+    observe({
+      type: 'changed',
+      watch,
+      kind,
+      key: keyOf(object),
+      version: object.metadata.resourceVersion,
+      change,
+    });
+  } else if (event.type !== 'LISTING') observe({ type: 'watch-alive', watch });
 }

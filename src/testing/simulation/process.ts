@@ -4,6 +4,7 @@ import { hasCode } from '../../streams/api/api-error.ts';
 import type { Api, ApiRequest } from '../../streams/api/api.ts';
 import { onCallbackError } from '../../streams/callback-error.ts';
 import type { Clock } from '../../streams/clock.ts';
+import { Failures } from '../../streams/host/failures.ts';
 import { startHost, type Host } from '../../streams/host/host.ts';
 import { logActivity } from '../../streams/host/logs.ts';
 import { ownMetrics } from '../../streams/host/own-metrics.ts';
@@ -80,7 +81,9 @@ export class SimulatedProcess {
     if (this.#running) return;
     const { log } = this.#recorder;
     const logged = logActivity(log);
+    const failures = new Failures(clock);
     const observe = (activity: Activity): void => {
+      failures.observe(activity);
       logged(activity);
       this.#recorder.observe(activity);
     };
@@ -89,6 +92,7 @@ export class SimulatedProcess {
       ...this.#options,
       log,
       observe,
+      failures,
       configName: 'default',
       cluster: this.#cluster(observe),
       metrics: ownMetrics(this.registry),

@@ -107,7 +107,7 @@ export class Recorder {
 
   observe(activity: Activity): void {
     if (activity.type === 'finished') this.#onReport(activity.queue, activity.report);
-    if (activity.type !== 'write' || activity.write.result !== 'sent') return;
+    if (activity.type !== 'write' || !['sent', 'refused', 'failed'].includes(activity.write.result)) return;
     const { verb, target } = activity.write;
     this.#lastTargets.set(`${activity.queue} ${activity.key}`, target);
     if (verb === 'effect') this.writes.push({ at: this.#elapsed(), mark: 'e', type: verb, key: target });

@@ -2,6 +2,7 @@ import { afterEach, expect, test } from '@jest/globals';
 import { pino } from 'pino';
 import { defer, finalize, map, NEVER, startWith, tap, throwError } from 'rxjs';
 import * as z from 'zod';
+import { Failures } from '../../../src/streams/host/failures.ts';
 import { startHost } from '../../../src/streams/host/host.ts';
 import { ConfigMap, configKindOf, defineReconciler } from '../../../src/streams/index.ts';
 import { memoryCluster } from '../../../src/testing/index.ts';
@@ -24,13 +25,15 @@ function start(runs, flags = {}) {
   );
   const program = { name: 'test', config: { apiVersion: 'example.com/v1', kind: 'TestConfig' }, reconcilers };
   const [cluster, kind] = [memoryCluster(), configKindOf(program)];
+  const failures = new Failures(cluster.clock);
   host = startHost(program, {
     cluster,
     flags,
     configName: 'default',
     namespace: 'n',
     log: pino({}, { write() {} }),
-    observe: () => {},
+    failures,
+    observe: (activity) => failures.observe(activity),
   });
   return {
     cluster,

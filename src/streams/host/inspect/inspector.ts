@@ -1,73 +1,65 @@
-import type { Observe } from '../../activity.ts';
+import type { Activity } from '../../activity.ts';
+import { isRepeat } from '../../cause.ts';
 import type { Clock } from '../../clock.ts';
-import { formatSelector } from '../../objects/selector.ts';
-import type { Scope } from '../../watch/scope.ts';
-import type { Route } from '../serve.ts';
-import type { SectionReport } from '../supervise.ts';
-import { History } from './history.ts';
-import { Timeline } from './timeline.ts';
+import type { QueueReads, QueueStats } from '../../control/work.ts';
+import type { Failures } from '../failures.ts';
+import { hasFailed, History, isIdle } from './history.ts';
+import { Lane } from './lane.ts';
+import { Watches } from './watches.ts';
 
-export interface Inspected {
-  readonly isLeading: () => boolean;
-  readonly sections: () => readonly SectionReport[];
+export interface OpenQueue {
+  readonly stats: () => QueueStats;
+  readonly reads: QueueReads | undefined;
+  /** Absent until a trigger has passed `trace`, which marks a pipeline with a debounce. */
+  passed?: Lane;
+  readonly queued: Lane;
+  readonly runs: Lane;
 }
 
-/** Remembers what the process did, and serves that read-only: to the live page, and to `why`. */
-export function createInspector(clock: Clock): {
-  observe: Observe;
-  routes: (inspected: Inspected) => Map<string, Route>;
-} {
-  const timeline = new Timeline(clock);
-  const history = new History(clock);
-  return {
-    observe: (activity) => {
-      timeline.observe(activity);
-      history.observe(activity);
-    },
-    routes: ({ isLeading, sections }) =>
-      new Map([
-        ['/', async (response) => (await import('./page.ts')).servePage(response)],
-        [
-          '/why',
-          json((query) => ({
-            leading: isLeading(),
-            runs: history.about(query.get('kind') ?? '', query.get('name') ?? ''),
-          })),
-        ],
-        [
-          '/timeline',
-          json((query) => ({
-            ...timeline.since(Number(query.get('since'))),
-            leading: isLeading(),
-            sections: sections().map(({ status, scope }) => ({ ...status, scope: describeScope(scope) })),
-          })),
-        ],
-      ]),
-  };
-}
+/** Remembers what the process did, for the live page and `why`. It only counts and notes until someone asks. */
+export class Inspector {
+  readonly clock: Clock;
+  readonly startedAt: number;
+  readonly failures: Failures;
+  readonly history: History;
+  readonly watches: Watches;
+  readonly queues = new Map<string, OpenQueue>();
 
-function describeScope({ selector, namespaces, namespaceSelector }: Scope = {}): string {
-  const parts = {
-    labels: formatSelector(selector),
-    namespaces: namespaces?.join(),
-    'namespace labels': formatSelector(namespaceSelector),
-  };
-  return Object.entries(parts)
-    .flatMap(([name, value]) => (value ? `${name}: ${value}` : []))
-    .join('; ');
-}
+  constructor(clock: Clock, failures: Failures, leaseKey: string) {
+    this.clock = clock;
+    this.startedAt = clock.now();
+    this.failures = failures;
+    this.history = new History(clock);
+    this.watches = new Watches(clock, leaseKey);
+  }
 
-function json(answer: (query: URLSearchParams) => object): Route {
-  return (response, { url = '', headers, socket }) => {
-    // A web page can point its own name at loopback, and must not get to read what is served only there.
-    if (isLoopback(socket.localAddress) && !isLoopback(headers.host?.replace(/:\d+$/, '')))
-      return void response.writeHead(403).end();
-    response
-      .setHeader('content-type', 'application/json')
-      .end(JSON.stringify(answer(new URLSearchParams(url.split('?')[1]))));
-  };
-}
-
-function isLoopback(host = ''): boolean {
-  return /^(localhost|127(\.\d+){3}|\[?::1\]?)$/i.test(host);
+  observe(activity: Activity): void {
+    this.watches.observe(activity);
+    if (!('queue' in activity)) return;
+    const run = this.history.observe(activity);
+    const queue = this.queues.get(activity.queue);
+    switch (activity.type) {
+      case 'queue-opened': {
+        const { stats, reads } = activity;
+        return void this.queues.set(activity.queue, { stats, reads, queued: new Lane(), runs: new Lane() });
+      }
+      case 'queue-closed':
+        return void this.queues.delete(activity.queue);
+      case 'passed':
+        return queue && (queue.passed ??= new Lane()).add(this.clock.now(), activity.trigger.key);
+      case 'queued':
+        // A retry or a timer passed no filter.
+        if (!isRepeat(activity.trigger.causes)) queue?.queued.add(this.clock.now(), activity.trigger.key);
+        return;
+      case 'finished':
+        if (run)
+          queue?.runs.add(
+            run.at,
+            activity.report.key,
+            hasFailed(run) ? 'failed' : isIdle(run) ? 'idle' : undefined,
+          );
+        return;
+      default:
+    }
+  }
 }
