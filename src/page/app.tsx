@@ -86,7 +86,7 @@ export function App(): JSX.Element {
           )}
         </main>
         {burst ? (
-          <BurstDetail key={burst.title + burst.at} burst={burst} onClose={close} />
+          <BurstDetail key={burst.lane + burst.at} burst={burst} onClose={close} />
         ) : (
           chosen && <Detail key={idOf(chosen)} subject={chosen} isPaused={isPaused} onClose={close} />
         )}

@@ -42,10 +42,10 @@ function Panel({ above, title, onClose, children }: PanelProps): JSX.Element {
 }
 
 export function BurstDetail({ burst, onClose }: { burst: Burst; onClose: () => void }): JSX.Element {
-  const { title, at, failed, count, subjects } = burst;
+  const { lane, title, at, failed, count, subjects } = burst;
   const shown = subjects.slice(0, SHOWN_IN_BURST);
   return (
-    <Panel above={clockTime(at)} title={title} onClose={onClose}>
+    <Panel above={`${lane}, at ${clockTime(at)}`} title={title} onClose={onClose}>
       {failed > 0 && <p>{failed.toLocaleString('en')} failed.</p>}
       <ul class="chips">
         {shown.map((subject) => (

@@ -6,6 +6,7 @@ import { choose } from './selection.ts';
 
 /** A marble that stands for several keys. */
 export interface Burst {
+  readonly lane: string;
   readonly title: string;
   readonly at: number;
   readonly failed: number;
@@ -47,7 +48,7 @@ export function Lane({
   function open({ keys, count, failed, at }: Marble): void {
     const subjects = keys.map(subjectOf);
     if (subjects.length === 1) choose(subjects[0]);
-    else onBurst({ title: `${counted(count, noun)} on ${name}`, at, failed, count, subjects });
+    else onBurst({ lane: name, title: counted(count, noun), at, failed, count, subjects });
   }
   return (
     <div class="lane" role="group" aria-label={name}>

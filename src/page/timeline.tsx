@@ -4,7 +4,7 @@ import type { Overview, QueueView, SectionView, WatchView } from '../streams/hos
 import { counted, duration } from './format.ts';
 import { Lane, type Drawing } from './lane.tsx';
 
-const CELL_PIXELS = 31;
+const CELL_PIXELS = 34;
 /** A section with more queues than this folds away those that are quiet. */
 const MAX_QUIET_QUEUES = 1;
 
@@ -72,8 +72,9 @@ function Legend(): JSX.Element {
 }
 
 function Watches({ watches, drawing }: { watches: readonly WatchView[]; drawing: Drawing }): JSX.Element {
-  const { shown = [], quiet = [] } = Object.groupBy(watches, ({ isFailing, changes }) =>
-    isFailing || changes.length > 0 ? 'shown' : 'quiet',
+  // Leases hold the process's own records, which are not work.
+  const { shown = [], quiet = [] } = Object.groupBy(watches, ({ kind, isFailing, changes }) =>
+    isFailing || (changes.length > 0 && kind !== 'Lease') ? 'shown' : 'quiet',
   );
   const lane = ({ kind, scope, isFailing, changes }: WatchView): JSX.Element => (
     <Lane
@@ -96,7 +97,7 @@ function Watches({ watches, drawing }: { watches: readonly WatchView[]; drawing:
       {shown.map(lane)}
       <Quiet
         count={quiet.length}
-        label={counted(quiet.length, 'quiet watch', 'quiet watches')}
+        label={counted(quiet.length, 'more watch', 'more watches')}
         lanes={() => quiet.map(lane)}
       />
     </div>

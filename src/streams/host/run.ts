@@ -186,8 +186,10 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
     program,
     configName: flags.configName,
     isLeading,
-    holder: () =>
-      (cluster.cachesOf(Lease, lease)[0]?.get(keyFor(lease)) as Lease | undefined)?.spec?.holderIdentity,
+    holder: () => {
+      const held: Lease | undefined = cluster.cachesOf(Lease, lease)[0]?.get(keyFor(lease));
+      return held?.spec?.holderIdentity;
+    },
     sections: () => host?.sections() ?? [],
   });
   const debug = await serve(flags.debugAddress, '--debug-address', debugRoutes).catch((error: unknown) =>

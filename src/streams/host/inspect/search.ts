@@ -26,6 +26,8 @@ export function search({ failures, history, watches }: Inspector, query: string)
   for (const failure of failures.list()) consider(failureView(failure).subject, true);
   for (const object of watches.objects()) consider(object);
   for (const each of history.all()) consider(ownObject(each) ?? { queue: each.queue, key: each.key });
-  const best = [...found.values()].sort((a, b) => b.rank - a.rank).slice(0, MAX_MATCHES);
+  const best = [...found.values()]
+    .sort((a, b) => b.rank - a.rank || (a.subject.key < b.subject.key ? -1 : 1))
+    .slice(0, MAX_MATCHES);
   return { total: found.size, best: best.map(({ subject, isFailing }) => ({ subject, isFailing })) };
 }
