@@ -1,18 +1,22 @@
 import { createHash } from 'node:crypto';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { firstValueFrom } from 'rxjs';
 import { AzureKeyVaultSecret } from '../../src/reconcilers/key-vault/kind.ts';
 import { ConfigMap, Event, ownerReference, Secret } from '../../src/streams/index.ts';
 import { authority, certificate } from '../support/certificates.ts';
+import { times } from '../support/client.ts';
 import { eventually } from '../support/eventually.ts';
+import { firstConfig } from '../support/first-config.ts';
+import { startGarbageCollector } from '../support/garbage-collector.ts';
 import { startSandbox, upstreamCrds, upstreamYaml } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
-import { reasonsOn, secretData } from '../support/vault-outputs.ts';
+import { polls, reasonsOn, secretData } from '../support/vault-outputs.ts';
 import { OPEN_ACCESS, startVaultServer, vaultSecret } from '../support/vault-server.ts';
+import { identityTests } from './key-vault/identities.ts';
 
 describeWith(['kube-controller-manager'], 'Key Vault', () => {
   const settings = { pollInterval: '500ms', access: OPEN_ACCESS };
-  let box, azure, vault, weir;
+  let box, collector, azure, vault, weir;
 
   const start = async () => (weir = await box.startWeir({ args: azure.args, env: azure.env }));
   const holds = (name, data) =>
@@ -41,12 +45,32 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
       sections: ['keyVault'],
       crds: ['key-vault'],
       upstream: 'key-vault',
-      controllers: ['garbage-collector-controller'],
     });
-    await start();
-    await configure();
+    collector = startGarbageCollector(box.plane);
+    await firstConfig(box, { keyVault: settings });
   });
-  afterAll(() => Promise.all([box?.stop(), azure?.stop()]));
+  afterAll(() => Promise.all([collector?.stop(), box?.stop(), azure?.stop()]));
+
+  describe('identities', () => identityTests(() => ({ box, azure })));
+
+  // These stay through the polls, edits of the config and restarts of the tests that follow.
+  const quiet = {
+    events: () => box.list(Event, { namespace: 'quiet' }),
+    writes: async () => (await box.writes()).filter(({ namespace }) => namespace === 'quiet'),
+    requests: () => azure.requests.slice(quiet.since).filter((request) => request.vault === 'large'),
+  };
+
+  test('500 resources over 125 secrets are synced', async () => {
+    const large = azure.vault('large');
+    large.now = () => Date.now() - 3_600_000;
+    for (let i = 0; i < 125; i++) large.setSecret(`s${i}`, `value ${i}`);
+    await box.namespace('quiet');
+    const resource = (i) =>
+      vaultSecret(`r${i}`, { namespace: 'quiet', vault: 'large', object: { name: `s${i % 125}` } });
+    await Promise.all([start(), times(500, (i) => box.create(AzureKeyVaultSecret, resource(i)))]);
+    await eventually(async () => (await quiet.writes()).length >= 1500, { everyMs: 500, timeoutMs: 200_000 });
+    quiet.since = azure.requests.length;
+  }, 240_000);
 
   test('syncs each type of object, to Secrets and ConfigMaps', async () => {
     const issued = certificate('shop.example.com', {
@@ -149,6 +173,17 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     await edit('db', { metadata: { annotations: { 'kube-weir.dev/refresh': '1' } } });
     await holds('db', { value: 'hunter3' });
     await says('db', 'Created', 'Updated', 'Created', 'Updated');
+  });
+
+  test("a resource's own interval polls its object, while the vault is not polled", async () => {
+    await configure({ pollInterval: '1h', minPollInterval: '100ms' });
+    vault.setSecret('often', 'first');
+    await box.apply(vaultSecret('often', { annotations: { 'kube-weir.dev/poll-interval': '100ms' } }));
+    await holds('often', { value: 'first' });
+    vault.setSecret('often', 'second');
+    await holds('often', { value: 'second' });
+    await remove('often');
+    await holds('often', undefined);
     await configure();
   });
 
@@ -263,11 +298,17 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     await says('y', 'Created', 'Updated');
   });
 
+  test('ten polls of the 500 take few requests', async () => {
+    const lists = () => quiet.requests().filter(({ startsList }) => startsList).length;
+    await eventually(() => lists() > 10, { timeoutMs: 100_000 });
+    expect(quiet.requests().length / lists()).toBeLessThan(0.05 * 500);
+  });
+
   test('access rules and bad names keep requests from the vault', async () => {
     await box.namespace('guest');
     await configure({
       access: [
-        { vaults: ['*'], namespaces: ['default'] },
+        { vaults: ['*'], namespaces: ['default', 'quiet'] },
         { vaults: ['MAIN'], namespaceSelector: { matchLabels: { trusted: 'yes' } } },
       ],
     });
@@ -286,7 +327,7 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     expect(azure.requests.filter(({ name }) => name === 'private')).toEqual([]);
 
     expect((await box.weir('check')).stdout).toContain(
-      "keyVault:\n  access:\n    - { vaults: ['lists', 'shaky', 'strict'], namespaces: ['default'] }\n    - { vaults: ['main'], namespaces: ['default', 'guest'] }\n",
+      "keyVault:\n  access:\n    - { vaults: ['large'], namespaces: ['quiet'] }\n    - { vaults: ['lists', 'shaky', 'strict'], namespaces: ['default'] }\n    - { vaults: ['main'], namespaces: ['default', 'guest'] }\n",
     );
     await eventually(async () =>
       expect(await box.section('keyVault')).toMatchObject({
@@ -324,25 +365,19 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     await configure();
   });
 
-  test('while Weir is down, garbage collection takes only what was wholly ours, and the rest stays', async () => {
+  test('while Weir is down, garbage collection takes no output, be it wholly ours or not', async () => {
     await box.patch(Secret, 'default/off', { stringData: { theirs: 'x' } });
     await eventually(async () => expect(await owners('off')).toEqual([]));
     await weir.stop();
     expect(weir.output()).not.toMatch(/hunter|aHVudGVy|PRIVATE KEY/);
+    expect(await owners('late')).toEqual(['late', 'default']);
+    await box.patch(Secret, 'default/late', { stringData: { typed: 'x' } });
     await Promise.all([remove('off'), remove('late')]);
-    await holds('late', undefined);
+    await eventually(async () => expect(await owners('late')).toEqual(['default']));
     await holds('off', { theirs: 'x', value: 'kept' });
-    await start();
-    await eventually(async () =>
-      expect(await box.events(Secret, 'default/off')).toMatchObject([{ reason: 'KeysKept' }]),
-    );
-    await weir.settled();
-    await holds('off', { theirs: 'x', value: 'kept' });
-    await says('bad-path', 'ErrInvalidSpec');
   });
 
   test('takes over outputs as upstream leaves them, with no Event', async () => {
-    await weir.stop();
     const issued = certificate('old.example.com');
     const tls = {
       'tls.crt': issued.cert,
@@ -369,13 +404,14 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     };
     await leftByUpstream('typed', typed, { ...tls, 'ca.crt': 'theirs' }, 'kubernetes.io/tls');
 
+    quiet.since = azure.requests.length;
     await start();
     const names = ['made', 'adopted', 'unread', 'typed'];
     for (const name of names)
       await eventually(async () =>
         expect((await box.get(AzureKeyVaultSecret, `default/${name}`)).status.secretHash).not.toBe(md5),
       );
-    expect(await Promise.all(names.map(owners))).toEqual([['made'], [], [], []]);
+    expect(await Promise.all(names.map(owners))).toEqual([['made', 'default'], [], [], []]);
     expect(await Promise.all(names.map((name) => reasonsOn(box, `default/${name}`)))).toEqual([
       [],
       [],
@@ -388,6 +424,41 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     await holds('adopted', { theirs: 'x' });
     await holds('typed', { 'tls.crt': '', 'tls.key': '', 'ca.crt': 'theirs' });
     await holds('unread', { value: 'v', theirs: 'x' });
+  });
+
+  test('the keys of the resources that were deleted meanwhile stay, with an Event', async () => {
+    for (const name of ['off', 'late'])
+      await eventually(async () =>
+        expect(await box.events(Secret, `default/${name}`)).toMatchObject([{ reason: 'KeysKept' }]),
+      );
+    await weir.settled();
+    await holds('off', { theirs: 'x', value: 'kept' });
+    await holds('late', { typed: 'x', value: 'here' });
+    await says('bad-path', 'ErrInvalidSpec');
+  });
+
+  test('the 500 have been quiet, also over the restart, and a rotation is one Event for each user', async () => {
+    await eventually(() => new Set(quiet.requests().map(({ name }) => name)).size > 125);
+    await polls(azure, 2, 'large');
+    await weir.settled();
+    // For each resource: its Secret, its status and its Event.
+    expect(await quiet.writes()).toHaveLength(1500);
+    expect((await quiet.events()).map(({ reason }) => reason)).toEqual(Array(500).fill('Created'));
+
+    // The last page, past the empty one.
+    azure.vault('large').now = Date.now;
+    azure.vault('large').setSecret('s124', 'rotated');
+    await eventually(async () => (await quiet.writes()).length >= 1512, { everyMs: 200 });
+    await polls(azure, 2, 'large');
+    const news = (await quiet.events()).filter(({ reason }) => reason !== 'Created');
+    expect(news.map(({ involvedObject }) => involvedObject.name).sort()).toEqual([
+      'r124',
+      'r249',
+      'r374',
+      'r499',
+    ]);
+    expect(await secretData(box, 'quiet/r499')).toEqual({ value: 'rotated' });
+    expect(await quiet.writes()).toHaveLength(1512);
   });
 
   test('a write that the server refuses is one Warning, and no Event holds a value', async () => {

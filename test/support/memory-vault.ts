@@ -4,7 +4,7 @@ import { keyVault } from '../../src/reconcilers/key-vault/index.ts';
 import { AzureKeyVaultSecret } from '../../src/reconcilers/key-vault/kind.ts';
 import { keyVaultPipeline } from '../../src/reconcilers/key-vault/pipeline.ts';
 import { VaultError } from '../../src/reconcilers/key-vault/vault/api.ts';
-import { Event, Secret } from '../../src/streams/index.ts';
+import { Event, Namespace, Secret } from '../../src/streams/index.ts';
 import { memoryCluster, memoryRuntime } from '../../src/testing/index.ts';
 import { OPEN_ACCESS } from './vault-server.ts';
 
@@ -30,10 +30,10 @@ export function memoryVault(values = {}) {
     api,
     gets: [],
     notices: [],
-    isRunning: () => running?.closed === false,
 
     async start(settings = { access: OPEN_ACCESS }) {
       world.stop();
+      if (!find(Namespace, 'default')) api.put(Namespace, { metadata: { name: 'default' } });
       const runtime = memoryRuntime(keyVault, { cluster: memoryCluster(api), settings });
       running = keyVaultPipeline(runtime, () => ({ get })).subscribe();
       running.add(runtime.notices$.subscribe((notices) => (world.notices = notices)));

@@ -6,10 +6,12 @@ import {
   isDeleting,
   isTransient,
   keyOf,
+  Namespace,
   timestamp,
   unlessNotFound,
   type Collection,
   type Context,
+  type KubeObject,
   type Reconcile,
 } from '../../streams/index.ts';
 import { cachingRender } from './content/render.ts';
@@ -24,6 +26,7 @@ import type { PollResult } from './vault/polled-object.ts';
 
 export interface Inputs extends Resources {
   readonly permitted: Collection<AzureKeyVaultSecret>;
+  readonly namespaces: Collection<KubeObject>;
   readonly outputs: OutputCache;
   readonly vaultObjects: Collection<PollResult>;
 }
@@ -32,7 +35,7 @@ export interface Inputs extends Resources {
 export function syncOutput(inputs: Inputs): Reconcile {
   const render = cachingRender();
   return async (key, context) => {
-    const { read, write } = context;
+    const { read, live, write } = context;
     const name = outputFromKey(key);
     const current = await inputs.outputs.get(name, context);
     const [selected, permitted] = [read.input(inputs.selected), read.input(inputs.permitted)];
@@ -56,14 +59,17 @@ export function syncOutput(inputs: Inputs): Reconcile {
       return;
     }
 
-    const sourceNames = new Set(resources.map(({ metadata }) => metadata.name));
-    const former = await readFormerSources(current, name, sourceNames, inputs, context);
+    const sourceUids = new Map(resources.map(({ metadata }) => [metadata.name, metadata.uid]));
+    const former = await readFormerSources(current, name, sourceUids, inputs, context);
     if (!former) return;
     for (const resource of former.withoutOutput) await writeStatus(resource, name, undefined, context);
     for (const managed of former.unexplained)
       if (current) await reportKeptKeys(current, name, managed, context);
 
-    const { next, results } = planOutput({ name, current, sources, ...former });
+    const namespace =
+      read.input(inputs.namespaces).get(name.namespace) ??
+      (await live.get(Namespace, { name: name.namespace }));
+    const { next, results } = planOutput({ name, namespace, current, sources, ...former });
     const resultOf = ({ resource }: Source): SourceResult => results.get(resource.metadata.name) ?? {};
     try {
       const kind = KINDS[name.field];

@@ -17,7 +17,8 @@ export interface Resources {
 export interface FormerSources {
   readonly paused: Set<string>;
   readonly orphaned: Set<string>;
-  /** Those among `orphaned` of which nothing shows how they were deleted. */
+  readonly replaced: Set<string>;
+  /** Those among `orphaned` and `replaced` of which nothing shows how they were deleted. */
   readonly unexplained: ManagedKeys[];
   /** Those that no longer ask for an output of this kind. */
   readonly withoutOutput: AzureKeyVaultSecret[];
@@ -30,13 +31,14 @@ export interface FormerSources {
 export async function readFormerSources(
   current: Output | undefined,
   { field, namespace, name: outputName }: OutputName,
-  sourceNames: ReadonlySet<string>,
+  sourceUids: ReadonlyMap<string, string | undefined>,
   { all, selected, deletions }: Resources,
   { read, live }: Context,
 ): Promise<FormerSources | undefined> {
   const former: FormerSources = {
     paused: new Set(),
     orphaned: new Set(),
+    replaced: new Set(),
     unexplained: [],
     withoutOutput: [],
   };
@@ -45,9 +47,20 @@ export async function readFormerSources(
 
   for (const managed of record?.shares ?? []) {
     const { name, uid } = managed;
-    // To orphan an output, the garbage collector removes the owner reference. The cache may not show why yet.
+    const keepUnlessCascaded = async (names: Set<string>, resource?: AzureKeyVaultSecret): Promise<void> => {
+      // The garbage collector removes an orphan's owner reference before it lets the owner go.
+      const keptReference = owners.has(uid) ? 'cascade' : undefined;
+      const deletion = deletionShownBy(resource) ?? (await read.get(deletions, uid)) ?? keptReference;
+      if (deletion !== 'cascade') names.add(name);
+      if (!deletion) former.unexplained.push(managed);
+    };
+    if (sourceUids.has(name) && sourceUids.get(name) !== uid) {
+      await keepUnlessCascaded(former.replaced);
+      continue;
+    }
+    // The garbage collector removes the reference to a deleted resource. The cache may not show the deletion yet.
     const lostReference = record?.owned === true && !owners.has(uid);
-    if (sourceNames.has(name) && !lostReference) continue;
+    if (sourceUids.has(name) && !lostReference) continue;
     const key = keyFor({ namespace, name });
     const cached = await read.get(all, key);
     const isSelected = (await read.get(selected, key)) !== undefined;
@@ -55,15 +68,11 @@ export async function readFormerSources(
     const exists = resource !== undefined && !isDeleting(resource);
     const namesOutput = exists && byOutput(resource).includes(outputKey(field, namespace, outputName));
 
-    if (sourceNames.has(name) !== (namesOutput && isSelected)) return undefined;
+    if (sourceUids.has(name) !== (namesOutput && isSelected)) return undefined;
     if (!exists) {
       // The watch has yet to show the deletion, and with it how it was asked for.
       if (cached && !isDeleting(cached)) return undefined;
-      // The garbage collector removes an orphan's owner reference before it lets the owner go.
-      const keptReference = owners.has(uid) ? 'cascade' : undefined;
-      const deletion = deletionShownBy(resource) ?? (await read.get(deletions, uid)) ?? keptReference;
-      if (deletion !== 'cascade') former.orphaned.add(name);
-      if (!deletion) former.unexplained.push(managed);
+      await keepUnlessCascaded(former.orphaned, resource);
     } else if (!isSelected) former.paused.add(name);
     else if (!resource.spec.output?.[field]?.name) former.withoutOutput.push(resource);
     // After a rename, the old output stays until the new one has been written.

@@ -2,6 +2,7 @@ import { filter, map, merge, type Observable } from 'rxjs';
 import {
   localCollection,
   wake,
+  watchNamespaces,
   watchScoped,
   type Collection,
   type KubeObject,
@@ -35,6 +36,7 @@ export function keyVaultPipeline(
     watchScoped(cluster, KINDS[field], namespaces$, { metadataOnly: true });
   const watched = { secret: watchMetadata('secret'), configMap: watchMetadata('configMap') };
   const [outputs, outputMetadata] = [new OutputCache(watched), Object.values(watched)];
+  const namespaces = watchNamespaces(cluster);
   const deletions = localCollection<Deletion>('deletion');
 
   const reports$ = merge(
@@ -51,8 +53,8 @@ export function keyVaultPipeline(
       ),
     ),
   ).pipe(
-    reconcile(syncOutput({ all, selected, permitted, deletions, outputs, vaultObjects }), {
-      inputs: [all, selected, permitted, vaultObjects, ...outputMetadata],
+    reconcile(syncOutput({ all, selected, permitted, namespaces, deletions, outputs, vaultObjects }), {
+      inputs: [all, selected, permitted, namespaces, vaultObjects, ...outputMetadata],
     }),
   );
   return merge(

@@ -1,6 +1,7 @@
 import {
   isOwnedBy,
   keyFor,
+  Namespace,
   ownerReference,
   sameData,
   splitApiVersion,
@@ -24,6 +25,10 @@ export interface PlanInput {
   readonly paused?: ReadonlySet<string>;
   /** By name: recorded resources that were deleted with orphaning, or may have been. Their keys stay, and are no longer ours. */
   readonly orphaned?: ReadonlySet<string>;
+  /** By name: sources that took the name of such a resource. They keep its keys up to date, and never remove them. */
+  readonly replaced?: ReadonlySet<string>;
+  /** The output's Namespace, unless that is gone. */
+  readonly namespace?: KubeObject;
 }
 
 export interface SourceResult {
@@ -42,10 +47,15 @@ export interface Plan {
 }
 
 export function planOutput(input: PlanInput): Plan {
-  const { name, current, paused, orphaned } = input;
+  const { name, current, paused, orphaned, replaced } = input;
   const sources = input.sources.toSorted(oldestFirst);
   const record = recordOf(current);
-  const recorded = new Map(record?.shares.map((managed) => [managed.name, managed]));
+  const recorded = new Map(
+    record?.shares.map((managed) => [
+      managed.name,
+      replaced?.has(managed.name) ? { ...managed, adopted: managed.keys } : managed,
+    ]),
+  );
   const pausedKeys = [...recorded.values()].filter((managed) => paused?.has(managed.name));
   const prunable = [...recorded.values()].filter((managed) => !orphaned?.has(managed.name));
   const isTakeover = !record && sources.some(({ resource }) => current && isOwnedBy(current, resource));
@@ -91,7 +101,9 @@ export function planOutput(input: PlanInput): Plan {
   const creator = record?.origin ?? (!current ? 'weir' : isTakeover ? 'upstream' : 'other');
   const origin = creator === 'upstream' && isKnownForeign ? 'other' : creator;
   const owned = origin !== 'other' && !holdsForeignKeys;
-  const otherOwners = current?.metadata.ownerReferences?.filter((owner) => !isResource(owner)) ?? [];
+  const isOurs = (owner: OwnerReference): boolean =>
+    isResource(owner) || (!!record?.owned && isNamespace(owner));
+  const otherOwners = current?.metadata.ownerReferences?.filter((owner) => !isOurs(owner)) ?? [];
   if (owned && contributors.length === 0 && recorded.size > 0 && otherOwners.length === 0) return { results };
 
   for (const [key, blank] of blanks) if (existing.has(key) && !data.has(key)) data.set(key, blank);
@@ -102,7 +114,7 @@ export function planOutput(input: PlanInput): Plan {
   const unread = [...inherited.difference(new Set(contributors.map(({ managed }) => managed.uid)))].sort();
   const summary = { of: keyFor(name), origin, owned, inherited: unread.length > 0 ? unread : undefined };
   const metadata = metadataFor(base, summary, prunable, contributors);
-  const ownerReferences = owned ? ownerReferencesFor(base, contributors) : otherOwners;
+  const ownerReferences = owned ? ownerReferencesFor(base, contributors, input.namespace) : otherOwners;
   const next = withData(name.field, { ...base, metadata: { ...metadata, ownerReferences } }, data);
   return { next, results };
 }
@@ -195,16 +207,25 @@ export function isResource({ apiVersion, kind }: OwnerReference): boolean {
   return kind === AzureKeyVaultSecret.kind && splitApiVersion(apiVersion).group === AzureKeyVaultSecret.group;
 }
 
-/** Existing references are kept as they are, in their order. */
+function isNamespace({ apiVersion, kind }: OwnerReference): boolean {
+  return apiVersion === 'v1' && kind === Namespace.kind;
+}
+
+/**
+ * The resources, for tools that show what belongs to what, and the Namespace. That outlives the output, so the garbage
+ * collector, which cannot know whether someone has added a key, never deletes it. Existing references keep their order.
+ */
 function ownerReferencesFor(
   { metadata: { ownerReferences = [] } }: Output,
   contributors: readonly Contributor[],
+  namespace: KubeObject | undefined,
 ): OwnerReference[] {
-  const uids = new Set(contributors.map(({ managed }) => managed.uid));
+  const wanted = contributors.map(({ managed: { name, uid } }) =>
+    ownerReference(AzureKeyVaultSecret, { metadata: { name, uid } }),
+  );
+  if (namespace) wanted.push(ownerReference(Namespace, namespace));
+  const uids = new Set(wanted.map(({ uid }) => uid));
   const kept = ownerReferences.filter((owner) => !isResource(owner) || uids.has(owner.uid));
   const present = new Set(kept.map(({ uid }) => uid));
-  const added = contributors
-    .filter(({ managed }) => !present.has(managed.uid))
-    .map(({ managed: { name, uid } }) => ownerReference(AzureKeyVaultSecret, { metadata: { name, uid } }));
-  return [...kept, ...added];
+  return [...kept, ...wanted.filter(({ uid }) => !present.has(uid))];
 }

@@ -123,6 +123,26 @@ describe('a deletion that Weir did not see', () => {
     ]);
   });
 
+  test('keeps an output that was wholly ours, with a key that was typed into it meanwhile', async () => {
+    using world = await shared();
+    world.stop();
+    await world.type('out', { typed: 'x' });
+    for (const name of ['a', 'b']) await world.remove(name);
+    await world.start();
+    expect(world.data('out')).toEqual({ a: '1', b: '1', typed: 'x' });
+  });
+
+  test('keeps them when a new resource has taken the name, and that updates them', async () => {
+    using world = await shared();
+    world.stop();
+    await world.remove('a', { orphan: true });
+    await world.put(into('a'));
+    await world.rotate({ a: '2' });
+    await world.start();
+    await world.remove('a');
+    expect([world.data('out'), world.reasons('out')]).toEqual([{ a: '2', b: '1' }, ['KeysKept']]);
+  });
+
   test('keeps them when the watch was down too', async () => {
     using world = await shared();
     world.api.intercept = ({ kind }) =>
@@ -224,7 +244,7 @@ test('a poll interval that cannot be read is a Warning, and the output is still 
   expect([world.data('out'), world.reasons('a')]).toEqual([{ a: '1' }, ['Created', 'ErrInvalidSpec']]);
 });
 
-test('outputs that 0.1.0 wrote need no write, and are still updated and pruned', async () => {
+test('outputs that 0.1.0 wrote gain only their Namespace as an owner, and are still updated and pruned', async () => {
   // It took over the key `c` of `theirs`, which held another value.
   const { resources, secrets } = JSON.parse(
     readFileSync(new URL('fixtures/0.1.0.json', import.meta.url), 'utf8'),
@@ -233,7 +253,10 @@ test('outputs that 0.1.0 wrote need no write, and are still updated and pruned',
   await world.put(...resources);
   for (const secret of secrets) world.api.put(Secret, secret);
   await world.start();
-  expect(world.api.writes).toEqual([]);
+  expect(
+    world.api.writes.map(({ name, body }) => [name, Object.keys(body), Object.keys(body.metadata).sort()]),
+  ).toEqual([['out', ['metadata'], ['ownerReferences', 'resourceVersion', 'uid']]]);
+  expect(world.secret('out').metadata.ownerReferences.map(({ name }) => name)).toEqual(['a', 'b', 'default']);
 
   await world.rotate({ a: '2', c: '2' });
   expect([world.data('out'), world.data('theirs')]).toEqual([
@@ -282,11 +305,8 @@ test('over random edits, owners and restarts, no key is lost that Weir did not a
           .some(({ metadata }) => metadata.uid === share?.uid);
         if (step.orphan && exists) for (const key of share.keys) kept.add(key);
         await world.remove(step.remove, step);
-        // Until Weir has taken away the other owners' references, the garbage collector alone decides.
-        if (step.orphan && !world.isRunning()) await world.start();
       }
-      // The same goes for a key that is typed into an output with owners.
-      if (step.type && !world.data('out')?.[step.type] && (world.isRunning() || owners().length === 0)) {
+      if (step.type && !world.data('out')?.[step.type]) {
         kept.add(step.type);
         const isAllowed = world.secret('out')?.metadata.annotations?.[ALLOW] === step.type;
         if (step.value === 'typed' && !isAllowed) untouched.add(step.type);
@@ -298,6 +318,6 @@ test('over random edits, owners and restarts, no key is lost that Weir did not a
   }
   await fc.assert(fc.asyncProperty(fc.array(step, { minLength: 4, maxLength: 16, size: 'max' }), play), {
     seed: 5,
-    numRuns: 60,
+    numRuns: 100,
   });
 });
