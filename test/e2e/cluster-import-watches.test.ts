@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { CapiCluster } from '../../src/reconcilers/cluster-import/cluster-api.ts';
 import { FleetAddonConfig, FleetCluster } from '../../src/reconcilers/cluster-import/kinds.ts';
-import { crdOf, CustomResourceDefinition, Namespace } from '../../src/streams/index.ts';
+import { apiVersionOf, crdOf, CustomResourceDefinition, Namespace } from '../../src/streams/index.ts';
 import { times } from '../support/client.ts';
 import {
   addonConfig,
@@ -15,6 +15,7 @@ import {
   READY,
 } from '../support/cluster-import.ts';
 import { eventually } from '../support/eventually.ts';
+import { firstConfig } from '../support/first-config.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 
@@ -37,7 +38,7 @@ describeWith([], "Cluster import's watches", () => {
 
   beforeAll(async () => {
     box = await startSandbox({ sections: ['clusterImport'] });
-    await box.configure({ clusterImport: { cluster: { selector: matching(labels) } } });
+    await firstConfig(box, { clusterImport: { cluster: { selector: matching(labels) } } });
     // Compiled code is on the heap too, and would hide a small leak.
     weir = await box.startWeir({ nodeArgs: ['--no-opt', '--no-maglev', '--no-sparkplug'] });
   });
@@ -47,7 +48,9 @@ describeWith([], "Cluster import's watches", () => {
     await status('Degraded', 'does not serve Cluster in cluster.x-k8s.io');
     await weir.ready();
     await box.applyCrds([...capiCrds('v1beta1'), crdOf(ControlPlane), ...fleetCrds()]);
-    await box.create(ControlPlane, {
+    await box.apply({
+      apiVersion: apiVersionOf(ControlPlane),
+      kind: ControlPlane.kind,
       metadata: { namespace: 'default', name: 'one' },
       spec: { replicas: 3 },
     });
@@ -56,7 +59,12 @@ describeWith([], "Cluster import's watches", () => {
       controlPlaneRef: { apiVersion: `${ControlPlane.group}/v1beta2`, kind: ControlPlane.kind, name: 'one' },
       infrastructureRef: { apiVersion: 'v1', kind: 'Secret', name: 'one' },
     };
-    await box.create(OldCluster, { metadata: { namespace: 'default', name: 'one', labels }, spec });
+    await box.apply({
+      apiVersion: apiVersionOf(OldCluster),
+      kind: 'Cluster',
+      metadata: { namespace: 'default', name: 'one', labels },
+      spec,
+    });
     await box.patchStatus(OldCluster, 'default/one', {
       conditions: [{ type: 'ControlPlaneInitialized', status: 'True' }],
     });
@@ -92,7 +100,13 @@ describeWith([], "Cluster import's watches", () => {
   });
 
   test("Cluster API's CRDs may go, which no finalizer holds up, and come back", async () => {
-    await removeCrds([...capiCrds(), crdOf(ControlPlane)]);
+    // The API server looks at a CRD's removal every five seconds, which leaves time to make the next test's namespaces.
+    await Promise.all([
+      removeCrds([...capiCrds(), crdOf(ControlPlane)]),
+      times(500, (n) =>
+        box.create(Namespace, { metadata: { name: `team-${n}`, labels: { import: 'yes' } } }),
+      ),
+    ]);
     await status('Degraded', 'cluster.x-k8s.io');
     await box.applyCrds([...capiCrds(), crdOf(FleetAddonConfig)]);
     await createReadyCluster(box, 'default/two', { labels });
@@ -102,10 +116,7 @@ describeWith([], "Cluster import's watches", () => {
 
   test('200 selector edits over 500 namespaces leave watches and heap as they were, and stayers unwritten', async () => {
     await box.configure({ clusterImport: {} });
-    await times(500, async (n) => {
-      await box.create(Namespace, { metadata: { name: `team-${n}`, labels: { import: 'yes' } } });
-      if (n % 5 === 0) await createReadyCluster(box, `team-${n}/stays`);
-    });
+    await times(100, (n) => createReadyCluster(box, `team-${5 * n}/stays`));
     for (const side of ['0', '1'])
       await createReadyCluster(box, `default/side-${side}`, { labels: { side } });
 

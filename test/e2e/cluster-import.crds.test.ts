@@ -27,6 +27,7 @@ import {
   topology,
 } from '../support/cluster-import.ts';
 import { eventually } from '../support/eventually.ts';
+import { firstConfig } from '../support/first-config.ts';
 import { startSandbox, upstreamCrds, upstreamYaml } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 
@@ -82,7 +83,7 @@ describeWith([], 'Cluster import', () => {
       crds: ['cluster-import'],
       upstream: 'cluster-import',
     });
-    await box.applyCrds([ControlPlane, Infrastructure].map(crdOf));
+    await box.apply([ControlPlane, Infrastructure].map(crdOf));
     await box.applyCrds(
       upstreamCrds
         ? await upstreamYaml('crds', 'staged-update', 'cluster.kubernetes-fleet.io_memberclusters.yaml')
@@ -94,7 +95,7 @@ describeWith([], 'Cluster import', () => {
     for (const key of ['open/inherits', 'plain/neither'])
       await createReadyCluster(box, key, { labels: { tier: 'edge' } });
     await box.apply(capiCluster('plain/unready', { labels }));
-    await box.configure({ clusterImport: {} });
+    await firstConfig(box, { clusterImport: {} });
     weir = await box.startWeir();
   });
   afterAll(() => box?.stop());
@@ -183,14 +184,18 @@ describeWith([], 'Cluster import', () => {
       const { metadata, spec } = await box.get(FleetCluster, key);
       return [metadata.labels.env, spec.paused];
     };
-    const keys = ['plain/retires', 'plain/held'];
+    const keys = ['plain/retires', 'plain/held', 'plain/lapsed'];
     for (const key of keys) await createReadyCluster(box, key, { labels: { ...labels, env: 'prod' } });
     for (const key of keys) await imported(key);
-    await box.patch(FleetCluster, 'plain/held', { spec: { paused: true } });
+    for (const key of keys.slice(1)) await box.patch(FleetCluster, key, { spec: { paused: true } });
     for (const key of keys) await relabel(key, { import: null, env: 'retired' });
     for (const key of keys) await sees(() => finalizersOf(key), undefined);
     expect(await stateOf('plain/retires')).toEqual(['prod', true]);
-    expect(await reasons(CapiCluster, 'plain/retires')).toEqual(['Imported', 'Left']);
+    for (const key of keys) await sees(() => reasons(CapiCluster, key), ['Imported', 'Left']);
+
+    // Whoever paused this one before it left resumes it, and it must still get nothing new.
+    await box.patch(FleetCluster, 'plain/lapsed', { spec: { paused: null } });
+    await sees(() => stateOf('plain/lapsed'), ['prod', true]);
 
     for (const key of keys) await relabel(key, labels);
     await sees(
@@ -198,6 +203,7 @@ describeWith([], 'Cluster import', () => {
       [
         ['retired', undefined],
         ['retired', true],
+        ['retired', undefined],
       ],
     );
     for (const key of keys) await remove(key);

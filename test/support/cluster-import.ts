@@ -82,7 +82,7 @@ export function addonConfig(cluster = {}, rest = {}) {
 }
 
 export async function createReadyCluster(box, key, options = {}) {
-  await box.create(CapiCluster, capiCluster(key, options));
+  await box.apply(capiCluster(key, options));
   return box.patchStatus(CapiCluster, key, READY);
 }
 

@@ -69,9 +69,10 @@ export function clusterTriggers({
 
 /** An unselected cluster that has lost the finalizer, or never had it, can be found only by what was made of it. */
 function leftBehindTriggers({ effective$, selected, fleetClusters, members }: Inputs): Observable<Trigger> {
-  const added$ = {
+  const found$ = {
     RancherFleet: fleetClusters.changes$.pipe(
-      filter(({ before }) => !before),
+      // Someone who paused it before its cluster left may resume it without knowing.
+      filter(({ before, after }) => !before || (!!before.spec?.paused && !after?.spec?.paused)),
       wake(byCapiCluster),
     ),
     MemberCluster: members.changes$.pipe(
@@ -81,7 +82,7 @@ function leftBehindTriggers({ effective$, selected, fleetClusters, members }: In
   };
   return combineLatest([activeTargets(effective$), selected.view$]).pipe(
     switchMap(([targets, view]) =>
-      merge(...targets.map((target) => added$[target])).pipe(
+      merge(...targets.map((target) => found$[target])).pipe(
         filter(({ key }) => key !== '' && !view.get(key)),
       ),
     ),

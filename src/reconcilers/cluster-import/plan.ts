@@ -105,8 +105,9 @@ function annotationsFor({ metadata: { annotations } }: CachedCluster): Labels | 
 }
 
 /**
- * The Fleet Cluster of a cluster that has left, or undefined if there is nothing to do. It keeps its labels, because
- * Fleet uninstalls a bundle whose target no longer matches, even from a paused cluster.
+ * The Fleet Cluster of a cluster that has left, or undefined if there is nothing to do. It keeps its labels: Fleet's
+ * cluster controller deletes each BundleDeployment whose bundle no longer matches them, paused or not, and the agent
+ * then uninstalls it.
  */
 export function paused(fleetCluster: FleetCluster): FleetCluster | undefined {
   const { metadata, spec } = fleetCluster;

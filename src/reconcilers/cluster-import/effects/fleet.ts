@@ -2,6 +2,7 @@ import {
   byNamespace,
   defineIndex,
   firstUnlessAborted,
+  hasFinalizer,
   isDeleting,
   keyFor,
   keyOf,
@@ -18,6 +19,7 @@ import {
   ALLOW_WORKSPACE,
   withoutVersion,
   byCapiCluster,
+  FINALIZER,
   findFleetCluster,
   fleetClusterFor,
   importedName,
@@ -99,9 +101,10 @@ export async function leaveFleet(
   const view = await read.untracked(fleetClusters).catch(unlessNotFound);
   for (const fleetCluster of view?.lookup(byCapiCluster, keyOf(cluster)) ?? []) {
     const next = paused(fleetCluster);
-    if (!next) continue;
-    await write.update(FleetCluster, fleetCluster, next);
-    const message = `No longer selected: paused Fleet Cluster ${next.metadata.name}, which keeps what it has`;
+    if (next) await write.update(FleetCluster, fleetCluster, next);
+    // One that someone else has paused gets no write, and its cluster has the finalizer only until it has left.
+    else if (!hasFinalizer(cluster, FINALIZER) || resumed(fleetCluster)) continue;
+    const message = `No longer selected: Fleet Cluster ${fleetCluster.metadata.name} is paused, and keeps what it has`;
     await events.happened(kindAsRead(CapiCluster, cluster), cluster, { reason: 'Left', message });
   }
 }
