@@ -138,11 +138,11 @@ async function staged({ scale, runs }) {
       figure(`p50 from available to next started, of ${count} clusters`, gap, 'ms'),
       figure("one write of a binding's status", small, 'ms'),
       figure("one write of the run's status", status, 'ms'),
-      atMost('p50 / one write of a binding', gap / small, 5),
-      figure(
+      figure('p50 / one write of a binding', gap / small, 'x'),
+      atMost(
         "p50 / the three writes that it needs: the run's and two of a binding",
         gap / (status + 2 * small),
-        'x',
+        1.1,
       ),
       figure('time', totalMs, 'ms'),
       figure('CPU for each cluster', cpuMs / count, 'ms'),

@@ -1,22 +1,12 @@
 import { createHash } from 'node:crypto';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { firstValueFrom } from 'rxjs';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
 import { applyBodyFor } from '../../src/reconcilers/rollout/delivery/plan.ts';
 import { clusterKinds, namespacedKinds } from '../../src/reconcilers/rollout/model/kinds.ts';
-import { discoverKind } from '../../src/streams/api/discovery.ts';
-import {
-  ConfigMap,
-  Deployment,
-  defineKind,
-  Event,
-  keyOf,
-  Namespace,
-  Service,
-  splitApiVersion,
-} from '../../src/streams/index.ts';
-import { builtinObjects } from '../support/builtin-objects.ts';
+import { ConfigMap, Deployment, defineKind, Event, Namespace, Service } from '../../src/streams/index.ts';
+import { capiCrds } from '../support/cluster-import.ts';
 import { eventually } from '../support/eventually.ts';
+import { firstConfig } from '../support/first-config.ts';
 import {
   APPROVAL,
   fleetObjects,
@@ -30,6 +20,9 @@ import { configMap, deployment, kubeconfigSecret, reachableMember, startMember }
 import { startProxy } from '../support/proxy.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
+import { builtinKindTests } from './placement/builtin-kinds.ts';
+import { importedClusterTests } from './placement/imported-clusters.ts';
+import { takeoverTests, workCrd } from './placement/takeover.ts';
 
 const CONTROLLERS = [
   'deployment',
@@ -47,7 +40,8 @@ describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
   const shop = fleetObjects('shop');
   let hub, canary, prod, proxy, weir;
 
-  const configure = (placement = {}) => hub.configure({ stagedUpdate: { stuckAfter: '1s' }, placement });
+  const configure = (placement = {}, stuckAfter = '1ms') =>
+    hub.configure({ stagedUpdate: { stuckAfter }, placement });
   const statusOf = async (name, kind = Run) => (await hub.get(kind, name)).status;
   const says = (name, text, kind = Run) =>
     eventually(async () => expect(messageOf(await statusOf(name, kind))).toContain(text));
@@ -58,29 +52,53 @@ describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
     (await member.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name);
   const removed = (kind, key) => eventually(async () => expect(await hub.get(kind, key)).toBeUndefined());
   const only = (...clusterNames) => ({ policy: { placementType: 'PickFixed', clusterNames } });
+  const isHealthy = (name, reason) =>
+    eventually(async () => expect(reasonOf(await statusOf(name, MemberCluster), 'Healthy')).toBe(reason));
+  const shows = (type, text) =>
+    eventually(async () =>
+      expect(messageOf(await statusOf('plain', Placement), Placement.kind + type)).toContain(text),
+    );
   async function approve(name) {
     await says(name, 'for the approval');
     expect((await hub.weir('approve', name)).code).toBe(0);
   }
 
+  const fleet = {
+    servers: () => ({ hub, canary, weir }),
+    async whileStopped(work) {
+      await weir.stop();
+      await work();
+      weir = await hub.startWeir();
+    },
+    says,
+    succeeds,
+    removed,
+    only,
+  };
+
   beforeAll(async () => {
     await Promise.all([
       startSandbox({
-        sections: ['stagedUpdate', 'placement'],
+        sections: ['clusterImport', 'stagedUpdate', 'placement'],
+        audit: false,
         crds: ['rollout'],
         upstream: 'staged-update',
       }).then((box) => (hub = box)),
       startMember('canary', { controllers: CONTROLLERS }).then((member) => (canary = member)),
       startMember('prod').then((member) => (prod = member)),
     ]);
-    await Promise.all([canary.join(hub), prod.join(hub), configure(), hub.namespace('shop')]);
+    await Promise.all([hub.applyCrds([...capiCrds(), workCrd]), firstConfig(hub, {}), hub.namespace('shop')]);
     proxy = await startProxy(prod.plane.port);
-    await hub.apply(kubeconfigSecret('prod', await prod.kubeconfig(undefined, proxy.port)));
     weir = await hub.startWeir();
   });
   afterAll(() => Promise.all([hub, canary, prod, proxy].map((each) => each?.stop())));
 
+  // First, because its placements would pick any other member.
+  describe('an imported cluster', () => importedClusterTests(fleet));
+
   test('a Namespace reaches the canary, waits for availability and approval, then reaches production', async () => {
+    await hub.apply(kubeconfigSecret('prod', await prod.kubeconfig(undefined, proxy.port)));
+    await Promise.all([canary.join(hub), hub.apply(reachableMember('prod')), configure()]);
     await prod.namespace('shop');
     await prod.apply([configMap('old', 'shop', { owner: 'prod' }), configMap('local', 'shop')]);
     await hub.apply([
@@ -96,7 +114,8 @@ describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
 
     for (const member of [canary, prod]) member.startPods();
     await says('one', 'for the approval');
-    expect([await imageOn(prod), proxy.connections()]).toEqual([undefined, 0]);
+    await eventually(async () => expect([await imageOn(prod), proxy.connections()]).toEqual([undefined, 0]));
+    await isHealthy('prod', 'MemberClusterReachable');
     await approve('one');
     await succeeds('one');
     expect((await prod.get(Deployment, 'shop/web')).status.availableReplicas).toBe(2);
@@ -130,14 +149,14 @@ describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
   test('a third run on index 0 rolls back, and is stuck on a member for as long as that is down', async () => {
     await hub.apply(shop.run('three', { resourceSnapshotIndex: '0' }));
     await says('three', 'for the approval');
-    await prod.plane.stopApiServer();
+    proxy.admit('refuse');
+    proxy.reset();
     await approve('three');
     await says('three', 'Stuck in stage prod on prod (');
-    await prod.plane.startApiServer();
-    // Its controllers notice the return at their own pace.
-    await eventually(async () => expect(reasonOf(await statusOf('three'))).toBe('UpdateRunSucceeded'), {
-      timeoutMs: 100_000,
-    });
+    await isHealthy('prod', 'MemberClusterUnreachable');
+    proxy.admit('pass');
+    await eventually(async () => expect(reasonOf(await statusOf('three'))).toBe('UpdateRunSucceeded'));
+    await isHealthy('prod', 'MemberClusterReachable');
     expect([await imageOn(canary), await imageOn(prod)]).toEqual(['web:1', 'web:1']);
     expect(await configMapsOn(prod)).toEqual(['local', 'old', 'settings']);
   });
@@ -232,7 +251,7 @@ describeWith(['kube-controller-manager'], 'Placement and delivery', () => {
   });
 
   test('a CRD arrives before its objects, and only the kinds that are opted in are pruned', async () => {
-    await configure({ alsoPrune: ['Namespace'] });
+    await configure({ alsoPrune: ['Namespace'] }, '5m');
     const Anvil = defineKind('example.com/v1', 'Anvil', 'anvils', 'Namespaced');
     const crd = {
       group: 'apiextensions.k8s.io',
@@ -281,112 +300,9 @@ spec: { template: { spec: { restartPolicy: Never, containers: [{ name: once, ima
     expect((await canary.get(Namespace, 'forge')).metadata).toHaveProperty('deletionTimestamp');
   });
 
-  test('every built-in kind is released, twice unchanged, edited, rolled back and pruned', async () => {
-    const all = fleetObjects('all');
-    const objects = builtinObjects('all', 1);
-    const typeOf = ({ apiVersion, kind }) => ({ ...splitApiVersion(apiVersion), kind });
-    const kinds = await Promise.all(
-      objects.map((each) => firstValueFrom(discoverKind(hub.plane.cluster.api, typeOf(each)))),
-    );
-    const ids = objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`);
-    const read = async (cluster) =>
-      Object.fromEntries(
-        await Promise.all(
-          objects.map(async (each, at) => [ids[at], await cluster.get(kinds[at], keyOf(each))]),
-        ),
-      );
-    const mapped = (found, project) =>
-      Object.fromEntries(Object.entries(found).map(([id, each]) => [id, each && project(each)]));
-    const contentOf = ({ metadata: _, status: __, ...content }) => content;
-    const writtenOf = ({ metadata: { uid, generation, annotations } }) => [
-      uid,
-      generation,
-      annotations['kube-weir.dev/delivered'],
-    ];
-    // By default a Job waits for the garbage collector, which does not run here.
-    const remove = ({ plane }, kind, { namespace, name }) =>
-      firstValueFrom(
-        plane.cluster.api.request({
-          verb: 'delete',
-          kind,
-          namespace,
-          name,
-          body: { propagationPolicy: 'Background' },
-        }),
-      );
-    async function release(name, spec = {}) {
-      await hub.apply(all.run(name, spec));
-      await succeeds(name);
-      // A Job gets its TTL once its success is recorded.
-      await eventually(
-        async () =>
-          (await canary.get(kinds[ids.indexOf('Job web')], 'all/web')).spec.ttlSecondsAfterFinished === 600,
-      );
-      return read(canary);
-    }
+  describe('built-in kinds', () => builtinKindTests(fleet));
 
-    await hub.namespace('all');
-    await hub.apply(objects);
-    const named = objects
-      .filter(({ metadata }) => !metadata.namespace)
-      .map((each) => ({ ...typeOf(each), name: 'web' }));
-    await hub.apply([
-      all.placement({
-        resourceSelectors: [...all.placement().spec.resourceSelectors, ...named],
-        ...only('canary'),
-      }),
-      all.strategy(stage('canary')),
-    ]);
-    const first = await release('all-1');
-    expect(ids.filter((id) => !first[id])).toEqual([]);
-    expect(first['Service web'].spec.ports[0].nodePort).toBe(30080);
-
-    // The member's autoscaler acts, and the Job's TTL ends.
-    await canary.patch(Deployment, 'all/web', { spec: { replicas: 3 } });
-    await remove(canary, kinds[ids.indexOf('Job web')], { namespace: 'all', name: 'web' });
-    const before = mapped(await read(canary), writtenOf);
-    for (const name of ['all-2', 'all-3']) {
-      await hub.apply([configMap(name, 'all'), all.run(name)]);
-      await succeeds(name);
-      expect(mapped(await read(canary), writtenOf)).toEqual(before);
-    }
-
-    for (const [at, edited] of builtinObjects('all', 2).entries())
-      await hub.apply(edited).catch(async () => {
-        await remove(hub, kinds[at], edited.metadata);
-        await hub.apply(edited);
-      });
-    const second = await release('all-4');
-    const unedited = ids.filter(
-      (id) => JSON.stringify(contentOf(first[id])) === JSON.stringify(contentOf(second[id])),
-    );
-    expect([unedited, second['Deployment web'].spec.replicas]).toEqual([
-      ['Secret token', 'PersistentVolumeClaim web'],
-      3,
-    ]);
-
-    const third = await release('all-5', { resourceSnapshotIndex: '0' });
-    const { 'Job web': job, 'Deployment web': web, ...rest } = mapped(first, contentOf);
-    expect(mapped(third, contentOf)).toEqual({
-      ...rest,
-      'Deployment web': { ...web, spec: { ...web.spec, replicas: 3 } },
-      'Job web': expect.objectContaining({
-        spec: expect.objectContaining({
-          template: expect.objectContaining({ spec: job.spec.template.spec }),
-        }),
-      }),
-    });
-
-    await hub.delete(Placement, 'all');
-    await removed(Placement, 'all');
-    const left = await read(canary);
-    expect(ids.filter((id) => left[id] && !left[id].metadata.deletionTimestamp)).toEqual([
-      'PersistentVolumeClaim web',
-      'PersistentVolume web',
-    ]);
-  });
-
-  test('an ordinary placement follows the hub through an envelope and an override, reverts drift, and names what cannot change', async () => {
+  test('an ordinary placement follows the hub through an envelope and an override', async () => {
     const plain = fleetObjects('plain');
     const fleetObject = (kind, fields) => ({
       apiVersion: 'placement.kubernetes-fleet.io/v1beta1',
@@ -414,26 +330,26 @@ spec: { template: { spec: { restartPolicy: Never, containers: [{ name: once, ima
       }),
       plain.placement({ ...only('canary'), strategy: { type: undefined } }),
     ]);
-    const shows = (type, text) =>
-      eventually(async () =>
-        expect(messageOf(await statusOf('plain', Placement), Placement.kind + type)).toContain(text),
-      );
     await shows('Available', 'on 1 of 1');
     expect((await onCanary()).env).toEqual([{ name: 'LEVEL', value: 'debug' }]);
     expect((await canary.get(ConfigMap, 'plain/inner')).data).toEqual({ a: 'b', cluster: 'canary' });
+  });
 
-    await weir.stop();
-    await canary.patch(ConfigMap, 'plain/inner', { data: { a: 'edited' } });
-    expect((await hub.weir('check')).stdout).toContain(
-      'reverts  placement  plain: on canary, ConfigMap plain/inner has drifted at /data/a',
-    );
-    weir = await hub.startWeir();
-    await eventually(async () => (await canary.get(ConfigMap, 'plain/inner')).data.a === 'b');
+  describe('taking over from KubeFleet', () => takeoverTests(fleet));
 
+  test('a field that cannot change is named, with its object', async () => {
     const relabelled = deployment('other', 'plain', 'web:2');
     await hub.delete(Deployment, 'plain/web');
-    await hub.apply({ ...relabelled, metadata: web.metadata });
+    await hub.apply({ ...relabelled, metadata: { name: 'web', namespace: 'plain' } });
     await shows('Applied', 'spec.selector cannot be changed, and replacing it could');
+    expect((await statusOf('plain', Placement)).placementStatuses[0].failedPlacements).toMatchObject([
+      {
+        group: 'apps',
+        kind: 'Deployment',
+        name: 'web',
+        condition: { type: 'Applied', reason: 'ManifestApplyFailed' },
+      },
+    ]);
     await hub.delete(Placement, 'plain');
     await removed(Placement, 'plain');
   });

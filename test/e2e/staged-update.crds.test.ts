@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { clusterKinds, namespacedKinds } from '../../src/reconcilers/rollout/model/kinds.ts';
 import { eventually } from '../support/eventually.ts';
+import { firstConfig } from '../support/first-config.ts';
 import {
   APPROVAL,
   availableStatus,
@@ -19,6 +20,7 @@ import {
 import { configMap } from '../support/members.ts';
 import { startSandbox, upstreamCrds, upstreamYaml } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
+import { answerOnTerminal, hasTerminal } from '../support/terminal.ts';
 
 describeWith([], 'Staged updates', () => {
   const { Run, ApprovalRequest, Binding, Snapshot } = clusterKinds;
@@ -53,7 +55,7 @@ describeWith([], 'Staged updates', () => {
     const { code, stdout } = await box.weir('crds', 'install', 'rollout');
     expect([code, stdout.match(upstreamCrds ? /kept/g : /created/g).length]).toEqual([0, 21]);
     await box.apply(Object.entries(CLUSTERS).map(([name, env]) => member(name, { env })));
-    await box.configure({ stagedUpdate: {} });
+    await firstConfig(box, { stagedUpdate: {} });
     weir = await box.startWeir({ args });
     agents = startAgents(box.plane.cluster, Binding, ({ metadata }) => metadata.labels[PARENT] !== 'crash');
     agents.add(startAgents(box.plane.cluster, namespacedKinds.Binding));
@@ -143,6 +145,22 @@ describeWith([], 'Staged updates', () => {
       'gates-before-test is already approved\n',
     );
     expect(await statusOf('gates-after-test', ApprovalRequest)).toBeUndefined();
+  });
+
+  (hasTerminal ? test : test.skip)('on a terminal it asks, and only a yes approves', async () => {
+    const answer = (keys) => answerOnTerminal(['approve', 'gates'], box.plane.kubeconfig, '[y/N]', keys);
+    const refusal = {
+      code: 1,
+      output: expect.stringMatching(/waits after stage test\. Approve that\?.*nothing was approved/s),
+    };
+    // Enter, and Ctrl-D.
+    expect(await Promise.all(['\r', '\x04'].map(answer))).toEqual([refusal, refusal]);
+    expect(await statusOf('gates-after-test', ApprovalRequest)).toBeUndefined();
+    expect(await answer(' Yes\r')).toEqual({
+      code: 0,
+      output: expect.stringContaining('Approved gates-after-test'),
+    });
+    await reaches('gates', 'UpdateRunSucceeded');
   });
 
   test('a large selection is split, and is recognised when it has not changed', async () => {

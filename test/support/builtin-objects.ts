@@ -1,6 +1,6 @@
 import { parseYamlDocuments } from '../../src/streams/index.ts';
 
-/** One object of each built-in kind that can be placed, as a user would write it. Each version edits nearly all. */
+/** One object of each built-in kind that can be placed, as a user would write it. Each version edits them all. */
 export function builtinObjects(namespace, version) {
   const pod = (app, more = '') =>
     `{ metadata: { labels: { app: ${app} } }, spec: { ${more} containers: [{ name: main, image: 'app:${version}', env: [{ name: LEVEL, value: info }], resources: { requests: { cpu: 0.1 } } }] } }`;
@@ -11,13 +11,17 @@ export function builtinObjects(namespace, version) {
   const binding = (kind) =>
     `roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ${kind}, name: reader${version} }, subjects: [{ kind: User, name: ada }]`;
   const webhooks = `webhooks: [{ name: none.example.com, admissionReviewVersions: [v1], sideEffects: None, timeoutSeconds: ${version}, clientConfig: { service: { name: web, namespace: ${namespace} } } }]`;
+  const claim = (count) =>
+    `{ devices: { requests: [{ name: gpu, exactly: { deviceClassName: web, count: ${count} } }] } }`;
+  // For the kinds whose spec can neither change nor be replaced.
+  const edited = `labels: { version: '${version}' },`;
   const namespaced = [
     ['v1 ConfigMap', `immutable: true, data: { version: '${version}' }`],
     ['v1 Secret', `stringData: { password: hush${version} }`],
     [
       'v1 Secret token',
       `type: kubernetes.io/service-account-token`,
-      `annotations: { kubernetes.io/service-account.name: web },`,
+      `annotations: { kubernetes.io/service-account.name: web }, ${edited}`,
     ],
     ['v1 ServiceAccount', `imagePullSecrets: [{ name: registry${version} }]`],
     ['v1 ServiceAccount default', `imagePullSecrets: [{ name: registry${version} }]`],
@@ -36,6 +40,7 @@ export function builtinObjects(namespace, version) {
     [
       'v1 PersistentVolumeClaim',
       `spec: { storageClassName: '', accessModes: [ReadWriteOnce], resources: { requests: { storage: 1Gi } } }`,
+      edited,
     ],
     ['v1 PodTemplate', `template: ${pod('template')}`],
     ['v1 ReplicationController', `spec: { selector: { app: rc }, template: ${pod('rc')} }`],
@@ -68,8 +73,11 @@ export function builtinObjects(namespace, version) {
     ['rbac.authorization.k8s.io/v1 Role', rules],
     ['rbac.authorization.k8s.io/v1 RoleBinding', binding('Role')],
     ['storage.k8s.io/v1 CSIStorageCapacity', `storageClassName: web, capacity: ${version}Gi`],
+    ['resource.k8s.io/v1 ResourceClaim', `spec: ${claim(1)}`, edited],
+    ['resource.k8s.io/v1 ResourceClaimTemplate', `spec: { spec: ${claim(version)} }`],
   ];
   const clusterScoped = [
+    [`v1 Namespace ${namespace}`, '', edited],
     [
       'v1 PersistentVolume',
       `spec: { accessModes: [ReadWriteOnce], capacity: { storage: ${version}Gi }, hostPath: { path: /data } }`,
@@ -93,7 +101,29 @@ export function builtinObjects(namespace, version) {
     ],
     [
       'flowcontrol.apiserver.k8s.io/v1 FlowSchema',
-      `spec: { matchingPrecedence: 900${version}, priorityLevelConfiguration: { name: global-default } }`,
+      `spec: { matchingPrecedence: 900${version}, priorityLevelConfiguration: { name: web } }`,
+    ],
+    [
+      'flowcontrol.apiserver.k8s.io/v1 PriorityLevelConfiguration',
+      `spec: { type: Limited, limited: { nominalConcurrencyShares: ${version}, limitResponse: { type: Queue, queuing: { queues: 8, handSize: 2 } } } }`,
+    ],
+    [
+      'apiregistration.k8s.io/v1 APIService v1beta2.custom.metrics.k8s.io',
+      `spec: { group: custom.metrics.k8s.io, version: v1beta2, groupPriorityMinimum: 100, versionPriority: ${version}, insecureSkipTLSVerify: true, service: { name: absent, namespace: ${namespace} } }`,
+    ],
+    [
+      'apiextensions.k8s.io/v1 CustomResourceDefinition widgets.example.com',
+      `spec: { group: example.com, scope: Cluster, names: { kind: Widget, plural: widgets, shortNames: [w${version}] }, versions: [{ name: v1, served: true, storage: true, schema: { openAPIV3Schema: { type: object } } }] }`,
+    ],
+    [
+      'storage.k8s.io/v1 VolumeAttributesClass',
+      `driverName: disk.example.com, parameters: { iops: '500' }`,
+      edited,
+    ],
+    ['networking.k8s.io/v1 ServiceCIDR', `spec: { cidrs: [198.51.100.0/24] }`, edited],
+    [
+      'resource.k8s.io/v1 DeviceClass',
+      `spec: { selectors: [{ cel: { expression: 'device.driver == "gpu${version}.example.com"' } }] }`,
     ],
   ];
   const parse = (rows, scope) =>
@@ -105,3 +135,27 @@ export function builtinObjects(namespace, version) {
     });
   return [...parse(namespaced, `namespace: ${namespace},`), ...parse(clusterScoped, '')];
 }
+
+/** The other built-in kinds, and why none is delivered. */
+export const UNDELIVERED_KINDS = {
+  'it asks a question, and is not stored': [
+    'Binding',
+    'SelfSubjectReview',
+    'TokenReview',
+    'LocalSubjectAccessReview',
+    'SelfSubjectAccessReview',
+    'SelfSubjectRulesReview',
+    'SubjectAccessReview',
+  ],
+  'it reports on the hub': ['ComponentStatus', 'Event'],
+  "it describes one cluster's nodes or addresses": [
+    'Node',
+    'CSINode',
+    'VolumeAttachment',
+    'ResourceSlice',
+    'IPAddress',
+  ],
+  "it is bound to one of the hub's nodes: place what creates it": ['Pod'],
+  'it is a lock that a process on the hub holds': ['Lease'],
+  "it asks the hub's signers, in the name of a user of the hub": ['CertificateSigningRequest'],
+};

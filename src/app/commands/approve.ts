@@ -46,8 +46,9 @@ async function confirm(run: Run, gate: Gate): Promise<void> {
   if (!process.stdin.isTTY)
     throw new Error(`${waits}. To approve that: weir approve ${keyOf(run)} ${nameOf(gate)}`);
   using terminal = createInterface({ input: process.stdin, output: process.stderr });
-  if (!/^y(es)?$/i.test((await terminal.question(`${waits}. Approve that? [y/N] `)).trim()))
-    throw new Error('nothing was approved');
+  // Ctrl-C and Ctrl-D reject the question.
+  const answer = await terminal.question(`${waits}. Approve that? [y/N] `).catch(() => '');
+  if (!/^y(es)?$/i.test(answer.trim())) throw new Error('nothing was approved');
 }
 
 async function approve(
@@ -57,7 +58,7 @@ async function approve(
   options: RunOptions,
 ): Promise<string> {
   const { kinds, run } = await findRun(cluster, argument, options);
-  const wanted = named === undefined ? undefined : findGate(run, named.trim());
+  const wanted = named === undefined ? undefined : findGate(run, named.trim().toLowerCase());
   if (wanted?.hasPassed) return `${wanted.requestName} is already approved`;
   const gate = pendingGate(run);
   if (!gate) throw new Error(`${argument} waits for no approval. ${summaryOf(run)}`);

@@ -1,4 +1,5 @@
 import { deepStrictEqual, ok } from 'node:assert';
+import { MemberCluster } from '../../../src/reconcilers/kinds/member-cluster.ts';
 import { isFinished } from '../../../src/reconcilers/rollout/model/conditions.ts';
 import { pendingGate, summaryOf } from '../../../src/reconcilers/rollout/run/describe.ts';
 import { ConfigMap, unlessNotFound } from '../../../src/streams/index.ts';
@@ -136,6 +137,8 @@ export async function start(box) {
       deepStrictEqual(skippedGates, []);
       for (const member of members)
         deepStrictEqual(await dataOn(member, ROLLING), await dataOn(box, ROLLING));
+      for (const { status } of await box.list(MemberCluster))
+        deepStrictEqual(reasonOf(status, 'Healthy'), 'MemberClusterReachable');
     },
 
     async stop() {

@@ -32,9 +32,28 @@ export interface DeliveredObject extends KubeObject {
   readonly availability?: Availability;
 }
 
-function addressOf({ metadata }: MemberCluster): Partial<Record<'uid' | 'createdAt' | 'annotation', string>> {
+type Address = Partial<Record<'uid' | 'createdAt' | 'annotation', string>>;
+
+function addressOf({ metadata }: MemberCluster): Address {
   const { uid, creationTimestamp: createdAt, annotations } = metadata;
   return { uid, createdAt, annotation: annotations?.[KUBECONFIG_SECRET] };
+}
+
+/** The Secret with a member's kubeconfig. A binding gets none if it was made for an earlier member of that name. */
+export async function readCredentials(
+  { members, secrets }: ConnectionSources,
+  name: string,
+  read: Context['read'],
+  binding?: Binding,
+): Promise<{ member: Address; secret: Secret }> {
+  const member = await read.get(members, name, addressOf);
+  if (!member) throw new InputError(`the MemberCluster ${name} does not exist`);
+  if (binding && !isForMember(binding, member))
+    throw new InputError(`the binding is for an earlier MemberCluster called ${name}`);
+  const key = keyFor(secretNameFrom(name, member.annotation));
+  const secret = await read.get(secrets, key);
+  if (!secret) throw new InputError(`the Secret ${key}, which should hold the kubeconfig, does not exist`);
+  return { member, secret };
 }
 
 /** The client and the discovered kinds of one member cluster, which its bindings share. */
@@ -53,16 +72,8 @@ export class MemberConnection {
   }
 
   /** The reads are tracked, so new credentials wake every binding. The first that runs reconnects. */
-  async cluster({ read, live }: Context, binding?: Binding): Promise<Cluster> {
-    const { members, secrets, connect } = this.#sources;
-    const member = await read.get(members, this.#member, addressOf);
-    if (!member) throw new InputError(`the MemberCluster ${this.#member} does not exist`);
-    if (binding && !isForMember(binding, member))
-      throw new InputError(`the binding is for an earlier MemberCluster called ${this.#member}`);
-    const key = keyFor(secretNameFrom(this.#member, member.annotation));
-    const secret = await read.get(secrets, key);
-    if (!secret) throw new InputError(`the Secret ${key}, which should hold the kubeconfig, does not exist`);
-
+  async cluster({ read, live }: Context, binding: Binding): Promise<Cluster> {
+    const { member, secret } = await readCredentials(this.#sources, this.#member, read, binding);
     const source = { uid: member.uid, data: secret.data };
     if (this.#open && sameData(this.#open.source, source)) return this.#open.cluster;
     // The Secret of a new member may reach its cache before the member does.
@@ -71,7 +82,7 @@ export class MemberConnection {
     if (!this.#open || !sameData(this.#open.source, source)) {
       this.close();
       const config = kubeconfigIn(secret);
-      this.#open = { source, cluster: connect(this.#member, () => config) };
+      this.#open = { source, cluster: this.#sources.connect(this.#member, () => config) };
     }
     return this.#open.cluster;
   }

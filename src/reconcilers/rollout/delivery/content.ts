@@ -35,6 +35,27 @@ export function withoutEnvelopes(manifests: readonly Manifest[]): Manifest[] {
   return all.sort(compareApplyOrder);
 }
 
+/** An envelope, as KubeFleet's status names it. */
+export interface EnvelopeName {
+  readonly type: string;
+  readonly name: string;
+  readonly namespace?: string;
+}
+
+/** The envelope that holds each enveloped object, by the object's identity. */
+export function envelopesIn(manifests: readonly Manifest[]): Map<string, EnvelopeName> {
+  return new Map(
+    manifests
+      .filter((each) => isEnvelope(groupKindOf(each)))
+      .flatMap((envelope) => {
+        const { name, namespace } = envelope.metadata;
+        return contentsOf(envelope).map(
+          (each) => [identityOf(each), { type: envelope.kind, name, namespace }] as const,
+        );
+      }),
+  );
+}
+
 function contentsOf(envelope: Manifest): Manifest[] {
   const { namespace } = envelope.metadata;
   return naming(`the envelope ${keyOf(envelope)}`, () => {

@@ -18,14 +18,17 @@ import { PARENT } from '../model/labels.ts';
 import { isForMember, memberInfoOf } from '../model/members.ts';
 import type { Settings } from '../placement/settings.ts';
 import { notSupported, unsupportedInApply } from '../placement/validate.ts';
-import { groupKindOf } from '../snapshots/manifest.ts';
+import { groupKindOf, identityOf } from '../snapshots/manifest.ts';
 import { readBoundOverrides, readSnapshot } from '../snapshots/read.ts';
+import { BoundMember } from './bound-member.ts';
 import type { MemberConnection } from './connection.ts';
-import { withoutEnvelopes, withOverrides } from './content.ts';
-import { MemberObjects, type ObjectResult, type ShouldDelete } from './member-objects.ts';
+import { envelopesIn, withoutEnvelopes, withOverrides } from './content.ts';
 import { isAbandoned, mayDelete, shouldDeliver } from './plan.ts';
+import { prune, type ShouldDelete } from './prune.ts';
 import { completedJobsOf, deliveredKindsOf, withCompletedJobs, withDeliveredKinds } from './records.ts';
+import { errorIn, type ObjectResult } from './result.ts';
 import { bindingStatus, failureIn, type DeliveryFailure } from './status.ts';
+import { sync } from './sync.ts';
 import { isJob, jobVersionOf, normalized } from './workloads.ts';
 
 const FINALIZER = 'kubernetes-fleet.io/work-cleanup';
@@ -77,8 +80,8 @@ export async function deliver(
   const shouldDelete: ShouldDelete = async (record, kind) =>
     mayDelete(record, kind, await read.value(settings$, alsoPruneOf));
 
-  const objectsOf = async (binding: Binding): Promise<MemberObjects> =>
-    new MemberObjects(binding, connection, await connection.cluster(context, binding), context);
+  const memberOf = async (binding: Binding): Promise<BoundMember> =>
+    new BoundMember(binding, connection, await connection.cluster(context, binding), context);
 
   async function apply(stored: Binding): Promise<Outcome | void> {
     const { spec, metadata } = stored;
@@ -87,7 +90,7 @@ export async function deliver(
       if (unsupported.length > 0) throw notSupported(unsupported);
       const name = { name: spec.resourceSnapshotName, namespace: metadata.namespace };
       const { id, manifests } = await readSnapshot(snapshots, name, read);
-      return { id, manifests: withoutEnvelopes(manifests) };
+      return { id, manifests: withoutEnvelopes(manifests), envelopes: envelopesIn(manifests) };
     });
     const manifests = await runStep('Overridden', stored, async () => {
       const overrides = await readBoundOverrides(cluster, read, stored);
@@ -109,29 +112,37 @@ export async function deliver(
       withDeliveredKinds(stored, [...wanted, ...deliveredKindsOf(stored)]),
     );
 
-    const sync = async (objects: MemberObjects): Promise<ObjectResult[]> => {
+    const syncAndRecordJobs = async (member: BoundMember): Promise<ObjectResult[]> => {
       const completedJobs = completedJobsOf(binding);
-      const results = await objects.sync({ snapshot: snapshot.id, manifests, completedJobs });
+      const results = await sync(member, { snapshot: snapshot.id, manifests, completedJobs });
+      if (isReport || errorIn(results)) return results;
       const versions = results
         .filter(({ manifest, job }) => isJob(manifest) && job === 'Complete')
         .map(({ manifest }) => jobVersionOf(manifest));
-      if (isReport) return results;
       binding = await write.update(kinds.Binding, binding, withCompletedJobs(binding, new Set(versions)));
       // The Jobs that have just succeeded can now get their TTL.
-      return versions.every((version) => completedJobs.has(version)) ? results : sync(objects);
+      return versions.every((version) => completedJobs.has(version)) ? results : syncAndRecordJobs(member);
     };
     const results = await runStep('Applied', binding, async () => {
-      const objects = await objectsOf(binding);
-      const results = await sync(objects);
+      const member = await memberOf(binding);
+      const results = await syncAndRecordJobs(member);
       // Prune only once the new version is available, because old pods may still use the old objects.
-      if (!isReport && !failureIn(binding, results)) await objects.prune(manifests, shouldDelete);
-      return results;
+      if (!isReport && !failureIn(binding, results)) await prune(member, manifests, shouldDelete);
+      return results.map((each) => ({
+        ...each,
+        envelope: snapshot.envelopes.get(identityOf(each.manifest)),
+      }));
     });
 
     const failure = failureIn(binding, results);
     if (!failure && !isReport)
       binding = await write.update(kinds.Binding, binding, withDeliveredKinds(binding, wanted));
     await report(binding, failure, results);
+    const error = errorIn(results);
+    if (error) {
+      connection.forgetKinds();
+      throw error;
+    }
     // The watches show only what Weir has applied.
     if (isReport || results.some(({ held }) => held?.as === 'diffed')) return requeueAfter(COMPARE_EVERY_MS);
   }
@@ -148,8 +159,8 @@ export async function deliver(
       : undefined;
     const isKept = isAbandoned(binding, placement) || spec.applyStrategy?.type === 'ReportDiff';
     await runStep('Applied', binding, async () => {
-      const objects = await objectsOf(binding);
-      await objects.prune([], async (record, kind) => !isKept && shouldDelete(record, kind));
+      const member = await memberOf(binding);
+      await prune(member, [], async (record, kind) => !isKept && shouldDelete(record, kind));
     });
   }
 

@@ -1,4 +1,4 @@
-import { finalize, merge, NEVER, startWith, type Observable } from 'rxjs';
+import { finalize, type Observable } from 'rxjs';
 import {
   changed,
   defineIndex,
@@ -16,7 +16,6 @@ import type { Binding } from '../model/kinds.ts';
 import type { Settings } from '../placement/settings.ts';
 import { MemberConnection } from './connection.ts';
 import { deliver } from './effects.ts';
-import { probeMember } from './health.ts';
 import { shouldDeliver } from './plan.ts';
 
 const BACKOFF = { initialMs: 100, maxMs: 15_000 };
@@ -36,7 +35,7 @@ export function deliveryPipeline(hub: Hub, runtime: Runtime<Settings>): Observab
     const connection = new MemberConnection(member, { members, secrets, connect });
     const sources = { ...hub, snapshots, settings$, connection };
     const run = eachObject(bindings, (binding, context) => deliver(sources, binding, context));
-    const deliveries$ = changes$.pipe(
+    return changes$.pipe(
       changed<Binding>((each) => [each.metadata.generation, isDeleting(each), shouldDeliver(each)]),
       wake(),
       reconcile(run, {
@@ -44,15 +43,8 @@ export function deliveryPipeline(hub: Hub, runtime: Runtime<Settings>): Observab
         inputs: [members, secrets.metadata, snapshots.metadata],
         backoff: BACKOFF,
       }),
+      finalize(() => connection.close()),
     );
-    const probes$ = NEVER.pipe(
-      startWith({ key: member, causes: ['it has a binding'] }),
-      reconcile(probeMember(members, connection), {
-        name: `${kinds.Binding.plural}/${member}/health`,
-        inputs: [members, secrets.metadata],
-      }),
-    );
-    return merge(deliveries$, probes$).pipe(finalize(() => connection.close()));
   };
   return bindings.changes$.pipe(perIndex(byMember, queueFor));
 }

@@ -18,6 +18,16 @@ export const DATA_KINDS = [
   'PersistentVolume',
 ] as const;
 
+/** An object on the member that is not this placement's to write, with KubeFleet's reason for that. */
+export class TakeoverError extends Error {
+  readonly reason: string;
+
+  constructor(message: string, reason: 'NotTakenOver' | 'FailedToTakeOver') {
+    super(message);
+    this.reason = reason;
+  }
+}
+
 /** Rescheduling raises the generation, which outdates `RolloutStarted`. A delivery that has begun must go on. */
 export function shouldDeliver(binding: Binding): boolean {
   return isDeleting(binding) || isCurrentlyTrue(binding, 'RolloutStarted') || hasDeliveryBegun(binding);
@@ -34,11 +44,11 @@ export function applyBodyFor(
   const record = existing && recordOn(existing, groupKindOf(manifest));
   // These errors are retried, because no watch would tell when another's object is released.
   if (record && record.placement !== placement)
-    throw new Error(`it belongs to the placement ${record.placement}`);
+    throw new TakeoverError(`it belongs to the placement ${record.placement}`, 'FailedToTakeOver');
   if (existing && !record && whenToTakeOver === 'Never')
-    throw new Error('it is already there, and whenToTakeOver is Never');
+    throw new TakeoverError('it is already there, and whenToTakeOver is Never', 'NotTakenOver');
   if (!record && existing?.metadata.ownerReferences?.length && !allowCoOwnership)
-    throw new Error('it has another owner, and allowCoOwnership is not set');
+    throw new TakeoverError('it has another owner, and allowCoOwnership is not set', 'FailedToTakeOver');
 
   // No stored object has version 1, and a create ignores it, so `created` is true only if this write creates.
   const preconditions = !existing

@@ -1,9 +1,10 @@
-import { sameData, splitApiVersion, timestamp, withCondition } from '../../../streams/index.ts';
+import { withCondition } from '../../../streams/index.ts';
 import { DELIVERY_STEPS } from '../model/conditions.ts';
 import type { Binding } from '../model/kinds.ts';
 import { listNames } from '../model/text.ts';
 import { identityOf } from '../snapshots/manifest.ts';
-import type { ObjectResult } from './member-objects.ts';
+import { HELD_BECAUSE, objectStatuses } from './object-status.ts';
+import { errorIn, type ObjectResult } from './result.ts';
 
 /** The first step that a delivery has not completed, and why. */
 export interface DeliveryFailure {
@@ -20,16 +21,14 @@ const REASONS = {
   DiffReported: { True: 'AllWorkHaveDiffReported', False: 'NotAllWorkHaveDiffReported' },
 };
 type Step = keyof typeof REASONS;
-const MAX_OBJECTS = 20;
-const MAX_DIFFERENCES = 10;
 
-/** What keeps a delivery that met no error from being complete. */
+/** What keeps a delivery that has reached the member from being complete. */
 export function failureIn({ spec }: Binding, results: readonly ObjectResult[]): DeliveryFailure | undefined {
+  const error = errorIn(results);
+  if (error) return { step: 'Applied', message: error.message };
   if (spec.applyStrategy?.type === 'ReportDiff') return undefined;
   const held = results.flatMap(({ manifest, held }) =>
-    held
-      ? `${identityOf(manifest)} ${held.as === 'drifted' ? 'has drifted' : 'is already there, and differs'}`
-      : [],
+    held ? `${identityOf(manifest)} ${HELD_BECAUSE[held.as]}` : [],
   );
   if (held.length > 0) return { step: 'Applied', message: listNames(held, 3) };
   const pending = results.flatMap(({ manifest, pending }) =>
@@ -78,51 +77,5 @@ export function bindingStatus(
       now,
     );
   }
-  return {
-    ...status,
-    conditions,
-    failedPlacements: undefined,
-    driftedPlacements: entriesFor('drifted', results, status?.driftedPlacements, now),
-    diffedPlacements: entriesFor('diffed', results, status?.diffedPlacements, now),
-  };
-}
-
-type Entry = Record<string, unknown>;
-
-/** An entry keeps its times while its differences stay the same, so that looking again writes nothing. */
-function entriesFor(
-  as: 'drifted' | 'diffed',
-  results: readonly ObjectResult[],
-  stored: unknown,
-  now: number,
-): Entry[] | undefined {
-  const [list, first] =
-    as === 'drifted'
-      ? ['observedDrifts', 'firstDriftedObservedTime']
-      : ['observedDiffs', 'firstDiffedObservedTime'];
-  const entries = results
-    .filter(({ held }) => held?.as === as)
-    .slice(0, MAX_OBJECTS)
-    .map(({ manifest: { apiVersion, kind, metadata }, held }) => {
-      const { group, version } = splitApiVersion(apiVersion);
-      const id = {
-        group: group || undefined,
-        version,
-        kind,
-        name: metadata.name,
-        namespace: metadata.namespace,
-      };
-      const before = (stored as Entry[] | undefined)?.find((entry) =>
-        Object.entries(id).every(([field, value]) => entry[field] === value),
-      );
-      const differences = held?.differences.slice(0, MAX_DIFFERENCES);
-      return {
-        ...id,
-        [list]: differences,
-        [first]: before?.[first] ?? timestamp(now),
-        observationTime: sameData(before?.[list], differences) ? before?.observationTime : timestamp(now),
-        targetClusterObservedGeneration: held?.generation ?? 0,
-      };
-    });
-  return entries.length > 0 ? entries : undefined;
+  return { ...status, conditions, ...objectStatuses(results, isReport, status, now) };
 }

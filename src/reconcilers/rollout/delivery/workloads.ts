@@ -118,23 +118,3 @@ export function jobVersionOf(job: Manifest): string {
   const { template, completions } = specOf(job);
   return hashOf([identityOf(job), template, completions]).slice(0, 12);
 }
-
-/** Kinds that hold nothing but what the hub has, and under which nothing stops while they are made again. */
-// prettier-ignore
-const REPLACEABLE = new Set([
-  'Job.batch', 'ConfigMap', 'Secret', 'ResourceQuota', 'EndpointSlice.discovery.k8s.io', 'RuntimeClass.node.k8s.io',
-  'RoleBinding.rbac.authorization.k8s.io', 'ClusterRoleBinding.rbac.authorization.k8s.io',
-  'PriorityClass.scheduling.k8s.io', 'IngressClass.networking.k8s.io', 'StorageClass.storage.k8s.io',
-  'CSIDriver.storage.k8s.io',
-]);
-
-export function isReplaceable(manifest: Manifest): boolean {
-  return REPLACEABLE.has(groupKindOf(manifest));
-}
-
-/** The fields that a validation error calls immutable. The server's own text may quote whole values. */
-export function immutableFieldsIn(message: string): string[] {
-  if (!/immutable|may not (be )?change|cannot change|updates to .* are forbidden/i.test(message)) return [];
-  const fields = message.matchAll(/(?:is invalid: \[?|, )([\w.[\]]+): (?:Invalid value|Forbidden)/g);
-  return [...new Set(fields.map(([, field = '']) => field))];
-}

@@ -8,7 +8,6 @@ import {
   gone,
   InputError,
   isDeleting,
-  splitApiVersion,
   TrackedReads,
   wake,
   type KubeObject,
@@ -20,7 +19,7 @@ import {
 import type { Hub } from '../model/hub.ts';
 import { byPlacement } from '../model/labels.ts';
 import { takeSnapshot } from '../snapshots/history.ts';
-import type { Manifest } from '../snapshots/manifest.ts';
+import { resourceIdentifierOf } from '../snapshots/manifest.ts';
 import type { SnapshotSettings } from '../snapshots/settings.ts';
 import { UndecidedKindsError } from '../snapshots/takeover.ts';
 import { isRolling } from './rolling.ts';
@@ -83,7 +82,10 @@ function snapshotPlacement(
       const source = { cluster, live, signal, beforeList, settings: await read.value(settings$) };
       const { manifests, leftOut } = await takeSnapshot(source, write, kinds, placement);
       selections.edit([
-        [key, { uid, generation, leftOut, resources: manifests.slice(0, MAX_LISTED).map(identifierOf) }],
+        [
+          key,
+          { uid, generation, leftOut, resources: manifests.slice(0, MAX_LISTED).map(resourceIdentifierOf) },
+        ],
       ]);
     } catch (thrown) {
       signal.throwIfAborted();
@@ -103,8 +105,3 @@ function editOf({ metadata }: KubeObject): unknown {
 
 const versionOf = ({ metadata }: KubeObject): unknown => metadata.resourceVersion;
 const uidOf = ({ metadata }: KubeObject): unknown => metadata.uid;
-
-function identifierOf({ apiVersion, kind, metadata: { name, namespace } }: Manifest): object {
-  const { group, version } = splitApiVersion(apiVersion);
-  return { group: group || undefined, version, kind, name, namespace };
-}

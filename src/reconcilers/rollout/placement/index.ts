@@ -1,6 +1,7 @@
 import { merge, type Observable } from 'rxjs';
 import { allow, defineReconciler, localCollection, Secret, watchOnDemand } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
+import { healthPipeline } from '../delivery/health.ts';
 import { deliveryPipeline } from '../delivery/pipeline.ts';
 import { watchHub } from '../model/hub.ts';
 import { inBothScopes, kindSets, rolloutCrds, type KindSet } from '../model/kinds.ts';
@@ -46,6 +47,7 @@ export const placement = defineReconciler({
       merge(
         ...kindSets.flatMap(pipelinesFor),
         ...overrideKindSets.map((kinds) => overridePipeline(kinds, runtime)),
+        healthPipeline(runtime),
         leftoversPipeline(runtime),
       ),
     );

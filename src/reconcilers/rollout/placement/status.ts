@@ -20,7 +20,7 @@ export interface RollingState {
 
 // The status of the largest placement must fit in one object.
 const MAX_CLUSTERS_WITH_EVERY_STEP = 200;
-const MAX_DIFFERENCE_BYTES = 200_000;
+const MAX_OBJECT_LIST_BYTES = 200_000;
 
 /** A placement's reasons for each step: when it is done, when it has failed, and while it is under way. */
 const REASONS = {
@@ -88,10 +88,8 @@ export function placementStatus(
       ),
     );
   let bytes = 0;
-  const whileItFits = (differences: unknown): unknown =>
-    differences && (bytes += JSON.stringify(differences).length) <= MAX_DIFFERENCE_BYTES
-      ? differences
-      : undefined;
+  const whileItFits = (objects: unknown): unknown =>
+    objects && (bytes += JSON.stringify(objects).length) <= MAX_OBJECT_LIST_BYTES ? objects : undefined;
   const showsEveryStep = rolling !== undefined && bindings.length <= MAX_CLUSTERS_WITH_EVERY_STEP;
 
   return {
@@ -110,6 +108,7 @@ export function placementStatus(
         observedResourceIndex: indexFromName(binding.spec.resourceSnapshotName),
         applicableClusterResourceOverrides: binding.spec.clusterResourceOverrideSnapshots,
         applicableResourceOverrides: binding.spec.resourceOverrideSnapshots,
+        failedPlacements: whileItFits(binding.status?.failedPlacements),
         driftedPlacements: whileItFits(binding.status?.driftedPlacements),
         diffedPlacements: whileItFits(binding.status?.diffedPlacements),
         conditions: conditionsFrom(

@@ -19,6 +19,12 @@ export function identityOf(manifest: Manifest): string {
   return `${groupKindOf(manifest)} ${keyOf(manifest)}`;
 }
 
+/** Names an object as KubeFleet's statuses do. */
+export function resourceIdentifierOf({ apiVersion, kind, metadata: { name, namespace } }: Manifest): object {
+  const { group, version } = splitApiVersion(apiVersion);
+  return { group: group || undefined, version, kind, name, namespace };
+}
+
 export function isEnvelope(kind: string): boolean {
   return kind === `ResourceEnvelope.${FLEET_GROUP}` || kind === `ClusterResourceEnvelope.${FLEET_GROUP}`;
 }

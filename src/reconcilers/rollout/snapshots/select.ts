@@ -63,6 +63,11 @@ export async function selectResources(source: SelectionSource, placement: Placem
     }
     const objects = await list(source, kind, kind.namespaced ? namespace : undefined, selector);
     found.push(objects);
+    if (selector.name && objects.length === 0) {
+      const metadata = { name: selector.name, namespace: kind.namespaced ? namespace : undefined };
+      const object = { apiVersion: apiVersionOf(kind), kind: kind.kind, metadata };
+      found.push([{ object, leftOutAs: 'not on the hub' }]);
+    }
     if (!isNamespace(selector)) continue;
     const names = objects.filter(({ object }) => !isDeleting(object)).map(({ object }) => keyOf(object));
     checkNotSkipped(source.settings, names);

@@ -6,7 +6,7 @@ import { excludesGroup, type SnapshotSettings } from './settings.ts';
 
 /** Groups whose objects only report on the hub. */
 const REPORTING_GROUPS = /^(cluster\.kubernetes-fleet\.io|events\.k8s\.io|(.+\.)?metrics\.k8s\.io)$/;
-/** What KubeFleet's hub skips by default, and the kinds that describe one cluster's nodes. */
+/** What KubeFleet's hub skips by default, and the kinds that concern one cluster's nodes, addresses or signers. */
 const SKIPPED_KINDS = new Set([
   'Pod',
   'Node',
@@ -19,6 +19,7 @@ const SKIPPED_KINDS = new Set([
   'VolumeAttachment.storage.k8s.io',
   'ResourceSlice.resource.k8s.io',
   'IPAddress.networking.k8s.io',
+  'CertificateSigningRequest.certificates.k8s.io',
 ]);
 
 /** Whether users keep objects of this kind, as opposed to Events, reviews and the placement's own machinery. */

@@ -111,3 +111,15 @@ test.each([
     expected,
   ),
 );
+
+// kstatus calls a Job current once it has started or is suspended. KubeFleet does not track Jobs, and gives them time.
+test.each([
+  ['is new', {}, {}, { pending: 'it has not started' }],
+  ['is running', {}, { startTime: 'then', ready: 1 }, { isUntracked: true }],
+  ['is suspended', { suspend: true }, {}, { isUntracked: true }],
+  ['has succeeded', {}, { startTime: 'then', conditions: named('Complete') }, {}],
+  ['has failed', {}, { startTime: 'then', conditions: named('Failed') }, { pending: 'Failed is True' }],
+])('a Job that %s', (_, spec, status, expected) => {
+  const { pending, isUntracked } = availabilityOf('Job.batch', { metadata: { name: 'once' }, spec, status });
+  expect({ pending, isUntracked }).toEqual(expected);
+});

@@ -70,6 +70,31 @@ test.each([
   expect(member.objects(ConfigMap)).toEqual([theirs]);
 });
 
+test('an object that is not available is listed, with the envelope that it came in', async () => {
+  const shop = place(fleetObjects('shop'));
+  const envelope = {
+    apiVersion: 'placement.kubernetes-fleet.io/v1beta1',
+    kind: 'ResourceEnvelope',
+    metadata: { name: 'wrap', namespace: 'shop' },
+    data: { web },
+  };
+  await rollOut(shop, [envelope]);
+  const [delivered] = member.objects(ConfigMap);
+  member.put(ConfigMap, {
+    ...delivered,
+    metadata: { ...delivered.metadata, finalizers: ['example.com/hold'] },
+  });
+  member.remove(ConfigMap, delivered.metadata);
+  await settle();
+  expect(hub.objects(shop.kinds.Binding)[0].status.failedPlacements).toMatchObject([
+    {
+      name: 'web',
+      envelope: { type: 'ResourceEnvelope', name: 'wrap', namespace: 'shop' },
+      condition: { type: 'Available', reason: 'ManifestNotAvailableYet', message: 'it is being deleted' },
+    },
+  ]);
+});
+
 test('an object belongs to one placement, until that lets go of it', async () => {
   const [shop, blog] = [place(fleetObjects('shop')), place(fleetObjects('blog'))];
   await rollOut(shop, [web]);

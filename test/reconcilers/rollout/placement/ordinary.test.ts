@@ -72,8 +72,19 @@ test('edits on the hub are followed, a bad version stops at the first cluster, a
   expect(messageOf(status(), 'ClusterResourcePlacementApplied')).toContain(
     'a: cannot apply ConfigMap shop/web: no such colour',
   );
+  const failed = () => status().placementStatuses.map(({ failedPlacements }) => failedPlacements);
+  const condition = { type: 'Applied', status: 'False', reason: 'ManifestApplyFailed' };
+  expect(failed()).toMatchObject([
+    [{ kind: 'ConfigMap', namespace: 'shop', name: 'web', condition }],
+    undefined,
+    undefined,
+  ]);
+  const writesWhileFailing = hub.writes.length;
+  await settle(60_000);
+  expect(hub.writes).toHaveLength(writesWhileFailing);
   await paint('blue');
   expect([colours(), status().observedResourceIndex]).toEqual([['blue', 'blue', 'blue'], '2']);
+  expect(failed()).toEqual([undefined, undefined, undefined]);
 
   const writes = () => [hub, ...Object.values(members)].map((api) => api.writes.length);
   const before = writes();
@@ -94,6 +105,27 @@ test('a placement that moves gets its new cluster before it loses the old', asyn
   Object.assign(members.b, { intercept: () => undefined, isDown: false });
   await settle(30_000);
   expect([colours(), health()]).toEqual([[undefined, 'red', undefined], 'MemberClusterReachable']);
+});
+
+test('a member that has nothing to deliver shows whether it can be reached, and why not', async () => {
+  const health = () => hub.objects(MemberCluster).map(({ status }) => messageOf(status, 'Healthy'));
+  await settle();
+  expect(health()).toEqual(['', '', '']);
+  members.a.isDown = true;
+  hub.remove(Secret, { namespace: 'default', name: 'b-kubeconfig' });
+  await settle(60_000);
+  expect(health()).toEqual([
+    expect.stringContaining('connection refused'),
+    expect.stringContaining('b-kubeconfig'),
+    '',
+  ]);
+});
+
+test('a selector whose object is not on the hub is named', async () => {
+  await place({}, { resourceSelectors: [{ group: '', version: 'v1', kind: 'Namespace', name: 'shopp' }] });
+  expect(messageOf(status(), 'ClusterResourcePlacementRolloutStarted')).toContain(
+    'Left out as not on the hub: Namespace shopp.',
+  );
 });
 
 test('drift is reverted at once, what others add stays, and a fight is slowed', async () => {
@@ -123,6 +155,10 @@ test('IfNotDrifted shows the drift without the values of a Secret, until a new v
       kind: 'ConfigMap',
       observedDrifts: [{ path: '/data/colour', valueInHub: 'red', valueInMember: 'pink' }],
     },
+  ]);
+  expect(status().placementStatuses[0].failedPlacements.map(({ condition }) => condition.reason)).toEqual([
+    'FoundDrifts',
+    'FoundDrifts',
   ]);
   expect(JSON.stringify([Placement, Binding, Event].map((kind) => hub.objects(kind)))).not.toMatch(
     /aHVzaA|b3RoZXI/,
