@@ -1,11 +1,19 @@
-import type { KubeObject } from '../../../streams/index.ts';
+import { hasFinalizer, type KubeObject } from '../../../streams/index.ts';
 import { AwsInputError } from './aws-input-error.ts';
 import { filters } from './aws/api.ts';
 import { observe, tagsOf, type OptionalReads } from './aws/observe.ts';
 import { NotListedError } from './aws/retry.ts';
 import { publishedHostname } from './manifests/record.ts';
 import type { ActualState, ListedBalancer } from './model.ts';
-import { clusterIn, isServiceStack, tagKeysOf } from './names.ts';
+import {
+  balancerName,
+  clusterIn,
+  isServiceStack,
+  namePrefix,
+  SERVICE_FINALIZER,
+  tagKeysOf,
+} from './names.ts';
+import { SCHEMES } from './settings.ts';
 import type { StackRun } from './stack-run.ts';
 
 /** After this, a new resource that is still not listed is taken to have been deleted. */
@@ -58,12 +66,27 @@ async function checkSettings({ allBalancers }: ActualState, run: StackRun): Prom
   const { vpcId } = account.settings;
   const keys = tagKeysOf(stack);
   const hostnames = new Set(owners.flatMap((each) => publishedHostname(each) ?? []));
-  if (hostnames.size === 0) return;
+  // A Service of another type than LoadBalancer has no address. Its uid is in the name of its load balancer.
+  const goesByName =
+    hostnames.size === 0 &&
+    owners.some((each) => hasFinalizer(each, SERVICE_FINALIZER)) &&
+    isServiceStack(stack);
+  if (hostnames.size === 0 && !goesByName) return;
+  const mayBeOurs = ({ hostname, name }: ListedBalancer): boolean =>
+    goesByName ? name.startsWith(namePrefix(stack.name)) : hostnames.has(hostname);
 
-  for (const balancer of allBalancers.filter(({ hostname }) => hostnames.has(hostname))) {
+  for (const balancer of allBalancers.filter(mayBeOurs)) {
     const { arn, name } = balancer;
     const its = `its load balancer ${name}`;
     const tags = (await tagsOf(access.query, [arn])).get(arn) ?? {};
+    const cluster = clusterIn(tags);
+    if (
+      goesByName &&
+      !SCHEMES.some(
+        (scheme) => name === balancerName({ ...stack, cluster: cluster ?? stack.cluster }, scheme),
+      )
+    )
+      continue;
     const isOfItsType = arn.includes(isServiceStack(stack) ? '/net/' : '/app/');
     if (!tags[keys.stack] && name.startsWith('k8s-') && isOfItsType)
       throw new SettingsMismatchError(
@@ -71,7 +94,6 @@ async function checkSettings({ allBalancers }: ActualState, run: StackRun): Prom
         'it has that again',
       );
     if (tags[keys.stack] !== stack.name) continue;
-    const cluster = clusterIn(tags);
     if (balancer.vpcId === vpcId && cluster === stack.cluster)
       throw new SettingsMismatchError(`${its} lacks the tag ${keys.resource}`, 'it has that again');
     const why =

@@ -30,7 +30,9 @@ export function deployGroups(shared: Shared, scoped: Collection<Ingress>): Provi
     const inScope = await Promise.all(ingresses.map((each) => read.get(scoped, keyOf(each), () => true)));
     // A deployed group with no Ingress left must still be deleted: someone else removed its finalizers.
     if (ingresses.length === 0 ? !stacks.has(group) : !inScope.includes(true)) {
-      stacks.forget(group, context, { isOutOfScope: ingresses.length > 0 });
+      stacks.forget(group, context, {
+        isOutOfScope: ingresses.some((each) => hasFinalizer(each, finalizerOf(group))),
+      });
       return ingresses.length === 0 ? gone() : undefined;
     }
 

@@ -94,7 +94,7 @@ export function frontendSgName({ cluster, name, serviceUid }: Stack): string {
   return namePrefix(name) + hash(cluster, ...identity);
 }
 
-function namePrefix(name: string): string {
+export function namePrefix(name: string): string {
   const parts = name.includes('/') ? name.split('/').map((part) => cut(part, 8)) : [cut(name, 17)];
   return `k8s-${parts.join('-')}-`;
 }

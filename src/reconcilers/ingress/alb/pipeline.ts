@@ -7,6 +7,7 @@ import { deployGroups } from './deploy.ts';
 import { gateQueue } from './gates/release.ts';
 import { hasPrefix } from './manifests/annotations.ts';
 import { CLASS_ANNOTATION, RELEASE } from './manifests/record.ts';
+import { unservedNotices } from './notices.ts';
 import { serviceQueue } from './services/pipeline.ts';
 import { awsSettings, type Section } from './settings.ts';
 import type { Shared } from './stack-run.ts';
@@ -51,6 +52,7 @@ function queues(runtime: AlbRuntime, account: Account): Observable<unknown> {
     bindingQueues(runtime, shared),
     serviceQueue(runtime, shared),
     gateQueue(runtime, shared),
+    runtime.report(unservedNotices(shared)),
     groupPipeline(runtime, {
       groups: groupIngresses(ingresses, groupIndex(watches, account.settings.ingressClass)),
       isRelevant: (name) => hasPrefix(name) || name === CLASS_ANNOTATION || name === RELEASE,

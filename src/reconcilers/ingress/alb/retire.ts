@@ -1,4 +1,4 @@
-import { defineIndex, isDeleting, type Service } from '../../../streams/index.ts';
+import { isDeleting } from '../../../streams/index.ts';
 import type { Applied } from './apply.ts';
 import { AwsInputError } from './aws-input-error.ts';
 import { deleteListener } from './diff/listeners.ts';
@@ -6,9 +6,9 @@ import { SERVICE_FINALIZER, stackId } from './names.ts';
 import { isLessProtected } from './plan/replacement.ts';
 import type { StackRun } from './stack-run.ts';
 import { pruneBindings } from './targets/bindings.ts';
+import { byFinalizer } from './watches.ts';
 
 const PROVISIONING_MS = 10_000;
-const byFinalizer = defineIndex<Service>('finalizer', ({ metadata }) => metadata.finalizers ?? []);
 
 /** Whether clients may move to the load balancer. If the old one is more open, they do not wait for targets. */
 export function isSuccessorReady(result: Applied): boolean {

@@ -48,7 +48,7 @@ export interface Shared {
   readonly bindings: LocalCollection<Binding>;
   /** By ARN, for each binding that the targets queue has run for. */
   readonly statuses: LocalCollection<TargetStatus>;
-  /** By stack id: true once its target groups are in `bindings`, and false if it is out of scope. */
+  /** By stack id: true once its target groups are in `bindings`, and false if it has a finalizer and is out of scope. */
   readonly boundStacks: LocalCollection<boolean>;
 }
 

@@ -17,6 +17,7 @@ import {
   type KubeObject,
   type OnDemand,
   type Reader,
+  type Service,
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
 import { watchBackends, type Backends } from '../groups/index.ts';
@@ -35,6 +36,8 @@ export interface Watches extends Backends {
   readonly pods: Collection<Pod>;
   readonly nodes: Collection<Node>;
 }
+
+export const byFinalizer = defineIndex<Service>('finalizer', ({ metadata }) => metadata.finalizers ?? []);
 
 export function createWatches(cluster: Cluster): Watches {
   return {

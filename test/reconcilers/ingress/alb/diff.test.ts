@@ -121,7 +121,7 @@ const URLS = [80, 443, 8443].flatMap((port) =>
   ),
 );
 const answers = (aws, balancer = aws.balancers[0]) => URLS.map((url) => aws.answer(url, balancer));
-const portOf = (url) => Number(new URL(url).port || 80);
+const portOf = (url) => Number(/:(\d+)/.exec(url)[1]);
 const on = (sketch, port) => sketch.listeners.find((each) => each.port === port);
 const certificatesOn = (aws, port) => {
   const listener = aws.listeners.find(({ Port }) => Port === port);

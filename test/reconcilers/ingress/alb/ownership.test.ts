@@ -37,6 +37,12 @@ test.each([
   ['an Ingress', albIngress('a'), { clusterName: 'tset' }, '10.0.0.2'],
   ['an Ingress', albIngress('a'), { vpcId: 'vpc-2' }, '10.0.0.2'],
   ['a Service', nlbService('web'), { clusterName: 'tset' }, '10.0.0.2'],
+  [
+    'a Service with no address',
+    nlbService('web', { type: 'external' }, { type: 'ClusterIP', loadBalancerClass: undefined }),
+    { clusterName: 'tset' },
+    '10.0.0.2',
+  ],
   ['a copy from a backup', albIngress('a'), { clusterName: 'copy' }, '10.0.0.1'],
 ])(
   '%s, with a wrong setting, has its targets followed only by the cluster that made them',
@@ -59,6 +65,20 @@ test.each([
     ]);
   },
 );
+
+test('the status names the load balancers that a setting leaves out', async () => {
+  await world.restart({ services: true });
+  await world.apply(albIngress('a'), nlbService('web'));
+  expect(await world.notices()).toEqual([]);
+  await world.restart({ services: false, namespaces: ['defualt'] });
+  expect([await world.notices(), aws.balancers.length]).toEqual([
+    [
+      expect.stringMatching(/services is false: default\/web$/),
+      expect.stringMatching(/out of scope: default\/a$/),
+    ],
+    2,
+  ]);
+});
 
 test('in the wrong account, a deleted Ingress keeps its finalizer', async () => {
   await world.apply(albIngress('a'));

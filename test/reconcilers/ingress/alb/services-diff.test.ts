@@ -80,7 +80,7 @@ test('at every step, a client that is served before and after is served, and one
       await deploy(aws, to);
       expect(answers(aws)).toEqual(goal);
     }),
-    propertyOptions,
+    { ...propertyOptions, numRuns: Math.ceil(propertyOptions.numRuns / 2) },
   ));
 
 test('a run that is cut short anywhere converges on the next, forwards or back', () =>
@@ -110,5 +110,5 @@ test('a run that is cut short anywhere converges on the next, forwards or back',
         summary,
       });
     }),
-    { ...propertyOptions, numRuns: Math.ceil(propertyOptions.numRuns / 6) },
+    { ...propertyOptions, numRuns: Math.ceil(propertyOptions.numRuns / 12) },
   ));

@@ -26,8 +26,16 @@ const NOT_FOUND = {
   'sg-': 'InvalidGroup.NotFound',
 };
 const notFound = (id) => fail(NOT_FOUND[/^(sg-|.*?\/)/.exec(id)?.[0]], id);
-const glob = (pattern) =>
-  new RegExp(`^${pattern.replace(/[.+]/g, '\\$&').replaceAll('*', '.*').replaceAll('?', '.')}$`);
+/** The property tests ask about the same few patterns and URLs after every write. */
+const cached =
+  (make, made = new Map()) =>
+  (text) =>
+    made.getOrInsertComputed(text, make);
+const parseUrl = cached((url) => new URL(url));
+const glob = cached(
+  (pattern) => new RegExp(`^${pattern.replace(/[.+]/g, '\\$&').replaceAll('*', '.*').replaceAll('?', '.')}$`),
+);
+const isInRange = cached((text) => isWithin(text.split(' ')[0], text.split(' ').slice(1)));
 const PAGE = 7;
 const GROUP_PROTOCOLS = { HTTP: ['HTTP', 'HTTPS'], HTTPS: ['HTTP', 'HTTPS'], TLS: ['TCP', 'TLS'] };
 const hasTls = (protocol) => ['HTTPS', 'TLS'].includes(protocol);
@@ -95,7 +103,7 @@ export class StrictAws {
 
   /** What a request gets, such as `oidc(secret) shop/cart-web:80`, `404` or `closed`. */
   answer(url, balancer = this.balancers[0]) {
-    const { protocol, hostname, pathname, port } = new URL(url);
+    const { protocol, hostname, pathname, port } = parseUrl(url);
     const Port = Number(port) || (protocol === 'https:' ? 443 : 80);
     const listener = this.listeners.find(
       (each) => each.LoadBalancerArn === balancer?.arn && each.Port === Port,
@@ -129,7 +137,7 @@ export class StrictAws {
       IpProtocol === transport.toLowerCase() &&
       FromPort <= Port &&
       Port <= ToPort &&
-      isWithin(client, [IpRanges?.[0].CidrIp]);
+      isInRange(`${client} ${IpRanges[0].CidrIp}`);
     const groups = balancer?.SecurityGroups.map((id) => this.#find(id)) ?? [];
     if (!listener || (groups.length > 0 && !groups.some(({ grants }) => grants.values().some(lets))))
       return 'closed';
@@ -138,8 +146,9 @@ export class StrictAws {
   }
 
   #find(arn) {
-    const all = [this.balancers, this.listeners, this.rules, this.groups, this.securityGroups].flat();
-    return all.find((each) => each.arn === arn) ?? notFound(arn);
+    for (const list of [this.groups, this.listeners, this.rules, this.balancers, this.securityGroups])
+      for (const each of list) if (each.arn === arn) return each;
+    return notFound(arn);
   }
 
   #add(list, type, { Tags, ...fields }) {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BehaviorSubject } from 'rxjs';
+import { BehaviorSubject, firstValueFrom } from 'rxjs';
 import { withLagRetries } from '../../../../src/reconcilers/ingress/alb/aws/retry.ts';
 import { alb } from '../../../../src/reconcilers/ingress/alb/index.ts';
 import { IngressClassParams } from '../../../../src/reconcilers/ingress/alb/manifests/params.ts';
@@ -74,6 +74,7 @@ export function createWorld(section = {}) {
         ...section,
       });
       const runtime = memoryRuntime(alb, { cluster, settings, observe: () => void activity++ });
+      world.notices = async () => (await firstValueFrom(runtime.notices$)).map(({ message }) => message);
       running = albPipeline(runtime, {
         aws: withLagRetries(aws.port, [0, 0, 0]),
         close: () => undefined,

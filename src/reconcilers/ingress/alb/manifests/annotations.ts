@@ -68,6 +68,7 @@ export function unlessInvalid<T>(read: () => T): T | undefined {
 }
 
 export const portNumber = textValue.integer(1, 65_535);
+export const jsonPort = z.union([z.number().transform(String), z.string()]).pipe(portNumber);
 
 /** JSON whose keys are read in any letter case, down to `depth`. The schema has them in lower case. */
 export function json<T>(schema: z.ZodType<T>, depth = 8): z.ZodType<T, string> {

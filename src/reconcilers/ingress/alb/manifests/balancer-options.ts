@@ -3,7 +3,7 @@ import { InputError, textValue, type Ingress } from '../../../../streams/index.t
 import type { Protocol } from '../model.ts';
 import type { Tags } from '../names.ts';
 import { ADDRESS_TYPES, SCHEMES } from '../settings.ts';
-import { json, portNumber, PREFIX, type AlbAnnotations } from './annotations.ts';
+import { json, jsonPort, portNumber, PREFIX, type AlbAnnotations } from './annotations.ts';
 import { asMap, type Params } from './params.ts';
 import { listenerAttributeOptions, mutualAuthOptions, type Ports } from './listener-options.ts';
 import type { AwsLookups } from './lookups.ts';
@@ -31,10 +31,9 @@ export interface BalancerRequest {
   readonly errors: readonly InputError[];
 }
 
-const port = z.union([z.number().transform(String), z.string()]).pipe(portNumber);
 const listenPorts = json(
   z
-    .array(z.strictObject({ http: port, https: port }).partial())
+    .array(z.strictObject({ http: jsonPort, https: jsonPort }).partial())
     .min(1)
     .max(50),
 );

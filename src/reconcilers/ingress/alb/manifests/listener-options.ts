@@ -3,7 +3,7 @@ import { InputError, parse, textValue } from '../../../../streams/index.ts';
 import { canonicalMutualAuth } from '../canonical.ts';
 import type { Protocol } from '../model.ts';
 import { listenerName } from '../names.ts';
-import { json, type AlbAnnotations } from './annotations.ts';
+import { json, jsonPort, type AlbAnnotations } from './annotations.ts';
 import type { AwsLookups } from './lookups.ts';
 import { asMap, type Params } from './params.ts';
 import { attributes as attributesSchema } from './values.ts';
@@ -20,7 +20,7 @@ const mutualAuthSchema = json(
     .array(
       z
         .object({
-          port: z.int().min(1).max(65_535),
+          port: jsonPort,
           mode: textValue.choice(['off', 'passthrough', 'verify']),
           truststore: z.string().trim().optional(),
           ignoreclientcertificateexpiry: z.boolean().optional(),

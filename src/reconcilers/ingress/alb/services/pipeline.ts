@@ -76,7 +76,7 @@ function reconcileService(shared: Shared, all: Collection<Service>, scoped: Coll
     const service = found?.spec && found;
     // A deployed Service that has gone must still be cleaned up: someone else removed its finalizer.
     if (service ? !(await context.read.get(scoped, key, () => true)) : !stacks.has(id)) {
-      stacks.forget(id, context, { isOutOfScope: !!service });
+      stacks.forget(id, context, { isOutOfScope: !!service && hasFinalizer(service, SERVICE_FINALIZER) });
       return service ? undefined : gone();
     }
     const stack = {
