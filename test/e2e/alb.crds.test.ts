@@ -509,7 +509,7 @@ describeWith(['moto_server'], 'AWS load balancers', () => {
     await until(async () =>
       expect((await aws.targetGroup('gated/web:80', 'service')).targets).toHaveLength(2),
     );
-    expect(health.fewest).toBe(2);
+    await until(() => expect(health.fewest).toBe(2));
 
     await box.delete(Service, 'gated/web');
     await remove('gated/web');

@@ -106,6 +106,30 @@ test('the annotation asks for a load balancer too, and its removal deletes that 
   expect(world.service('web').status.loadBalancer?.ingress).toBeUndefined();
 });
 
+test('a finalizer that is removed comes back, and a Service that goes without one is still cleaned up', async () => {
+  await world.apply(nlbService('web'));
+  const { api } = world.cluster;
+  api.put(Service, nlbService('web'));
+  await world.settle();
+  expect(finalizers()).toHaveLength(1);
+  api.put(Service, nlbService('web'));
+  api.remove(Service, { namespace: 'default', name: 'web' });
+  await world.settle();
+  expect(leftovers()).toEqual([]);
+});
+
+test('at a start, Services share one listing of the account', async () => {
+  await world.apply(...Array.from({ length: 12 }, (_, n) => nlbService(`app-${n}`)));
+  let listings = 0;
+  const { DescribeLoadBalancers } = aws;
+  aws.DescribeLoadBalancers = (input) => {
+    if (!input.Marker) listings++;
+    return DescribeLoadBalancers.call(aws, input);
+  };
+  await world.restart({ concurrency: 1 });
+  expect([aws.balancers.length, listings]).toEqual([12, 1]);
+});
+
 test('TCP, UDP and TLS share a load balancer, and the nodes let each in', async () => {
   const ports = [
     { name: 'http', port: 443, targetPort: 8080 },

@@ -16,7 +16,7 @@ export interface Listing {
  */
 export class Inventory {
   readonly #clock: Clock;
-  #latest?: Listing & { readonly startedAt: number };
+  #latest?: Listing & { readonly startedAt: number; readonly endedAt: number };
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -28,13 +28,15 @@ export class Inventory {
       query('DescribeLoadBalancers', { PageSize }, (page) => page.LoadBalancers),
       query('DescribeTargetGroups', { PageSize }, (page) => page.TargetGroups),
     ]);
-    this.#latest = { balancers, targetGroups, startedAt };
+    this.#latest = { balancers, targetGroups, startedAt, endedAt: this.#clock.elapsed() };
     return this.#latest;
   }
 
   /** A recent listing that was begun after this time of `clock.elapsed`, if there is one. */
   since(time: number): Listing | undefined {
-    const earliest = Math.max(time, this.#clock.elapsed() - MAX_AGE_MS);
-    return this.#latest && this.#latest.startedAt > earliest ? this.#latest : undefined;
+    const latest = this.#latest;
+    return latest && latest.startedAt > time && this.#clock.elapsed() - latest.endedAt < MAX_AGE_MS
+      ? latest
+      : undefined;
   }
 }

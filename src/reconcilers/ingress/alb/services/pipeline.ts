@@ -36,9 +36,13 @@ export function serviceQueue(
     changed(inputsOf),
     wake(),
   );
+  const unfinalized$ = all.changes$.pipe(
+    filter(({ before, after }) => !!before && !!after && isFinalized(before) && !isFinalized(after)),
+    wake(),
+  );
   return defer(() => {
     const reads = new TrackedReads();
-    return merge(edited$, reads.stale$).pipe(
+    return merge(edited$, unfinalized$, reads.stale$).pipe(
       trace('services'),
       debouncePerKey(timing$),
       reconcile(reconcileService(shared, all, scoped), {
@@ -51,10 +55,13 @@ export function serviceQueue(
   });
 }
 
+function isFinalized(service: Service): boolean {
+  return hasFinalizer(service, SERVICE_FINALIZER);
+}
+
 /** Of any other Service the cache keeps the name and labels alone. */
 function wholeIfOurs(service: Service): Service {
-  if (asksForBalancer(service) || (hasFinalizer(service, SERVICE_FINALIZER) && !hasForeignClass(service)))
-    return service;
+  if (asksForBalancer(service) || (isFinalized(service) && !hasForeignClass(service))) return service;
   const { name, namespace, uid, resourceVersion, labels } = service.metadata;
   return { metadata: { name, namespace, uid, resourceVersion, labels } };
 }
@@ -76,7 +83,7 @@ function reconcileService(shared: Shared, all: Collection<Service>, scoped: Coll
     const service = found?.spec && found;
     // A deployed Service that has gone must still be cleaned up: someone else removed its finalizer.
     if (service ? !(await context.read.get(scoped, key, () => true)) : !stacks.has(id)) {
-      stacks.forget(id, context, { isOutOfScope: !!service && hasFinalizer(service, SERVICE_FINALIZER) });
+      stacks.forget(id, context, { isOutOfScope: !!service && isFinalized(service) });
       return service ? undefined : gone();
     }
     const stack = {
