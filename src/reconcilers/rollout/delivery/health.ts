@@ -1,16 +1,15 @@
-import { NEVER, startWith, timeout, type Observable } from 'rxjs';
+import { filter, merge, timeout, type Observable } from 'rxjs';
 import {
   asError,
-  currentCondition,
-  defineIndex,
+  findCondition,
   firstUnlessAborted,
+  generationChanged,
   gone,
-  perIndex,
   requeueAfter,
   Secret,
+  wake,
   watchOnDemand,
   withCondition,
-  type Collection,
   type Context,
   type Reconcile,
   type Runtime,
@@ -23,35 +22,33 @@ import { kubeconfigIn } from './kubeconfig.ts';
 const PERIOD_MS = { True: 60_000, False: 5000 };
 const TIMEOUT_MS = 10_000;
 
-const byName = defineIndex<MemberCluster>('name', ({ metadata }) => [metadata.name]);
-const byFailingMember = defineIndex<Binding>('failing member', (binding) =>
-  ['Applied', 'DiffReported'].some((type) => currentCondition(binding, type)?.status === 'False')
-    ? [binding.spec.targetCluster]
-    : [],
-);
-
-/** Keeps the condition `Healthy` of every member. Each has a queue of its own, so one that hangs delays no other. */
+/** Keeps the condition `Healthy` of every member. A delivery that starts or stops failing is a reason to look now. */
 export function healthPipeline({ cluster, connect, reconcile }: Runtime<unknown>): Observable<unknown> {
-  const sources = { members: cluster.watch(MemberCluster), secrets: watchOnDemand(cluster, Secret), connect };
-  const bindings = kindSets.map(({ Binding }) => cluster.watch(Binding));
-  return sources.members.changes$.pipe(
-    perIndex(byName, ({ value: name }) =>
-      NEVER.pipe(
-        startWith({ key: name, causes: ['it is a member'] }),
-        reconcile(reportHealth(sources, bindings), {
-          name: `${MemberCluster.plural}/${name}`,
-          inputs: [sources.members, sources.secrets.metadata],
-        }),
-      ),
+  const members = cluster.watch(MemberCluster);
+  const secrets = watchOnDemand(cluster, Secret);
+  const failures = kindSets.map(({ Binding }) =>
+    cluster.watch(Binding).changes$.pipe(
+      filter(({ before, after }) => cannotDeliver(before) !== cannotDeliver(after)),
+      wake(({ spec }) => [spec.targetCluster]),
     ),
+  );
+  return merge(members.changes$.pipe(generationChanged(), wake()), ...failures).pipe(
+    reconcile(reportHealth({ members, secrets, connect }), {
+      name: MemberCluster.plural,
+      inputs: [members, secrets.metadata],
+    }),
   );
 }
 
-function reportHealth(sources: ConnectionSources, bindings: readonly Collection<Binding>[]): Reconcile {
+function cannotDeliver(binding: Binding | undefined): boolean {
+  return ['Applied', 'DiffReported'].some(
+    (type) => findCondition(binding?.status?.conditions, type)?.status === 'False',
+  );
+}
+
+function reportHealth(sources: ConnectionSources): Reconcile {
   return async (name, context) => {
     const { read, write, clock } = context;
-    // A delivery that starts or stops failing is a reason to look now.
-    for (const each of bindings) await read.list(each, byFailingMember, name, exists);
     const problem = await probe(sources, name, context).then(() => undefined, asError);
     const member = read.input(sources.members).get(name);
     if (!member) return gone();
@@ -68,8 +65,6 @@ function reportHealth(sources: ConnectionSources, bindings: readonly Collection<
     return requeueAfter(PERIOD_MS[status]);
   };
 }
-
-const exists = (): boolean => true;
 
 /** On a connection of its own, so that a member with nothing to deliver holds none open. */
 async function probe(sources: ConnectionSources, name: string, { read, signal }: Context): Promise<void> {

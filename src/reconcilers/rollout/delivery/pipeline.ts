@@ -1,14 +1,15 @@
-import { finalize, type Observable } from 'rxjs';
+import { finalize, firstValueFrom, timer, type Observable } from 'rxjs';
 import {
   changed,
   defineIndex,
-  eachObject,
+  gone,
   isDeleting,
   perIndex,
   Secret,
   wake,
   watchOnDemand,
   type IndexGroup,
+  type Reconcile,
   type Runtime,
 } from '../../../streams/index.ts';
 import type { Hub } from '../model/hub.ts';
@@ -19,6 +20,17 @@ import { deliver } from './effects.ts';
 import { shouldDeliver } from './plan.ts';
 
 const BACKOFF = { initialMs: 100, maxMs: 15_000 };
+const START_GAP_MS = 20;
+
+/** Gives turns one gap apart. The gap is a timer, so turns come more slowly while the process is busy. */
+function turns(): () => Promise<unknown> {
+  let next: Promise<unknown> = Promise.resolve();
+  return () => {
+    const turn = next;
+    next = turn.then(() => firstValueFrom(timer(START_GAP_MS)));
+    return turn;
+  };
+}
 
 /** Finds the bindings that have something to deliver or to prune, by their member's name. */
 const byMember = defineIndex<Binding>('member', (binding) =>
@@ -31,10 +43,18 @@ export function deliveryPipeline(hub: Hub, runtime: Runtime<Settings>): Observab
   const { settings$, connect, reconcile } = runtime;
   const [secrets, snapshots] = [watchOnDemand(cluster, Secret), watchOnDemand(cluster, kinds.Snapshot)];
 
+  // A thousand members that all opened their connections at once would keep the Lease from being renewed.
+  const nextTurn = turns();
+
   const queueFor = ({ value: member, changes$ }: IndexGroup<Binding>): Observable<unknown> => {
     const connection = new MemberConnection(member, { members, secrets, connect });
     const sources = { ...hub, snapshots, settings$, connection };
-    const run = eachObject(bindings, (binding, context) => deliver(sources, binding, context));
+    let firstTurn: Promise<unknown> | undefined;
+    const run: Reconcile = async (key, context) => {
+      await (firstTurn ??= nextTurn());
+      const binding = (await context.read.untracked(bindings)).get(key);
+      return binding ? deliver(sources, binding, context) : gone();
+    };
     return changes$.pipe(
       changed<Binding>((each) => [each.metadata.generation, isDeleting(each), shouldDeliver(each)]),
       wake(),

@@ -13,6 +13,7 @@ import {
 import type { Binding, Placement } from '../model/kinds.ts';
 import { byPlacement, childrenOf, IS_LATEST, isLatest } from '../model/labels.ts';
 import { isForMember, MEMBER_UID, memberInfoOf } from '../model/members.ts';
+import { inParallel } from './in-parallel.ts';
 import { expiredPolicies, newBinding, policySnapshotFor, rescheduled, schedule } from './plan.ts';
 import { roll, type PlacementSources } from './roll.ts';
 import { isRolling } from './rolling.ts';
@@ -82,12 +83,13 @@ export function schedulePlacement(hub: PlacementSources): ReconcileObject<Placem
       const uid = isDeleting(binding) ? undefined : memberOf.get(binding.spec.targetCluster)?.uid;
       return uid ? withMetadata(binding, { annotations: { [MEMBER_UID]: uid } }) : binding;
     };
-    for (const binding of bindings) {
+    await inParallel(bindings, (binding) => {
       const isPicked = unbound.delete(binding.spec.targetCluster);
-      await write.update(kinds.Binding, binding, forMember(rescheduled(binding, name, isPicked)));
-    }
-    for (const member of unbound)
-      await write.create(kinds.Binding, forMember(newBinding(placement, name, member)));
+      return write.update(kinds.Binding, binding, forMember(rescheduled(binding, name, isPicked)));
+    });
+    await inParallel([...unbound], (member) =>
+      write.create(kinds.Binding, forMember(newBinding(placement, name, member))),
+    );
     // The status comes after the bindings, because runs take `Scheduled` to mean that all bindings exist.
     const status = policyStatus(placement, policy, plan, clock.now());
     await write.updateStatus(kinds.PolicySnapshot, policy, status);

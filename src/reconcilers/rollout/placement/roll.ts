@@ -1,4 +1,3 @@
-import { from, lastValueFrom, mergeMap, toArray } from 'rxjs';
 import {
   asError,
   isDeleting,
@@ -18,10 +17,9 @@ import { indexOf, isMaster, partNames } from '../snapshots/format.ts';
 import { overrideListsFor } from '../snapshots/overrides.ts';
 import { readOverrides, readSnapshot } from '../snapshots/read.ts';
 import type { SelectionState } from './follow.ts';
+import { inParallel } from './in-parallel.ts';
 import { planRolling, type Target } from './rolling.ts';
 import type { RollingState } from './status.ts';
-
-const PARALLEL_WRITES = 8;
 
 export interface PlacementSources extends Hub {
   readonly snapshots: OnDemand<Snapshot>;
@@ -88,11 +86,4 @@ async function targetOf(
     snapshotName: master.metadata.name,
     overridesOn: (name) => listsFor(members.get(name)?.labels ?? {}),
   };
-}
-
-/** One write that fails holds up no other. */
-async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
-  const attempt = (item: T): Promise<Error | undefined> => work(item).then(() => undefined, asError);
-  const errors = await lastValueFrom(from(items).pipe(mergeMap(attempt, PARALLEL_WRITES), toArray()));
-  for (const error of errors) if (error) throw error;
 }
