@@ -1273,15 +1273,6 @@ metadata:
     app.kubernetes.io/instance: weir
 rules:
   - apiGroups:
-      - ''
-    resources:
-      - events
-    verbs:
-      - create
-      - get
-      - list
-      - watch
-  - apiGroups:
       - kube-weir.dev
     resources:
       - weirconfigs
@@ -1295,6 +1286,15 @@ rules:
       - weirconfigs/status
     verbs:
       - patch
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - create
+      - get
+      - list
+      - watch
   - apiGroups:
       - ''
     resources:
@@ -1340,10 +1340,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: weir
+  namespace: weir-system
   labels:
     app.kubernetes.io/name: weir
     app.kubernetes.io/instance: weir
-  namespace: weir-system
 rules:
   - apiGroups:
       - coordination.k8s.io
@@ -1360,10 +1360,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: weir
+  namespace: weir-system
   labels:
     app.kubernetes.io/name: weir
     app.kubernetes.io/instance: weir
-  namespace: weir-system
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -1415,6 +1415,12 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+          resources:
+            limits:
+              memory: 768Mi
+            requests:
+              cpu: 100m
+              memory: 192Mi
           ports:
             - name: metrics
               containerPort: 8080
@@ -1429,12 +1435,6 @@ spec:
               port: metrics
             periodSeconds: 2
             timeoutSeconds: 5
-          resources:
-            limits:
-              memory: 768Mi
-            requests:
-              cpu: 100m
-              memory: 192Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

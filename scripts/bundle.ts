@@ -1,6 +1,7 @@
 import { chmod, cp, mkdir, rm } from 'node:fs/promises';
 import { build, type Plugin } from 'esbuild';
 import { buildPage } from './page.ts';
+import { writeThirdParty } from './third-party.ts';
 
 /** KubeConfig imports the generated clients and their transport, which Weir never calls. Unused, they are dropped. */
 const dropUnusedClients: Plugin = {
@@ -51,8 +52,8 @@ const lazyProviders: Plugin = {
 
 await rm('dist/bin', { recursive: true, force: true });
 await mkdir('dist', { recursive: true });
-await buildPage();
-await build({
+const page = await buildPage();
+const { metafile } = await build({
   entryPoints: { weir: 'src/app/bin.ts' },
   outdir: 'dist/bin',
   bundle: true,
@@ -65,12 +66,14 @@ await build({
   // Under Node's own condition RxJS resolves to ES5 CommonJS, which is slower and cannot be shaken.
   alias: { rxjs: './node_modules/rxjs/dist/esm/index.js' },
   minify: true,
+  metafile: true,
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
   plugins: [dropUnusedClients, lazyBuiltins, lazyProviders],
   logLevel: 'warning',
 });
+await writeThirdParty('dist/bin', [metafile, page]);
 await chmod('dist/bin/weir.js', 0o755);
 // What `weir init` writes.
 await cp('examples/greeter', 'dist/bin/template', {

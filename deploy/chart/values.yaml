@@ -1,5 +1,6 @@
+# values.schema.json refuses any value that is not listed here.
 image:
-  # No image is published: build the Dockerfile and push it to your registry.
+  # Build the Dockerfile and push it to your registry. A released chart names the released image.
   repository: kube-weir
   # Default: the chart's appVersion. NGINX uses the same tag with -nginx appended.
   tag: ''
@@ -17,6 +18,9 @@ controller:
   extraSections: []
   # For kinds that only you know, such as those of Cluster API providers.
   extraRules: []
+  webhooks:
+    # Default: on if config.alb.injectReadinessGates is. Set it to true if your own WeirConfig has that setting.
+    enabled: null
   replicas: 2
   resources:
     requests: { cpu: 100m, memory: 192Mi }
@@ -33,8 +37,12 @@ controller:
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
+  affinity: {}
+  priorityClassName: ''
+  # Default: replicas prefer different nodes.
+  topologySpreadConstraints: []
 
-# Faces the internet, so it has its own Deployment, service account and WeirConfig.
+# Faces the internet, so it has its own pods, service account and WeirConfig.
 nginx:
   enabled: false
   configName: nginx
@@ -42,23 +50,67 @@ nginx:
   config:
     nginx: {}
     ingressStatus: {}
+  ingressClass:
+    name: nginx
+    # With false, Weir serves a class that exists already, beside that class's own controller.
+    create: true
+    default: false
+  # Whether Weir writes its address to Ingresses, which is what moves DNS records.
+  # Default: only if it created the class.
+  publishStatus: null
+  # Or DaemonSet, for a pod on every node that nodeSelector and affinity allow.
+  kind: Deployment
   replicas: 2
+  # For a Deployment, in place of replicas.
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 10
+    targetCPUUtilizationPercentage: 70
+    behavior: {}
   resources:
     requests: { cpu: 250m, memory: 256Mi }
     limits: { memory: 1Gi }
-  ingressClass:
-    name: nginx
-    default: false
+  # Keys and configuration are kept on a volume in memory. What is used of it counts towards the memory limit.
+  memoryVolumeSize: 256Mi
+  # Ports on each pod's node, such as { http: 80, https: 443 }. Baseline and restricted pod security refuse them.
+  hostPorts: {}
   service:
     type: LoadBalancer
     externalTrafficPolicy: Local
     annotations: {}
+    # The CIDR ranges of the clients that the load balancer lets in. Default: all.
+    loadBalancerSourceRanges: []
+    # A fixed address. Some clouds take it from an annotation instead.
+    loadBalancerIP: ''
+    loadBalancerClass: ''
+    clusterIP: ''
+    externalIPs: []
+    ipFamilyPolicy: ''
+    # Fixed node ports, such as { http: 30080, https: 30443 }.
+    nodePorts: {}
   args: []
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
   podLabels: {}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
+  affinity: {}
+  priorityClassName: ''
+  topologySpreadConstraints: []
 
+# These two need the Prometheus Operator.
 serviceMonitor:
   enabled: false
   labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap that Grafana's sidecar loads.
+dashboard:
+  enabled: false
+  labels: { grafana_dashboard: '1' }

@@ -1,6 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmod, copyFile, mkdtemp, rm } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -17,7 +17,7 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const buildah = async (...args) =>
   (await promisify(execFile)('buildah', args, { maxBuffer: 1e8 })).stdout.trim();
 
-// WEIR_BASE_IMAGE replaces the Dockerfile's base, where no registry is in reach.
+// WEIR_BASE_IMAGE and WEIR_MICROMAMBA_IMAGE replace the Dockerfile's two bases, where no registry is in reach.
 describeWith(['buildah'], 'the image', () => {
   let box;
   beforeAll(async () => {
@@ -40,9 +40,9 @@ describeWith(['buildah'], 'the image', () => {
   ])(
     'the entry point of the target %s reconciles as its own user, and ends cleanly on SIGTERM',
     async (target, address) => {
-      const base = process.env.WEIR_BASE_IMAGE
-        ? [`--build-arg=BASE_IMAGE=${process.env.WEIR_BASE_IMAGE}`]
-        : [];
+      const base = ['BASE_IMAGE', 'MICROMAMBA_IMAGE'].flatMap((name) =>
+        process.env[`WEIR_${name}`] ? `--build-arg=${name}=${process.env[`WEIR_${name}`]}` : [],
+      );
       const image = await buildah('build', '--quiet', `--target=${target}`, ...base, ROOT).then((output) =>
         output.split('\n').at(-1),
       );
@@ -50,7 +50,9 @@ describeWith(['buildah'], 'the image', () => {
         .config;
       const container = await buildah('from', image);
       const mount = await mkdtemp(join(tmpdir(), 'weir-image-'));
+      const spool = join(mount, 'spool');
       try {
+        await mkdir(spool).then(() => chmod(spool, 0o777));
         await copyFile(await box.plane.writeKubeconfig({ token: box.weirToken }), join(mount, 'kubeconfig'));
         await Promise.all([chmod(mount, 0o755), chmod(join(mount, 'kubeconfig'), 0o644)]);
         const inside = ['run', '--network=host', `--volume=${mount}:/credentials:ro`, container, '--'];
@@ -63,6 +65,15 @@ describeWith(['buildah'], 'the image', () => {
           'id -u; find / -xdev -writable ! -type l 2>/dev/null | grep -vE "^/(tmp|var/tmp|run/lock|dev|proc|sys)"; true',
         );
         expect(writable).toBe('65532');
+        const shell = (command) => buildah(...inside, 'sh', '-c', command);
+        const { metadata, components } = JSON.parse(await shell('cat /opt/weir/sbom.cdx.json'));
+        expect(await shell('weir --version')).toBe(metadata.component.version);
+        expect(await shell('cat /opt/weir/THIRD-PARTY-NOTICES.txt')).toContain(
+          `these ${components.length} packages`,
+        );
+        if (target === 'nginx')
+          expect(Number(/nginx\/1\.(\d+)/.exec(await shell('nginx -v 2>&1'))[1])).toBeGreaterThanOrEqual(30);
+        inside.splice(1, 0, `--volume=${spool}:/var/spool/nginx`);
 
         const [probes, http, https] = (await freePorts(3)).map((port) => `127.0.0.1:${port}`);
         await box.apply(addressConfigMap(address));
@@ -91,7 +102,10 @@ describeWith(['buildah'], 'the image', () => {
           await eventually(async () =>
             expect(addressesOf(await box.get(Ingress, 'default/web'))).toBe(address),
           );
-          if (target === 'nginx') expect((await fetch(`http://${http}/`)).status).toBe(404);
+          if (target === 'nginx') {
+            expect((await fetch(`http://${http}/`)).status).toBe(404);
+            expect(await readdir(spool)).toEqual(['client_body', 'proxy']);
+          }
         } finally {
           if (process.env.BUILDAH_ISOLATION === 'chroot') process.kill(pid, 'SIGTERM');
           else child.kill('SIGTERM');

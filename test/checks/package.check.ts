@@ -44,6 +44,17 @@ describeWith(['git', 'npm'], 'the package, outside the checkout', () => {
     expect(stderr).toContain('PASS test/e2e.test.ts');
   }
 
+  test('the tarball has the live page, and an SBOM and licence notices for what is bundled', async () => {
+    const file = async (path) => (await run('tar', ['-xOf', sources.tarball, `package/dist/${path}`])).stdout;
+    const { components } = JSON.parse(await file('bin/sbom.cdx.json'));
+    const notices = await file('bin/THIRD-PARTY-NOTICES.txt');
+    expect(components.map(({ name }) => name)).toEqual(
+      expect.arrayContaining(['@aws-sdk/client-ec2', '@azure/identity', 'preact', 'rxjs']),
+    );
+    expect(components.filter(({ name, version }) => !notices.includes(`\n${name} ${version} (`))).toEqual([]);
+    expect(await file('page.js')).toContain('<!doctype html>');
+  });
+
   test.each([
     ['greeter', 'git'],
     ['web-app', 'tarball'],
@@ -85,7 +96,9 @@ describeWith(['git', 'npm'], 'the package, outside the checkout', () => {
         let output = '';
         dev.stderr.on('data', (chunk) => (output += chunk));
         await eventually(
-          async () => (await fetch(/Metrics: +(\S+)metrics/.exec(output)[1] + 'readyz')).ok,
+          async () =>
+            (await fetch(/Metrics: +(\S+)metrics/.exec(output)[1] + 'readyz')).ok &&
+            (await fetch(/Live page: +(\S+)/.exec(output)[1])).ok,
         ).finally(() => dev.kill('SIGINT'));
         expect((await closed)[0]).toBe(0);
       }

@@ -6,11 +6,11 @@ import { toolPath } from './tools.ts';
 const CHART = fileURLToPath(new URL('../../deploy/chart', import.meta.url));
 
 /** Runs a Helm command on the chart, as the release `weir`, and returns what it prints. */
-export async function helm({ kubeconfig, folder }, command, values = {}, ...args) {
+export async function helm({ kubeconfig, folder, chart: path = CHART }, command, values = {}, ...args) {
   const chart =
     command === 'uninstall'
       ? []
-      : [CHART, '--values=-', ...(command === 'template' ? ['--kube-version=1.34.0'] : [])];
+      : [path, '--values=-', ...(command === 'template' ? ['--kube-version=1.34.0'] : [])];
   const env = { KUBECONFIG: kubeconfig, HOME: folder };
   const running = promisify(execFile)(
     toolPath('helm'),

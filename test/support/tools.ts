@@ -7,6 +7,7 @@ export const toolsets = [
   conda('moto', 'moto_server', 'moto', 'flask', 'flask-cors'),
   conda('nginx', 'nginx', 'nginx'),
   conda('helm', 'helm', 'kubernetes-helm'),
+  conda('lua', 'lua', 'lua'),
 ];
 
 const benchmarkToolsets = [conda('traefik', 'traefik', 'traefik')];

@@ -1,98 +1,30 @@
 {{- range $role, $install := include "weir.installs" . | fromYaml }}
-{{- $isNginx := eq $role "nginx" }}
+{{- $kind := .kind | default "Deployment" }}
+{{- $scales := (.autoscaling).enabled }}
+{{- if and $scales (ne $kind "Deployment") }}
+  {{- fail "a DaemonSet has a pod on every node, so it cannot have nginx.autoscaling" }}
+{{- end }}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ $kind }}
 metadata:
   {{- include "weir.metadata" . | nindent 2 }}
   namespace: {{ $.Release.Namespace }}
 spec:
+  {{- if and (eq $kind "Deployment") (not $scales) }}
   replicas: {{ .replicas }}
+  {{- end }}
+  {{- if and (eq $kind "Deployment") .hostPorts }}
+  # A new pod cannot start on a node while the old one has its ports.
+  strategy:
+    rollingUpdate: { maxSurge: 0, maxUnavailable: 1 }
+  {{- end }}
   selector:
     matchLabels:
       {{- include "weir.labels" . | nindent 6 }}
   template:
-    metadata:
-      labels:
-        {{- include "weir.labels" . | nindent 8 }}
-        {{- if hasKey (.serviceAccountAnnotations | default dict) "azure.workload.identity/client-id" }}
-        azure.workload.identity/use: "true"
-        {{- end }}
-        {{- with .podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
-      {{- with .podAnnotations }}
-      annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-    spec:
-      serviceAccountName: {{ .name }}
-      terminationGracePeriodSeconds: {{ ternary 60 30 $isNginx }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
-      containers:
-        - name: weir
-          image: {{ $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}{{ ternary "-nginx" "" $isNginx }}
-          imagePullPolicy: {{ $.Values.image.pullPolicy }}
-          args:
-            {{- concat (list "run" (printf "--config-name=%s" .configName)) (ternary (list "--nginx-http-address=:8000") list $isNginx) (.args | default list) | toYaml | nindent 12 }}
-          env:
-            - name: POD_NAME
-              valueFrom: { fieldRef: { fieldPath: metadata.name } }
-            - name: POD_NAMESPACE
-              valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
-            {{- with .env }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
-          {{- with .envFrom }}
-          envFrom:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-          ports:
-            - { name: metrics, containerPort: 8080 }
-            {{- if $isNginx }}
-            - { name: http, containerPort: 8000 }
-            - { name: https, containerPort: 8443 }
-            {{- end }}
-          livenessProbe:
-            httpGet: { path: /healthz, port: metrics }
-            timeoutSeconds: 5
-          readinessProbe:
-            httpGet: { path: /readyz, port: metrics }
-            periodSeconds: 2
-            timeoutSeconds: 5
-          resources:
-            {{- toYaml .resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          volumeMounts:
-            - { name: tmp, mountPath: /tmp }
-            {{- with .volumeMounts }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
-      volumes:
-        - { name: tmp, emptyDir: {} }
-        {{- with .volumes }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "weir.labels" . | nindent 14 }}
-      {{- range $field, $value := dict "imagePullSecrets" $.Values.image.pullSecrets "nodeSelector" .nodeSelector "tolerations" .tolerations }}
-      {{- with $value }}
-      {{ $field }}:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- end }}
+    {{- include "weir.pod" (dict "install" . "isNginx" (eq $role "nginx") "root" $) | nindent 4 }}
+{{- if eq $kind "Deployment" }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -105,4 +37,23 @@ spec:
   selector:
     matchLabels:
       {{- include "weir.labels" . | nindent 6 }}
+{{- end }}
+{{- if $scales }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  {{- include "weir.metadata" . | nindent 2 }}
+  namespace: {{ $.Release.Namespace }}
+spec:
+  scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: {{ .name }} }
+  minReplicas: {{ .autoscaling.minReplicas | default 2 }}
+  maxReplicas: {{ .autoscaling.maxReplicas | default 10 }}
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: { type: Utilization, averageUtilization: {{ .autoscaling.targetCPUUtilizationPercentage | default 70 }} }
+  {{- include "weir.present" (pick .autoscaling "behavior") | indent 2 }}
+{{- end }}
 {{- end }}

@@ -34,3 +34,31 @@ spec:
     - port: metrics
 {{- end }}
 {{- end }}
+{{- if (.Values.prometheusRule).enabled }}
+{{- $jobs := printf "job=~\"%s(-nginx)?-metrics\"" .Release.Name }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- merge (include "weir.labels" (dict "name" .Release.Name) | fromYaml) (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  {{- .Files.Get "monitoring/alerts.yaml" | replace "job=~\".*weir.*\"" $jobs | fromYaml | toYaml | nindent 2 }}
+{{- if not .Values.serviceMonitor.enabled }}
+  {{- fail "prometheusRule.enabled needs serviceMonitor.enabled, as the rules look at its jobs" }}
+{{- end }}
+{{- end }}
+{{- if (.Values.dashboard).enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-dashboard
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- merge (include "weir.labels" (dict "name" .Release.Name) | fromYaml) (.Values.dashboard.labels | default (dict "grafana_dashboard" "1")) | toYaml | nindent 4 }}
+data:
+  weir.json: {{ .Files.Get "monitoring/dashboard.json" | fromJson | toJson | quote }}
+{{- end }}
