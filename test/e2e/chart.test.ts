@@ -21,7 +21,7 @@ import { helm } from '../support/chart.ts';
 import { clientFor } from '../support/client.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressConfigMap, addressesOf, ingress } from '../support/fixtures.ts';
-import { ingressClass, loopbackNginx } from '../support/nginx.ts';
+import { ingressClass, loopbackNginx, route, startLocalBackend } from '../support/nginx.ts';
 import { tokenFor, WeirConfig } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 import { toolPath } from '../support/tools.ts';
@@ -140,6 +140,7 @@ describeWith(['helm', 'nginx', 'lua'], 'the Helm chart', () => {
       controller: { ...values.controller, extraSections: ['stagedUpdate'] },
     });
     await eventually(async () => expect(await message()).not.toContain('may not'));
+    await client.patch(WeirConfig, 'default', { spec: { stagedUpdate: null } });
   });
 
   test("NGINX's account can write its own Leases and status, and not the controller's", async () => {
@@ -285,20 +286,18 @@ describeWith(['helm', 'nginx', 'lua'], 'the Helm chart', () => {
     await helm(plane, 'uninstall');
     expect(await client.list(WeirConfig)).toEqual([]);
     await Promise.all(['shop', 'blog'].map((name) => client.namespace(name)));
-    const backend = {
-      apiVersion: 'v1',
-      kind: 'Service',
-      metadata: { name: 'web', namespace: 'shop' },
-      spec: { ports: [{ port: 80 }] },
-    };
-    await client.apply([ingressClass(), backend, ingress('cart', { namespace: 'shop' }), ingress('outside')]);
+    const backend = await startLocalBackend('web', 'shop', (_, response) => response.end());
+    using _ = { [Symbol.dispose]: backend.stop };
+    const site = (name, namespace) =>
+      route(name, `${name}.example.com`, [['Prefix', '/', 'web', 'http']], { namespace });
+    await client.apply([ingressClass(), backend.service, site('cart', 'shop'), site('outside', 'default')]);
     await client.patchStatus(Ingress, 'shop/cart', { loadBalancer: { ingress: [{ ip: '192.0.2.9' }] } });
     await expect(helm(plane, 'install', values)).rejects.toThrow('set nginx.ingressClass.create=false');
 
     const beside = {
       enabled: true,
       ingressClass: { create: false },
-      config: { nginx: { namespaces: ['shop', 'blog'] } },
+      config: { nginx: { namespaces: ['shop', 'blog'], allowExternalName: true } },
     };
     await helm(plane, 'install', { nginx: beside });
     await client.patchStatus(Service, 'weir-system/weir-nginx', {
@@ -307,8 +306,7 @@ describeWith(['helm', 'nginx', 'lua'], 'the Helm chart', () => {
     const nginx = await loopbackNginx();
     await runPod('weir-nginx', ...nginx.args);
     await weir.settled();
-    // The Service has no endpoints, so its route answers 503 or 502, and a host with no route 404.
-    await eventually(async () => (await nginx.status('http://cart.example.com')) > 500);
+    await eventually(async () => (await nginx.status('http://cart.example.com')) === 200);
     expect(await nginx.status('http://outside.example.com')).toBe(404);
     await eventually(async () => expect(await states('nginx')).toEqual(['nginx Running']));
     expect(addressesOf(await client.get(Ingress, 'shop/cart'))).toBe('192.0.2.9');

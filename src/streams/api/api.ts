@@ -42,6 +42,8 @@ export interface Api {
   watch(request: ApiRequest): Observable<WatchEvent>;
   /** Gets a path that belongs to no kind, such as a discovery document. */
   read<T>(path: string): Observable<T>;
+  /** Closes the pooled connections that are not in use, when they may have stalled. */
+  closeIdle?(): void;
   /** Closes pooled connections. */
   close(): void;
 }

@@ -81,6 +81,7 @@ export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
     watch: (request) => call(() => toHttp(request), receiveEvents, request),
     read: (path) =>
       call(() => ({ method: 'GET', path, headers: { accept: 'application/json' } }), receiveJson),
+    closeIdle: () => credentials.closeIdleConnections(),
     close: () => credentials.close(),
   };
 }

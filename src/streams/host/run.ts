@@ -28,6 +28,8 @@ import { addSectionMetrics } from './section-metrics.ts';
 import { addressSchema, serve, type Route } from './serve.ts';
 
 export const DEBUG_ADDRESS = '127.0.0.1:7070';
+/** With the grace that a watch gets, a server that has gone silent is noticed within 12 s. */
+const PROBE_SECONDS = 8;
 
 const secondsSchema = durationSchema
   .transform((ms) => Math.round(ms / 1000))
@@ -77,7 +79,7 @@ export const runFlags = z.object({
     .meta({ value: 'duration', description: 'how long standbys wait for a silent leader (default: 15s)' }),
   watchTimeout: secondsSchema
     .prefault('60s')
-    .meta({ value: 'duration', description: 'how soon a stalled watch is noticed (default: 60s)' }),
+    .meta({ value: 'duration', description: 'how soon a single stalled watch is noticed (default: 60s)' }),
 });
 
 /** The flags of a program that has webhooks. */
@@ -149,7 +151,13 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
     createCluster(httpApi(load, program.name), { name, observe, watchSeconds });
   const cluster = createCluster(
     httpApi(() => loadKubeConfig(flags.kubeconfig), program.name),
-    { observe, watchSeconds, namespace: onlyNamespace, namespaces: flags.onlyNamespaces },
+    {
+      observe,
+      watchSeconds,
+      probeSeconds: PROBE_SECONDS,
+      namespace: onlyNamespace,
+      namespaces: flags.onlyNamespaces,
+    },
   );
 
   const lease: ElectionOptions = {

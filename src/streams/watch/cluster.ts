@@ -31,6 +31,7 @@ import type { AppliedBody } from './last-applied.ts';
 import { listAndWatch, type WatcherEvent, type WatchRequest } from './list-and-watch.ts';
 import type { WriteResponse } from './pending-writes.ts';
 import { Projection } from './projection.ts';
+import { StallProbe } from './stall-probe.ts';
 
 /** Which objects of a kind to list or watch. */
 export interface Query {
@@ -93,6 +94,8 @@ export interface ClusterOptions {
   readonly namespaces?: readonly string[];
   /** The longest life of one watch request, which bounds how long a silent stall goes unseen. Default 60. */
   readonly watchSeconds?: number;
+  /** The longest life of the requests of one watch, whose stall makes all the others reconnect. Default: none does. */
+  readonly probeSeconds?: number;
 }
 
 interface OpenWatch extends Pick<Query, 'namespace' | 'name' | 'fieldSelector'> {
@@ -111,7 +114,8 @@ interface OpenWatch extends Pick<Query, 'namespace' | 'name' | 'fieldSelector'> 
  * ```
  */
 export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
-  const { clock = systemClock, observe, watchSeconds } = options;
+  const { clock = systemClock, observe, watchSeconds, probeSeconds } = options;
+  const probe = probeSeconds ? new StallProbe(probeSeconds, () => api.closeIdle?.()) : undefined;
   const id = randomUUID();
   const shared = shareByKey();
   const responses = new KeyedSubject<WriteResponse>();
@@ -198,7 +202,7 @@ export function createCluster(api: Api, options: ClusterOptions = {}): Cluster {
       openWatches.add(topicOf(kind), open);
       const scope = [options.name, ...limits].filter(Boolean).join(' ');
       observe?.({ type: 'watch-opened', watch: label, kind: kind.kind, scope, keys: () => cache.keys() });
-      return listAndWatch(api, { ...requestFor(kind, wanted), onWarning }, clock, watchSeconds).pipe(
+      return listAndWatch(api, { ...requestFor(kind, wanted), onWarning }, clock, watchSeconds, probe).pipe(
         map((event): WatcherEvent =>
           optional && event.type === 'FAILED' && hasCode(event.error, 404) ? { type: 'ABSENT' } : event,
         ),

@@ -2,7 +2,11 @@ import {
   catchError,
   concatWith,
   defer,
+  finalize,
+  map,
+  merge,
   mergeMap,
+  NEVER,
   of,
   repeat,
   startWith,
@@ -10,6 +14,7 @@ import {
   tap,
   throwError,
   timer,
+  type MonoTypeOperatorFunction,
   type Observable,
 } from 'rxjs';
 import { ApiError, hasCode } from '../api/api-error.ts';
@@ -19,6 +24,7 @@ import { backoffMs, type Backoff } from '../backoff.ts';
 import type { Clock } from '../clock.ts';
 import { asError } from '../errors.ts';
 import { isLaterVersion, type KubeObject } from '../objects/object.ts';
+import type { StallProbe } from './stall-probe.ts';
 
 export type WatcherEvent =
   | WatchEvent
@@ -43,6 +49,8 @@ interface Position {
   readonly failures: number;
   /** The last watch was cut short, so the server may be another one now. */
   readonly wasBroken?: boolean;
+  /** The version is that of a list that has just ended. */
+  readonly isFresh?: boolean;
   readonly openedAt?: number;
   /** Before the next request. */
   readonly pauseMs: number;
@@ -54,19 +62,40 @@ export function listAndWatch(
   request: WatchRequest,
   clock: Clock,
   watchSeconds: number = DEFAULT_WATCH_SECONDS,
+  probe?: StallProbe,
 ): Observable<WatcherEvent> {
   return defer(() => {
     let position: Position = { failures: 0, pauseMs: 0 };
+    const self = {};
+    /** The server sends no bookmarks for Events, so a quiet watch would fall behind each compaction and list again. */
+    const lacksBookmarks = request.kind.plural === 'events';
+
+    /** A watch that ends on time has delivered everything up to the version that the server had before it began. */
+    const withBookmark = (reached: string): MonoTypeOperatorFunction<WatcherEvent> =>
+      mergeMap((event): WatcherEvent[] =>
+        event.type === 'CLOSED' && !event.isEarly && isLaterVersion(reached, position.version)
+          ? [{ type: 'BOOKMARK', object: { metadata: { name: '', resourceVersion: reached } } }, event]
+          : [event],
+      );
+
     return defer(() => {
-      const { version, wasBroken } = position;
+      const { version, wasBroken, isFresh } = position;
       if (version === undefined) return list(api, request);
-      const seconds = Math.ceil(watchSeconds * (1 - clock.random() / 3));
-      const watch$ = defer(() => watch(api, request, version, seconds, clock));
-      return wasBroken ? checkVersion(api, request, version, seconds).pipe(mergeMap(() => watch$)) : watch$;
+      const longest = probe?.secondsFor(self, watchSeconds) ?? watchSeconds;
+      const seconds = Math.ceil(longest * (1 - clock.random() / 3));
+      const watch$ = defer(() => watch(api, request, version, seconds, clock, probe));
+      if (!wasBroken && (isFresh || !lacksBookmarks)) return watch$;
+      return currentVersion(api, request, version, seconds).pipe(
+        mergeMap((reached) => (lacksBookmarks ? watch$.pipe(withBookmark(reached)) : watch$)),
+      );
     }).pipe(
-      catchError((error: unknown) => of<WatcherEvent>({ type: 'FAILED', error: asError(error) })),
+      catchError((error: unknown) => {
+        probe?.release(self);
+        return of<WatcherEvent>({ type: 'FAILED', error: asError(error) });
+      }),
       tap((event) => (position = advance(position, event, clock))),
       repeat({ delay: () => timer(position.pauseMs) }),
+      finalize(() => probe?.release(self)),
     );
   });
 }
@@ -78,7 +107,7 @@ function advance(position: Position, event: WatcherEvent, clock: Clock): Positio
     case 'ABSENT':
       return position;
     case 'LISTED':
-      return { ...position, version: event.version, wasBroken: false, pauseMs: 0 };
+      return { ...position, version: event.version, wasBroken: false, isFresh: true, pauseMs: 0 };
     case 'OPENED':
       return { ...position, openedAt: clock.elapsed() };
     case 'ADDED':
@@ -113,19 +142,20 @@ function list(api: Api, request: WatchRequest): Observable<WatcherEvent> {
 }
 
 /** A watch from a version that etcd has not reached, as after a restore, would stay silent and never fail. */
-function checkVersion(
+function currentVersion(
   api: Api,
   request: WatchRequest,
   version: string,
   seconds: number,
-): Observable<unknown> {
+): Observable<string> {
   // With a label selector the server might read every object to find one. A role may need the field selector.
   const query = { fieldSelector: request.query?.fieldSelector, limit: 1 };
   const timeoutMs = Math.min(ANSWER_MS, seconds * 1000);
   return api.request<ListPage>({ ...request, verb: 'list', metadataOnly: true, query, timeoutMs }).pipe(
-    tap(({ metadata }) => {
+    map(({ metadata }) => {
       if (isLaterVersion(version, metadata.resourceVersion))
         throw new ApiError(410, 'resourceVersions went backwards, as after a restore of etcd');
+      return metadata.resourceVersion;
     }),
   );
 }
@@ -136,6 +166,7 @@ function watch(
   resourceVersion: string,
   timeoutSeconds: number,
   clock: Clock,
+  probe: StallProbe | undefined,
 ): Observable<WatcherEvent> {
   const dueAt = clock.elapsed() + timeoutSeconds * 1000;
   const closed$ = defer(() =>
@@ -143,7 +174,10 @@ function watch(
   );
   const query = { ...request.query, resourceVersion, timeoutSeconds, allowWatchBookmarks: true };
   // A quiet watch may be healthy, but one that outlives the timeout that it asked for has stalled.
-  const stalled$ = timer(timeoutSeconds * 1000 + Math.min(5000, timeoutSeconds * 500)).pipe(
+  const overdue$ = timer(timeoutSeconds * 1000 + Math.min(5000, timeoutSeconds * 500)).pipe(
+    tap(() => probe?.report()),
+  );
+  const stalled$ = merge(overdue$, probe?.stalled$ ?? NEVER).pipe(
     mergeMap(() => throwError(() => new ApiError(0, 'a watch connection stalled: reconnecting'))),
   );
   return api

@@ -1,10 +1,11 @@
 import { expect, test } from '@jest/globals';
-import { defer, delay, EMPTY, map, NEVER, startWith, timer } from 'rxjs';
+import { defer, delay, EMPTY, ignoreElements, map, NEVER, of, startWith, throwError, timer } from 'rxjs';
 import {
   ApiError,
   ConfigMap,
   createCluster,
   distinctMap,
+  Event,
   Secret,
   watchOnDemand,
 } from '../../../src/streams/index.ts';
@@ -76,6 +77,59 @@ test('a watch that outlives its own timeout is replaced', () =>
     );
     at(10, () => put(api, 'a'));
     expectObservable(cluster.watch(ConfigMap).changes$.pipe(briefly()), '^ 90s !').toBe('65200ms a', values);
+  }));
+
+test('one watch is kept short, and its stall makes the others reconnect', () =>
+  marbles(({ expectObservable, flush }) => {
+    const api = new MemoryApi();
+    const timeouts = [];
+    const watch = (request) =>
+      timeouts.push(request.query.timeoutSeconds) <= 2
+        ? NEVER.pipe(startWith({ type: 'OPENED' }))
+        : api.watch(request);
+    const request = (request) => api.request(request);
+    const cluster = createCluster({ request, watch }, { clock: virtualClock, probeSeconds: 8 });
+    at(10, () => put(api, 'a'));
+    expectObservable(cluster.watch(ConfigMap, { name: 'probe' }).changes$, '^ 15s !').toBe('');
+    expectObservable(cluster.watch(ConfigMap).changes$.pipe(briefly()), '^ 15s !').toBe('12200ms a', values);
+    flush();
+    expect(timeouts.toSorted()).toEqual([60, 60, 8, 8]);
+  }));
+
+test('a quiet watch on Events keeps up with compactions, although it gets no bookmarks', () =>
+  marbles(({ expectObservable, flush }) => {
+    let lists = 0;
+    const now = () => Math.floor(virtualClock.elapsed() / 1000) + 1;
+    const request = ({ query }) => {
+      if (query.limit > 1) lists++;
+      return of({ items: [], metadata: { resourceVersion: String(now()) } });
+    };
+    // A version is a second, and is compacted five minutes later.
+    const watch = ({ query }) =>
+      query.resourceVersion < now() - 300
+        ? throwError(() => new ApiError(410, 'compacted'))
+        : timer(query.timeoutSeconds * 1000).pipe(ignoreElements(), startWith({ type: 'OPENED' }));
+    expectObservable(
+      createCluster({ request, watch }, { clock: virtualClock }).watch(Event).changes$,
+      '^ 60m !',
+    ).toBe('');
+    flush();
+    expect(lists).toBe(1);
+  }));
+
+test('confined to some namespaces, a watch is the union of one in each', () =>
+  marbles(({ expectObservable }) => {
+    const api = new MemoryApi();
+    const cluster = createCluster(api, { clock: virtualClock, namespaces: ['a', 'b'] });
+    api.intercept = ({ namespace }) =>
+      ['a', 'b'].includes(namespace) ? undefined : new ApiError(403, 'denied');
+    ['a', 'b', 'c'].forEach((namespace, position) =>
+      at(10 * (position + 1), () => api.put(ConfigMap, { metadata: { name: 'x', namespace } })),
+    );
+    expectObservable(cluster.watch(ConfigMap).changes$.pipe(map(({ key }) => key[0])), '^ 1s !').toBe(
+      '10ms a 9ms b',
+    );
+    expect(cluster.watch(ConfigMap).id).toBe(cluster.watch(ConfigMap).id);
   }));
 
 test('a server that hangs up at once is not hammered', () =>
