@@ -86,8 +86,8 @@ describeWith(['buildah'], 'the image', () => {
           '--namespace=weir-system',
           `--http-address=${probes}`,
           '--debug-address=127.0.0.1:0',
-          `--nginx-http-address=${http}`,
-          `--nginx-https-address=${https}`,
+          // With these, the process is not ready until NGINX serves.
+          ...(target === 'nginx' ? [`--nginx-http-address=${http}`, `--nginx-https-address=${https}`] : []),
         ];
         // The shell prints its process id and becomes the entry point, so that the signal goes where a kubelet's would.
         const child = spawn(
@@ -109,6 +109,7 @@ describeWith(['buildah'], 'the image', () => {
         } finally {
           if (process.env.BUILDAH_ISOLATION === 'chroot') process.kill(pid, 'SIGTERM');
           else child.kill('SIGTERM');
+          await closed;
         }
         expect((await closed)[0]).toBe(0);
       } finally {

@@ -14,7 +14,7 @@ import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
 import { toolPath } from '../support/tools.ts';
 
-const VIEWS = { wide: { width: 1360, height: 860 }, narrow: { width: 375, height: 760 } };
+const VIEWS = { wide: { width: 1360, height: 960 }, narrow: { width: 375, height: 760 } };
 const SECRET = 'do-not-show-this';
 const SCREENSHOTS = process.env.WEIR_SCREENSHOTS;
 
