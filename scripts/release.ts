@@ -30,19 +30,21 @@ copyEdited(
   `image: ${image}:${version}`,
 );
 
-using chart = mkdtempDisposableSync(join(tmpdir(), 'weir-chart-'));
-cpSync('deploy/chart', chart.path, { recursive: true });
-copyEdited(
-  'deploy/chart/values.yaml',
-  join(chart.path, 'values.yaml'),
-  /repository: \S+/,
-  `repository: ${image}`,
-);
-run(
-  'helm',
-  'package',
-  chart.path,
-  `--version=${version}`,
-  `--app-version=${version}`,
-  `--destination=${folder}`,
-);
+{
+  using chart = mkdtempDisposableSync(join(tmpdir(), 'weir-chart-'));
+  cpSync('deploy/chart', chart.path, { recursive: true });
+  copyEdited(
+    'deploy/chart/values.yaml',
+    join(chart.path, 'values.yaml'),
+    /repository: \S+/,
+    `repository: ${image}`,
+  );
+  run(
+    'helm',
+    'package',
+    chart.path,
+    `--version=${version}`,
+    `--app-version=${version}`,
+    `--destination=${folder}`,
+  );
+}
