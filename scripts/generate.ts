@@ -12,6 +12,7 @@ import { apiReference } from './api-reference.ts';
 import { valuesSchema } from './chart-values.ts';
 import { configReference } from './config-reference.ts';
 import { dashboard } from './dashboard.ts';
+import { nginxReference } from './nginx-reference.ts';
 
 const helm: Toolset = { name: 'helm', programs: ['helm'], condaPackages: ['kubernetes-helm'] };
 const yaml = (data: unknown, flowLevel = -1): string =>
@@ -76,6 +77,7 @@ emit('deploy/chart/monitoring/dashboard.json', json(dashboard()));
 emit('deploy/chart/crds/weirconfig.yaml', yaml(crdsOf(weir, ['config'])[0]));
 emit('deploy/weir.yaml', await plainManifests());
 emit('docs/config.md', configReference(weir));
+emit('docs/nginx-annotations.md', nginxReference());
 
 const { markdown, problems } = apiReference();
 emit('docs/api.md', markdown);

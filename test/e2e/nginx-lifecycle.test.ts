@@ -1,10 +1,13 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtemp, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { Agent } from 'node:http';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { ConfigMap, Ingress, IngressClass, Lease } from '../../src/streams/index.ts';
+import { freePorts } from '../../src/testing/index.ts';
 import { times } from '../support/client.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressConfigMap } from '../support/fixtures.ts';
@@ -13,8 +16,9 @@ import { reloaded, WORKERS } from '../support/nginx-workers.ts';
 import { startProxy } from '../support/proxy.ts';
 import { startSandbox } from '../support/sandbox.ts';
 import { describeWith } from '../support/suite.ts';
+import { cleanEnv, WEIR } from '../support/weir-process.ts';
 
-describeWith(['nginx'], 'The NGINX process', () => {
+describeWith(['nginx', 'taskset'], 'The NGINX process', () => {
   const section = { allowExternalName: true, configMap: { namespace: 'default', name: 'nginx-config' } };
   const held = [];
   let box, web, temp, link, main;
@@ -34,12 +38,17 @@ describeWith(['nginx'], 'The NGINX process', () => {
   const setKeys = (data) => box.patch(ConfigMap, 'default/nginx-config', { data });
   const says = (text) => eventually(async () => expect((await box.section('nginx')).message).toContain(text));
 
-  async function start({ nginx = undefined, args = [], ...options } = {}) {
+  async function start({
+    nginx = undefined,
+    args = [],
+    workers = [`--nginx-workers=${WORKERS}`],
+    ...options
+  } = {}) {
     nginx ??= await loopbackNginx();
     return {
       nginx,
       weir: await box.startWeir({
-        args: [...nginx.args, `--nginx-workers=${WORKERS}`, ...args],
+        args: [...nginx.args, ...workers, ...args],
         env: { TMPDIR: temp },
         ...options,
       }),
@@ -100,7 +109,9 @@ describeWith(['nginx'], 'The NGINX process', () => {
   test('a change that alters no route causes no reload', async () => {
     await main.weir.settled();
     const [before, reconciles] = [loads(main), await main.weir.reconciles('nginx')];
-    await box.apply(site('first', { annotations: { 'proxy-read-timeout': '1m', keepalive: '8' } }));
+    await box.apply(
+      site('first', { annotations: { 'proxy-read-timeout': '1m', 'upstream-zone-size': '1m' } }),
+    );
     await eventually(async () => (await main.weir.reconciles('nginx')) > reconciles);
     await main.weir.settled();
     expect(loads(main)).toBe(before);
@@ -117,8 +128,8 @@ describeWith(['nginx'], 'The NGINX process', () => {
   });
 
   test('a guarding ConfigMap key keeps a new replica from starting, while the old one goes on', async () => {
-    await setKeys({ 'server-snippets': 'deny all;' });
-    await says('server-snippets is not supported');
+    await setKeys({ 'http-snippets': 'deny all;' });
+    await says('http-snippets is not supported');
     await box.apply(site('second'));
     await answers(main, 'second', 200);
 
@@ -128,7 +139,7 @@ describeWith(['nginx'], 'The NGINX process', () => {
     await isClosed(standby);
     expect([await standby.weir.status('/readyz'), await main.weir.status('/readyz')]).toEqual([503, 200]);
 
-    await setKeys({ 'server-snippets': null });
+    await setKeys({ 'http-snippets': null });
     await standby.weir.ready();
     expect([await standby.nginx.status('http://burst-59.test'), loads(standby)]).toEqual([200, 1]);
     expect(await standby.weir.isLeader()).toBe(false);
@@ -224,6 +235,56 @@ describeWith(['nginx'], 'The NGINX process', () => {
     await main.weir.stop();
   });
 
+  test('workers are as many as the cores that Weir may use, and old ones end when their time is up', async () => {
+    const [, core] = /Cpus_allowed_list:\s*(\d+)/.exec(await readFile('/proc/self/status', 'utf8'));
+    const pin = `process.getBuiltinModule('child_process').execSync('taskset -pc ${core} ' + process.pid)`;
+    main = await start({
+      args: ['--nginx-worker-shutdown-timeout=1s'],
+      workers: [],
+      nodeArgs: [`--import=data:text/javascript,${pin}`],
+    });
+    await main.weir.ready();
+    const config = await readFile(join((await foldersOf(main))[0], 'nginx.conf'), 'utf8');
+    expect(config).toContain('worker_processes 1;');
+    const slow = main.nginx.request('http://first.test/slow').catch(({ code }) => code);
+    await eventually(() => held.length === 1);
+    await box.apply(site('after-old-workers'));
+    expect(await slow).toBe('ECONNRESET');
+    held.pop();
+    await main.weir.stop();
+  });
+
+  test('while nobody reads its output, NGINX serves, Weir follows changes, and the dropped lines are counted', async () => {
+    const [nginx, [port]] = [await loopbackNginx(), await freePorts(1)];
+    const flags = [
+      `--kubeconfig=${box.plane.kubeconfig}`,
+      '--namespace=weir-system',
+      `--http-address=127.0.0.1:${port}`,
+    ];
+    const weir = spawn(process.execPath, [WEIR, 'run', ...flags, ...nginx.args], {
+      env: cleanEnv({ TMPDIR: temp }),
+      stdio: ['ignore', 'pipe', 'ignore'],
+    });
+    const agent = new Agent({ keepAlive: true });
+    try {
+      await eventually(async () => (await nginx.status('http://first.test')) === 200);
+      const long = { agent, headers: { 'user-agent': '"'.repeat(7000) } };
+      await times(500, async () => expect(await nginx.status('http://first.test', long)).toBe(200));
+      await box.apply(site('unread'));
+      await eventually(async () => (await nginx.status('http://unread.test')) === 200);
+      await eventually(async () =>
+        expect(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).toMatch(
+          /dropped_log_lines_total\{log="access"\} [1-9]/,
+        ),
+      );
+    } finally {
+      agent.destroy();
+      weir.stdout.resume();
+      weir.kill();
+      await once(weir, 'close');
+    }
+  });
+
   test('weir check lists what a takeover would refuse or route differently', async () => {
     await box.namespace('shop');
     await box.namespace('calm');
@@ -232,7 +293,10 @@ describeWith(['nginx'], 'The NGINX process', () => {
       { ...web.service, metadata: { name: 'web', ...options } },
       route('cart', '*.shop.test', [['Prefix', '/cart', 'cart']], options),
       minion('lonely', 'lonely.test', [['Exact', '/', 'cart']], options),
-      site('guarded', { ...options, annotations: { 'nginx.ingress.kubernetes.io/auth-url': 'x' } }),
+      site('guarded', {
+        ...options,
+        annotations: { 'nginx.ingress.kubernetes.io/auth-url': 'http://sso.example.com' },
+      }),
       site('outside', options),
       site('foreign', { ...options, ingressClassName: 'other', annotations: { policies: 'waf' } }),
       site('plain', { namespace: 'calm' }),
@@ -243,20 +307,40 @@ describeWith(['nginx'], 'The NGINX process', () => {
         annotations: { 'alb.ingress.kubernetes.io/listen-ports': '{' },
       }),
     ]);
-    await setKeys({ 'ssl-ciphers': 'HIGH' });
+    await setKeys({ 'main-template': 'x' });
     const { code, stdout } = await box.weir(
       'check',
       '-watch-namespace=shop',
       '-nginx-configmaps=default/nginx-config',
     );
     expect(stdout.split('\n')).toEqual([
-      'problem  nginx  ConfigMap key ssl-ciphers is not supported, and not safe to ignore',
-      'refused  nginx  shop/guarded: Not supported, and not safe to ignore: nginx.ingress.kubernetes.io/auth-url',
+      'problem  nginx  ConfigMap key main-template is not supported, and not safe to ignore',
+      expect.stringMatching(
+        /^refused {2}nginx {2}shop.guarded: auth-url: .* no targetGrants entry of sso.example.com for shop$/,
+      ),
       'refused  nginx  shop/lonely: Host lonely.test has no master',
       'refused  nginx  shop/outside: Service shop/web is an ExternalName, which needs allowExternalName',
       'differs  nginx  shop/cart: *.shop.test no longer matches a.b.shop.test',
       'differs  nginx  shop/cart: Prefix /cart no longer matches /cartx',
       expect.stringMatching(/^refused {2}alb {4}shop\/cloud: .*listen-ports/),
+      ...`---
+# The WeirConfig for a takeover. Keep only the grants that you mean to give.
+apiVersion: kube-weir.dev/v1alpha1
+kind: WeirConfig
+metadata:
+  name: default
+spec:
+  nginx:
+    ingressClass: nginx
+    configMap:
+      namespace: default
+      name: nginx-config
+    allowExternalName: true
+    targetGrants:
+      - {namespaces: [shop], targets: [sso.example.com]}
+    namespaces:
+      - shop
+...`.split('\n'),
       '4 refused, 1 routed differently (4 NGINX Ingresses, and all ALB ones, checked)',
       '',
     ]);
@@ -264,7 +348,11 @@ describeWith(['nginx'], 'The NGINX process', () => {
     await box.delete(Ingress, 'shop/cloud');
     expect(await box.weir('check', '--watch-namespace=calm')).toMatchObject({
       code: 0,
-      stdout: expect.stringMatching(/^0 refused, 0 /),
+      stdout: expect.stringMatching(/^0 refused, 0 /m),
+    });
+    expect(await box.weir('check', '--watch-namespace=clam')).toMatchObject({
+      code: 2,
+      stdout: expect.stringContaining('nothing was checked'),
     });
   });
 });

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect as connectTls } from 'node:tls';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { ConfigMap, Ingress, Lease, Secret } from '../../src/streams/index.ts';
+import { ConfigMap, Ingress, IngressClass, Lease, Secret } from '../../src/streams/index.ts';
 import { certificate } from '../support/certificates.ts';
 import { eventually } from '../support/eventually.ts';
 import { addressConfigMap, addressesOf } from '../support/fixtures.ts';
@@ -326,9 +326,8 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     await answers('http://site.test/login', 'c', { headers: { 'x-cookie-bytes': '6000' } });
     await soon(
       () => Promise.all(['/', '/admin/x', '/staff/x'].map((path) => answer(`http://site.test${path}`))),
-      ['a', 503, 401],
+      ['a', 403, 401],
     );
-    await soon(() => weir.metric('weir_nginx_refused_ingresses', { namespace: 'default' }), 1);
   });
 
   test('a wildcard in tls.hosts, or no hosts, gives TLS, and the host decides whatever the SNI', async () => {
@@ -553,6 +552,43 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     expect(await answer('http://prefix.test/')).toBe('c');
   });
 
+  test('a replica is not ready without its section, and no mistake in the settings stops routes or endpoints', async () => {
+    await weir.stop();
+    await box.configure({});
+    weir = await box.startWeir({ args: net.args, env: { TMPDIR: net.folder } });
+    await eventually(() => expect(weir.output()).toContain('nothing is turned on'));
+    expect(await weir.status('/readyz')).toBe(503);
+    await configure();
+    await weir.ready();
+    expect(await answer('http://root.test')).toBe('a');
+
+    await configure({ ingressClass: 'ngnix', namespaces: ['defualt'] });
+    await box.delete(IngressClass, 'nginx');
+    await soon(
+      async () => (await box.section('nginx')).message,
+      expect.stringMatching(/is still served.*defualt does not exist.*named ngnix/),
+    );
+    await box.apply([
+      route('meanwhile', 'meanwhile.test', all('green')),
+      endpointSlice('green', [SERVICES.c]),
+    ]);
+    await answers('http://meanwhile.test', 'c');
+    await box.apply(ingressClass());
+    await configure();
+  });
+
+  test('a password hash that would block every worker lets nobody in, and stops nobody', async () => {
+    await box.apply([
+      usersSecret('slow', 'ann:$6$rounds=999999999$salt$x\nbob:{PLAIN}two'),
+      route('slow', 'slow.test', all('a'), { annotations: { 'basic-auth-secret': 'slow' } }),
+    ]);
+    await answers('http://slow.test', 'a', signedIn('bob:two'));
+    expect([await answer('http://slow.test', signedIn('ann:one')), await answer('http://root.test')]).toEqual(
+      [401, 'a'],
+    );
+    await told('default/slow', 'AddedOrUpdatedWithWarning', 'too slow');
+  });
+
   test('an Ingress that is over a limit, or whose error has a line separator, stops no other', async () => {
     const options = { namespace: 'guest', annotations: { 'path-regex': 'case_sensitive' } };
     const paths = Array.from({ length: 400 }, (_, index) => [
@@ -569,6 +605,7 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     await told('guest/odd', 'Rejected', 'NGINX rejected it');
     await answers('http://later.test', 'c');
     await answers('http://huge.foo.com/1', 503);
+    await soon(() => weir.metric('weir_nginx_refused_ingresses', { namespace: 'guest' }), 2);
   });
 
   test('a bad edit keeps the last good routes, unless it asks for more protection, and nothing falls through', async () => {
@@ -582,10 +619,10 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     await answers('http://shop.test/new', 503);
     expect(await answer('http://shop.test/admin')).toBe('b');
 
-    const allowList = { 'nginx.ingress.kubernetes.io/whitelist-source-range': '10.0.0.0/8' };
+    const allowList = { 'nginx.ingress.kubernetes.io/whitelist-source-range': '10.0.0.0/88' };
     await box.apply([
       admin(allowList),
-      route('never', 'never.foo.com', all('b'), { annotations: { 'server-snippets': 'deny all;' } }),
+      route('never', 'never.foo.com', all('b'), { annotations: { 'server-snippets': 'auth_jwt on;' } }),
     ]);
     await told('default/admin', 'Rejected', 'nginx.ingress.kubernetes.io/whitelist-source-range');
     await answers('http://shop.test/admin/x', 503);
@@ -621,7 +658,7 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
       route('grpc', 'grpc.test', all('grpc'), { secret: 'other', annotations: { 'grpc-services': 'grpc' } }),
     ]);
     await told('default/grpc', 'AddedOrUpdatedWithWarning', 'needs http2');
-    await setKeys({ http2: 'true', 'client-max-body-size': '10', 'worker-processes': '4' });
+    await setKeys({ http2: 'true', 'client-max-body-size': '10', 'map-hash-max-size': '4' });
     await answers('http://root.test', 413, { method: 'POST', body: 'x'.repeat(11) });
     await soon(async () => {
       const options = {
@@ -641,7 +678,7 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     await soon(() => box.section('nginx'), {
       name: 'nginx',
       state: 'Running',
-      message: 'ConfigMap keys with no effect: worker-processes',
+      message: 'ConfigMap keys with no effect: map-hash-max-size',
     });
 
     await setKeys({

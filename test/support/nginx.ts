@@ -3,23 +3,28 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { freePorts } from '../../src/testing/index.ts';
+import { eventually } from './eventually.ts';
 import { toolPath } from './tools.ts';
 
 /** Sends requests for any host to one NGINX. A URL's host is only a header: it is never looked up. */
 export function clientOf(plain, secure) {
-  async function request(url, { method = 'GET', headers = {}, body = undefined, agent = false } = {}) {
+  async function request(
+    url,
+    { method = 'GET', headers = {}, body = undefined, agent = false, tls = {} } = {},
+  ) {
     const [, scheme, host, path] = /^(https?):\/\/([^/]+)(.*)$/.exec(url);
     const options = { method, path: path || '/', agent, headers: { host, ...headers }, timeout: 30_000 };
     const sent =
       scheme === 'http'
         ? http.request({ ...plain, ...options })
-        : https.request({ ...secure, ...options, servername: host, rejectUnauthorized: false });
+        : https.request({ ...secure, ...options, servername: host, rejectUnauthorized: false, ...tls });
     sent.on('timeout', () => sent.destroy(new Error(`no answer for ${url}`))).on('error', () => undefined);
     const [response] = await once(sent.end(body), 'response');
     const fingerprint = response.socket.getPeerCertificate?.().fingerprint256;
+    const cipher = response.socket.getCipher?.()?.name;
     const content = await text(response);
     const echo = content.startsWith('{') ? JSON.parse(content) : undefined;
-    return { status: response.statusCode, headers: response.headers, content, echo, fingerprint };
+    return { status: response.statusCode, headers: response.headers, content, echo, fingerprint, cipher };
   }
   /** Returns the socket if the backend took the upgrade, and otherwise the status. */
   async function upgraded(host, path = '/', protocol = 'websocket') {
@@ -154,7 +159,7 @@ export function serviceAt(name, addresses, options = {}) {
   ];
 }
 
-function secretOf(name, namespace, type, data) {
+export function secretOf(name, namespace, type, data) {
   const encoded = Object.entries(data).map(([key, value]) => [key, Buffer.from(value).toString('base64')]);
   return {
     apiVersion: 'v1',
@@ -171,4 +176,29 @@ export const tlsSecret = (name, { cert, key }, namespace = 'default') =>
 export const usersSecret = (name, htpasswd, namespace = 'default') =>
   secretOf(name, namespace, 'nginx.org/htpasswd', { htpasswd });
 
+/** Annotations of ingress-nginx, from their short names. */
+export const community = (annotations) =>
+  Object.fromEntries(
+    Object.entries(annotations).map(([name, value]) => [`nginx.ingress.kubernetes.io/${name}`, value]),
+  );
+
 export const signedIn = (credentials) => ({ headers: { authorization: `Basic ${btoa(credentials)}` } });
+
+/** A stand-in for the NGINX Ingress Controller's CRD, which takes any spec. */
+export async function installPolicyCrd(box) {
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  await box.apply({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'policies.k8s.nginx.org' },
+    spec: {
+      group: 'k8s.nginx.org',
+      scope: 'Namespaced',
+      names: { kind: 'Policy', plural: 'policies' },
+      versions: [{ name: 'v1', served: true, storage: true, schema }],
+    },
+  });
+  await eventually(() =>
+    box.apply({ apiVersion: 'k8s.nginx.org/v1', kind: 'Policy', metadata: { name: 'first' } }),
+  );
+}

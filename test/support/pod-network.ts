@@ -7,7 +7,7 @@ import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { certificate } from './certificates.ts';
+import { authority, certificate } from './certificates.ts';
 import { clientOf } from './nginx.ts';
 import { WORKERS } from './nginx-workers.ts';
 import { toolPath } from './tools.ts';
@@ -15,6 +15,8 @@ import { toolPath } from './tools.ts';
 export const PODS = Array.from({ length: 10 }, (_, index) => `192.0.2.${index + 1}`);
 
 export const IPV6_POD = '2001:db8::1';
+/** A Service may take it as its cluster IP. It answers as a pod does. */
+export const CLUSTER_IP = '10.96.0.77';
 /** Never answers. */
 export const DEAD_POD = '198.51.100.9';
 
@@ -25,7 +27,8 @@ export const podNetworkNeeds = () => ['nginx', 'nsenter', ...(canUnshare() ? [] 
 
 /**
  * EndpointSlices refuse loopback addresses, so NGINX and the pods share a network namespace with no way out.
- * Each pod echoes requests as JSON: HTTP on 3000 (with WebSockets) and 3001, h2c on 3002, and HTTPS on 3443.
+ * Each pod echoes requests as JSON: HTTP on 3000 (with WebSockets) and 3001, h2c on 3002, FastCGI on 3004, and HTTPS
+ * on 3443. On 3003 it is an authentication service. See pod-servers.js.
  * Pass `args` to Weir, which stays outside.
  */
 export async function startPodNetwork() {
@@ -35,9 +38,17 @@ export async function startPodNetwork() {
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
   });
   const exited = once(child, 'exit');
-  const [http, https] = [8000, 8443].map((port) => ({ port, socketPath: join(folder, `${port}.sock`) }));
-  const { cert, key } = certificate('pod');
-  child.send({ pods: [...PODS, IPV6_POD], relays: [http, https], tls: { cert, key } });
+  const [http, https, ...extra] = [8000, 8443, 8001, 8444].map((port) => ({
+    port,
+    socketPath: join(folder, `${port}.sock`),
+  }));
+  const root = authority('pods');
+  const { chain, key } = certificate('pod', {
+    hosts: ['pod', 'secure.default.svc'],
+    issuer: authority('issuer', { issuer: root }),
+  });
+  const tls = { cert: chain.slice(0, -1).join(''), key };
+  child.send({ pods: [...PODS, IPV6_POD, CLUSTER_IP], relays: [http, https, ...extra], tls });
   await Promise.race([
     once(child, 'message'),
     exited.then(() => Promise.reject(new Error('no pod network'))),
@@ -57,6 +68,10 @@ export async function startPodNetwork() {
   const relay = relayLookups(child, folder);
   return {
     ...clientOf({ socketPath: http.socketPath }, { socketPath: https.socketPath }),
+    /** For ports 8001 and 8444. */
+    extra: clientOf(...extra.map(({ socketPath }) => ({ socketPath }))),
+    /** Its intermediate issued the pods' certificate. */
+    podAuthority: root,
     folder,
     sockets: { http: http.socketPath, https: https.socketPath },
     args: [

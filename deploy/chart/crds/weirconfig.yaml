@@ -184,7 +184,10 @@ spec:
                     ingressClass:
                       type: string
                       minLength: 1
-                      description: Only this IngressClass. By default, every class with an NGINX controller name.
+                      description: Only this IngressClass. By default, every class of Weir's or of the NGINX Ingress Controller. A class of ingress-nginx must be named here.
+                    watchIngressWithoutClass:
+                      type: boolean
+                      description: Also serve the Ingresses that name no class.
                     configMap:
                       type: object
                       required:
@@ -277,6 +280,33 @@ spec:
                           - rule: size(dyn(self)) <= 2
                             message: 'has an unknown field. Its fields are: groups, namespaces'
                       description: Lets namespaces add Ingresses to a host or group that belongs to another namespace.
+                    targetGrants:
+                      maxItems: 10000
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - namespaces
+                          - targets
+                        properties:
+                          namespaces:
+                            type: array
+                            items:
+                              type: string
+                            minItems: 1
+                            description: The namespaces whose Ingresses may use them. `*` stands for all.
+                          targets:
+                            type: array
+                            items:
+                              type: string
+                              pattern: ^(\*|(\*\.)?[a-z0-9][a-z0-9.-]*|[a-z0-9-]+\/(\*|[a-z0-9-]+))$
+                            minItems: 1
+                            description: Services as `NAMESPACE/NAME` or `NAMESPACE/*`, and outside hosts by name or as `*.SUFFIX`. `*` stands for all.
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                          - rule: size(dyn(self)) <= 2
+                            message: 'has an unknown field. Its fields are: namespaces, targets'
+                      description: Lets an `auth-url` or a mirror lead to another namespace's Service or guarded route, or out of the cluster.
                     namespaceLimits:
                       type: object
                       properties:
@@ -287,20 +317,32 @@ spec:
                         paths:
                           type: integer
                           minimum: 0
-                          description: Paths.
+                          description: Paths, counted again for each alias of their host.
                         expressions:
                           type: integer
                           minimum: 0
-                          description: Paths that are regular expressions, and wildcard hosts.
+                          description: Regular expressions and wildcard hosts.
                         expressionBytes:
                           type: integer
                           minimum: 0
                           description: The length of all expressions, each multiplied by its counted repeats of groups.
+                        annotationBytes:
+                          type: integer
+                          minimum: 0
+                          description: The length of what annotations ask for, counted again for each path.
+                        variables:
+                          type: integer
+                          minimum: 0
+                          description: The different headers, cookies and arguments that annotations read.
+                        rateLimitMegabytes:
+                          type: integer
+                          minimum: 0
+                          description: The memory for the keys of rate limits.
                       description: The most that the Ingresses of one namespace may have in all.
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                        - rule: 'size(dyn(self)) <= 0 + (has(self.hosts) ? 1 : 0) + (has(self.paths) ? 1 : 0) + (has(self.expressions) ? 1 : 0) + (has(self.expressionBytes) ? 1 : 0)'
-                          message: 'has an unknown field. Its fields are: hosts, paths, expressions, expressionBytes'
+                        - rule: 'size(dyn(self)) <= 0 + (has(self.hosts) ? 1 : 0) + (has(self.paths) ? 1 : 0) + (has(self.expressions) ? 1 : 0) + (has(self.expressionBytes) ? 1 : 0) + (has(self.annotationBytes) ? 1 : 0) + (has(self.variables) ? 1 : 0) + (has(self.rateLimitMegabytes) ? 1 : 0)'
+                          message: 'has an unknown field. Its fields are: hosts, paths, expressions, expressionBytes, annotationBytes, variables, rateLimitMegabytes'
                     debounce:
                       type: string
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -410,8 +452,8 @@ spec:
                   description: Serves Ingresses with an NGINX that every replica runs.
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                    - rule: 'size(dyn(self)) <= 0 + (has(self.ingressClass) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.defaultTlsSecret) ? 1 : 0) + (has(self.wildcardTlsSecret) ? 1 : 0) + (has(self.allowExternalName) ? 1 : 0) + (has(self.minionNamespaces) ? 1 : 0) + (has(self.grants) ? 1 : 0) + (has(self.namespaceLimits) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
-                      message: 'has an unknown field. Its fields are: ingressClass, configMap, defaultTlsSecret, wildcardTlsSecret, allowExternalName, minionNamespaces, grants, namespaceLimits, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
+                    - rule: 'size(dyn(self)) <= 0 + (has(self.ingressClass) ? 1 : 0) + (has(self.watchIngressWithoutClass) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.defaultTlsSecret) ? 1 : 0) + (has(self.wildcardTlsSecret) ? 1 : 0) + (has(self.allowExternalName) ? 1 : 0) + (has(self.minionNamespaces) ? 1 : 0) + (has(self.grants) ? 1 : 0) + (has(self.targetGrants) ? 1 : 0) + (has(self.namespaceLimits) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: ingressClass, watchIngressWithoutClass, configMap, defaultTlsSecret, wildcardTlsSecret, allowExternalName, minionNamespaces, grants, targetGrants, namespaceLimits, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 alb:
                   type: object
                   required:

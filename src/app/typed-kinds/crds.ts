@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { asError, InputError, isJsonObject, parse, parseYamlDocuments } from '../../streams/index.ts';
+import { asError, InputError, isJsonObject, parse } from '../../streams/index.ts';
+import { objectsIn } from '../manifest-files.ts';
 
 /** The keywords that bear on a type. */
 const openApi = z.object({
@@ -51,23 +52,12 @@ export type Crd = z.infer<typeof crdSchema>['spec'];
 
 /** The CRDs in a YAML or JSON text, and what else it holds, as in `2 Service`. */
 export function readCrds(text: string): { found: Crd[]; others: string[] } {
-  const byKind = Map.groupBy(parseYamlDocuments(text).flatMap(objectsIn), (object) =>
+  const byKind = Map.groupBy(objectsIn(text), (object) =>
     isJsonObject(object) && typeof object.kind === 'string' ? object.kind : 'without a kind',
   );
   const found = (byKind.get('CustomResourceDefinition') ?? []).map(crdFrom);
   byKind.delete('CustomResourceDefinition');
   return { found, others: Array.from(byKind, ([kind, objects]) => `${objects.length} ${kind}`) };
-}
-
-function objectsIn(document: unknown): unknown[] {
-  if (Array.isArray(document)) return document.flatMap(objectsIn);
-  if (!isJsonObject(document) || !Array.isArray(document.items)) return [document];
-  const { apiVersion, kind, items } = document;
-  if (kind === 'List') return objectsIn(items);
-  // The API server leaves the kind out of its own lists' items.
-  return kind === 'CustomResourceDefinitionList'
-    ? items.map((item: object) => ({ apiVersion, kind: 'CustomResourceDefinition', ...item }))
-    : [document];
 }
 
 function crdFrom(object: unknown, position: number): Crd {

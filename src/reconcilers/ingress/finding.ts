@@ -2,6 +2,7 @@
 export interface Finding {
   /** `namespace/name`. */
   readonly ingress: string;
-  readonly verdict: 'refused' | 'differs';
+  /** `new`: Weir would serve it, and the controller of its class does not. */
+  readonly verdict: 'refused' | 'differs' | 'new';
   readonly message: string;
 }

@@ -17,6 +17,7 @@ export const SETTINGS_RECORD = 'settings';
 const storedSchema = z.object({
   settings: settingsSchema.extend({ debounce: z.number(), maxWait: z.number() }),
   classes: z.array(z.string()),
+  dialect: z.literal('ingress-nginx').optional(),
 });
 
 /** Decides which settings to use. A new replica starts from the record, and so serves what the others do. */

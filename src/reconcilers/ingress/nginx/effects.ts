@@ -1,134 +1,103 @@
 import type { Observable } from 'rxjs';
-import { gone, keyOf, requeueAfter, type Events, type Ingress, type Reader } from '../../../streams/index.ts';
-import { emitAdmissionEvent, readOwners, type Provider, type Records } from '../groups/index.ts';
-import { renderSite, type Listeners, type Site } from './config/site.ts';
-import { limitsKey, type Hosts } from './hosts.ts';
-import { hostEntriesOf, type HostEntry } from './plan/host-entries.ts';
-import { resolveHostOwner, type HostOwnership } from './plan/ownership.ts';
+import { gone, keyOf, requeueAfter, type Events } from '../../../streams/index.ts';
+import { emitAdmissionEvent, type Provider } from '../groups/index.ts';
+import type { Listeners } from './config/site-parts.ts';
+import { renderSite, type Site } from './config/site.ts';
+import type { HostEntry } from './plan/host-entries.ts';
+import { planHost, type RoutesCache } from './plan/host.ts';
+import type { HostOwnership } from './plan/ownership.ts';
 import { ANY_HOST } from './plan/parse-ingress.ts';
-import type { RouteWarning } from './plan/route-table.ts';
-import { routesOf } from './plan/routes.ts';
-import { readHost, type Fallbacks, type HostSources } from './reads/host.ts';
+import { verdictsOf, type Verdict } from './plan/verdicts.ts';
+import { readHost, type Fallbacks } from './reads/host.ts';
+import { readOwnership, type OwnershipSources } from './reads/ownership.ts';
+import type { HostSources } from './reads/targets.ts';
 import type { ServedHost } from './served.ts';
 import type { Supervisor } from './server/supervisor.ts';
-import type { Settings } from './settings.ts';
 import type { SharedConfig } from './shared-config.ts';
 
 const RESOLVE_AGAIN_MS = 30_000;
 
 /** A site with what it was made from. Later runs fall back on that only once NGINX has loaded the site. */
-export interface PlannedSite extends Site, Fallbacks {
+export interface PlannedSite extends Site, Fallbacks, Pick<SharedConfig, 'patches'> {
   readonly entries: readonly HostEntry[];
   readonly summary: ServedHost;
-}
-
-interface Sources extends HostSources {
-  readonly hosts: Hosts;
-  readonly records: Records;
 }
 
 /** Hands a host's site to the supervisor. It does not wait for the reload, which many hosts share. */
 export function reconcileHost(
   supervisor: Supervisor<PlannedSite>,
-  sources: Sources,
+  sources: HostSources & OwnershipSources,
   config$: Observable<SharedConfig>,
   listeners: Listeners,
 ): Provider['deploy'] {
+  const cache: RoutesCache = new WeakMap();
   return async (host, ingresses, { read, write, events }) => {
-    const { settings, globals, isUnsafe } = await read.value(config$);
+    const { settings, globals, inherited, patches, isUnsafe } = await read.value(config$);
     if (ingresses.length === 0 && host !== ANY_HOST) {
       await write.local(`remove host ${host}`, () => supervisor.put(host, undefined));
       return gone();
     }
 
-    const last = await supervisor.served(host);
-    const rejections = await read.get(supervisor.rejections, host);
-    const overLimit = await readOverLimit(read, sources.hosts, ingresses, settings);
-    const entries = hostEntriesOf(host, ingresses, sources.hosts.parse, {
-      previous: last?.entries,
-      rejections,
-      overLimit,
-    });
-    // The record matters only when namespaces compete, so no other host waits for it.
-    const recorded = byNamespace(ingresses).size > 1 ? await readOwners(read, sources.records, host) : [];
-    const lastOwner = (last ?? supervisor.desired(host))?.summary.owner;
-    const ownership = resolveHostOwner(host, entries, settings, [
-      ...recorded,
-      ...(lastOwner ? [lastOwner] : []),
-    ]);
-    const plan = routesOf(host, ownership, globals);
-    const inputs = { host, tls: ownership.tls, plan, settings, globals, last, rejections };
+    const ownershipOf = async (name: string): Promise<HostOwnership> => {
+      const served = await supervisor.served(name);
+      return readOwnership(read, sources, name, {
+        ingresses: name === host ? ingresses : ((await read.get(sources.hosts.groups, name)) ?? []),
+        previous: served?.entries,
+        rejections: await read.get(supervisor.rejections, name),
+        lastOwner: (served ?? supervisor.desired(name))?.summary.owner,
+        settings,
+        globals,
+      });
+    };
+    const plan = await planHost(host, { globals, settings, ownershipOf, cache });
+    const [last, rejections] = [await supervisor.served(host), await read.get(supervisor.rejections, host)];
+    const inputs = { host, plan, settings, globals, listeners, last, rejections };
     const { resolved, fallbacks, warnings, latestCertificate } = await readHost(read, sources, inputs);
 
+    const { entries } = plan.ownership;
+    const verdicts = verdictsOf(plan.ownership, [...plan.warnings, ...warnings]);
+    const summary = summaryOf(plan.ownership, verdicts);
     const site = {
-      ...renderSite(resolved, listeners, globals),
+      ...renderSite(resolved, listeners, globals, inherited),
       ...fallbacks,
       entries,
-      summary: summaryOf(host, entries, ownership),
+      summary,
+      patches,
     };
-    const sourceIds = [...entries.map(({ parsed }) => parsed.fingerprint), latestCertificate?.name ?? ''];
+    const sourceIds = [...entries, ...plan.routes.map(({ entry }) => entry)].map(
+      ({ parsed }) => parsed.fingerprint,
+    );
     await write.local(`serve host ${host}`, () => {
       if (host === ANY_HOST) supervisor.configure(globals, isUnsafe);
-      supervisor.put(host, site, sourceIds);
+      supervisor.put(host, site, [...sourceIds, latestCertificate?.name ?? '']);
     });
-    await emitEvents(events, host, entries, ownership, [...plan.warnings, ...warnings]);
+    await emitEvents(events, host, verdicts);
     return fallbacks.resolved.size > 0 ? requeueAfter(RESOLVE_AGAIN_MS) : undefined;
   };
 }
 
-function byNamespace(ingresses: readonly Ingress[]): Map<string, Ingress[]> {
-  return Map.groupBy(ingresses, ({ metadata }) => metadata.namespace ?? '');
-}
-
-async function readOverLimit(
-  read: Reader,
-  { overLimit }: Hosts,
-  ingresses: readonly Ingress[],
-  { namespaceLimits }: Settings,
-): Promise<Map<string, string>> {
-  const found = new Map<string, string>();
-  for (const [namespace, members] of byNamespace(ingresses)) {
-    const keys = members.map(keyOf);
-    const reasons = await read.get(overLimit, limitsKey(namespace, namespaceLimits), (all) =>
-      keys.map((key) => all.get(key)),
-    );
-    for (const [position, key] of keys.entries()) if (reasons?.[position]) found.set(key, reasons[position]);
-  }
-  return found;
-}
-
-function summaryOf(
-  name: string,
-  entries: readonly HostEntry[],
-  { namespace, unserved }: HostOwnership,
-): ServedHost {
-  const ingresses = entries.map((entry) => ({
-    key: keyOf(entry.ingress),
-    uid: entry.ingress.metadata.uid ?? '',
-    hosts: entry.parsed.hostCount,
-    isAccepted: !entry.error && !unserved.has(entry),
+function summaryOf({ host, namespace }: HostOwnership, verdicts: readonly Verdict[]): ServedHost {
+  const ingresses = verdicts.map(({ entry: { ingress, parsed }, refusals }) => ({
+    key: keyOf(ingress),
+    uid: ingress.metadata.uid ?? '',
+    hosts: parsed.hosts.length,
+    isAccepted: refusals.length === 0,
   }));
-  return { name, owner: namespace, ingresses };
+  return { name: host, owner: namespace, ingresses };
 }
 
 /** The reasons are those of the NGINX Ingress Controller, so that alerts on them carry over. */
-async function emitEvents(
-  events: Events,
-  host: string,
-  entries: readonly HostEntry[],
-  { unserved }: HostOwnership,
-  warnings: readonly RouteWarning[],
-): Promise<void> {
-  const warningsOf = Map.groupBy(warnings, ([entry]) => entry);
-  for (const entry of entries) {
-    const { ingress, parsed, error = unserved.get(entry) } = entry;
+async function emitEvents(events: Events, host: string, verdicts: readonly Verdict[]): Promise<void> {
+  for (const { entry, refusals, warnings } of verdicts) {
+    const { ingress, parsed } = entry;
+    const [error] = refusals;
     // An error in the Ingress itself is reported once, and not for each of its hosts.
-    if ((parsed.routing === error || entry.isOverLimit) && host !== parsed.firstHost) continue;
-    const messages = new Set(parsed.ignored.map((name) => `${name} has no effect`));
-    for (const [, { message }] of warningsOf.get(entry) ?? []) messages.add(message);
-    const refusal = error?.message ?? ([...messages].sort().join('; ') || undefined);
+    if ((parsed.routing === error || entry.isOverLimit) && host !== parsed.hosts[0]) continue;
+    const messages = error
+      ? refusals.map(({ message }) => message)
+      : [...parsed.notes, ...warnings.map(({ message }) => message)];
     const refused = error ? (error.reason ?? 'Rejected') : 'AddedOrUpdatedWithWarning';
     const reasons = { refused, accepted: 'AddedOrUpdated', topic: `nginx ${host}` };
-    await emitAdmissionEvent(events, { ingress, refusal }, reasons);
+    await emitAdmissionEvent(events, { ingress, refusal: messages.sort().join('; ') || undefined }, reasons);
   }
 }

@@ -12,15 +12,15 @@ import {
 } from '../../../streams/index.ts';
 import { classNameOf } from '../class.ts';
 import { groupIngresses, type IngressGroups } from '../groups/index.ts';
-import type { Applied } from './plan/applied.ts';
-import { costOf, overLimitIn, type Limits } from './plan/limits.ts';
-import { cachedParser, hostsOf, type ParsedIngress } from './plan/parse-ingress.ts';
+import { classNamesOf, type Applied } from './plan/applied.ts';
+import { costOf, overLimitIn, type Cost, type Limits } from './plan/limits.ts';
+import { cachedParser, type Parser } from './plan/parse-ingress.ts';
 
 export interface Hosts {
   readonly groups: IngressGroups;
   /** By `limitsKey`: why each Ingress that is over a limit is. */
   readonly overLimit: Collection<ReadonlyMap<string, string>>;
-  readonly parse: (ingress: Ingress) => ParsedIngress;
+  readonly parse: Parser;
 }
 
 /** The limits are part of the key, so that an edit of them computes every namespace again. */
@@ -33,10 +33,13 @@ export function watchHosts(cluster: Cluster, applied$: Observable<Applied>): Hos
     project: withoutStatus<Ingress>,
     serverSide: ['namespaces'],
   });
-  const classes$ = applied$.pipe(distinctMap(({ classes }) => classes));
-  const byHost$ = classes$.pipe(map((classes) => inClasses('host', classes, hostsOf)));
+  const parse = cachedParser();
+  const byHost$ = applied$.pipe(
+    distinctMap(classNamesOf),
+    map((classes) => inClasses('host', classes, (ingress) => parse(ingress).hosts)),
+  );
   const byNamespace$ = applied$.pipe(
-    distinctMap(({ classes, settings }) => ({ classes, limits: settings.namespaceLimits })),
+    distinctMap((applied) => ({ classes: classNamesOf(applied), limits: applied.settings.namespaceLimits })),
     map(({ classes, limits }) =>
       inClasses(limitsKey('namespace', limits), classes, ({ metadata }) => [
         limitsKey(metadata.namespace ?? '', limits),
@@ -44,10 +47,8 @@ export function watchHosts(cluster: Cluster, applied$: Observable<Applied>): Hos
     ),
   );
 
-  const parse = cachedParser();
-  const costs = new WeakMap<Ingress, Limits>();
-  const cost = (ingress: Ingress): Limits =>
-    costs.getOrInsertComputed(ingress, () => costOf(ingress, parse(ingress)));
+  const costs = new WeakMap<Ingress, Cost>();
+  const cost = (ingress: Ingress): Cost => costs.getOrInsertComputed(ingress, () => costOf(parse(ingress)));
   const overLimit = derive(ingresses, byNamespace$, (members, key) =>
     overLimitIn(members, cost, JSON.parse(key.slice(key.indexOf(' '))) as Limits),
   );
@@ -57,9 +58,9 @@ export function watchHosts(cluster: Cluster, applied$: Observable<Applied>): Hos
 function inClasses(
   name: string,
   classes: readonly string[],
-  valuesOf: (ingress: Ingress) => string[],
+  valuesOf: (ingress: Ingress) => readonly string[],
 ): Index<Ingress> {
-  return defineIndex(`${name} in class ${classes.join()}`, (ingress) =>
+  return defineIndex(`${name} in class ${JSON.stringify(classes)}`, (ingress) =>
     classes.includes(classNameOf(ingress) ?? '') ? valuesOf(ingress) : [],
   );
 }

@@ -9,6 +9,7 @@ import {
   Secret,
   Service,
 } from '../../../streams/index.ts';
+import { Policy } from './dialects/policies.ts';
 import { nginxPipeline } from './pipeline.ts';
 import { flagsSchema, settingsFromRoutingFlags, settingsSchema } from './settings.ts';
 
@@ -18,13 +19,13 @@ export const nginx = defineReconciler({
   settings: settingsSchema,
   concurrency: 32,
   runsOn: 'every-replica',
-  rules: allow(['read'], ConfigMap, EndpointSlice, Ingress, IngressClass, Namespace, Secret, Service),
+  rules: allow(['read'], ConfigMap, EndpointSlice, Ingress, IngressClass, Namespace, Policy, Secret, Service),
   flags: flagsSchema,
   fromFlags: (flags) => ({
     required: flags.nginxHttpAddress !== undefined,
     settings: {
       ...settingsFromRoutingFlags(flags),
-      defaultTlsSecret: flags.defaultServerTlsSecret,
+      defaultTlsSecret: flags.defaultServerTlsSecret ?? flags.defaultSslCertificate,
       wildcardTlsSecret: flags.wildcardTlsSecret,
     },
   }),

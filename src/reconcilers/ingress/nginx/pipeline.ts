@@ -9,12 +9,21 @@ import {
   tap,
   type Observable,
 } from 'rxjs';
-import { distinctMap, Secret, watchOnDemand, type Runtime, type Trigger } from '../../../streams/index.ts';
+import {
+  ConfigMap,
+  distinctMap,
+  Secret,
+  watchOnDemand,
+  type Runtime,
+  type Trigger,
+} from '../../../streams/index.ts';
 import { groupPipeline, watchBackends, watchRecords } from '../groups/index.ts';
 import { watchDecision } from './applied-settings.ts';
+import { isRelevant } from './dialects/annotations.ts';
+import { Policy } from './dialects/policies.ts';
 import { reconcileHost } from './effects.ts';
 import { watchHosts } from './hosts.ts';
-import { isRelevant } from './plan/annotations.ts';
+import { classNamesOf } from './plan/applied.ts';
 import { ANY_HOST } from './plan/parse-ingress.ts';
 import { keepRecords } from './records.ts';
 import { servedBy } from './served.ts';
@@ -38,7 +47,9 @@ export function nginxPipeline(runtime: Runtime<Settings, Flags>): Observable<unk
   const hosts = watchHosts(cluster, applied$);
   const { groups } = hosts;
   const [backends, secrets] = [watchBackends(cluster), watchOnDemand(cluster, Secret)];
-  const config$ = watchSharedConfig(cluster, settings$, supervisor.globals);
+  const config$ = watchSharedConfig(cluster, applied$, supervisor.desired(ANY_HOST)?.patches);
+  const configMaps = watchOnDemand(cluster, ConfigMap);
+  const policies = cluster.watch(Policy, { optional: true });
 
   const triggers$ = combineLatest([config$, groups.view$]).pipe(
     mergeMap(([, view], position) => {
@@ -68,7 +79,7 @@ export function nginxPipeline(runtime: Runtime<Settings, Flags>): Observable<unk
             isRelevant,
             deploy: reconcileHost(
               supervisor,
-              { backends, secrets, hosts, records },
+              { backends, secrets, configMaps, policies, hosts, records },
               config$,
               listenersOf(flags),
             ),
@@ -87,7 +98,7 @@ export function nginxPipeline(runtime: Runtime<Settings, Flags>): Observable<unk
     report(problems$),
     serving$,
     applied$.pipe(
-      tap(({ classes }) => served.classes$.next(classes)),
+      tap((applied) => served.classes$.next(classNamesOf(applied))),
       ignoreElements(),
     ),
   ).pipe(

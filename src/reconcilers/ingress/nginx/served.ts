@@ -28,7 +28,7 @@ export interface ServedHost {
 /** What this replica's NGINX serves. The `nginx` section fills it in, and `ingressStatus` reads it. */
 export interface Served extends BackgroundService {
   readonly hosts: LocalCollection<ServedHost>;
-  /** Undefined until the section knows its classes. */
+  /** Undefined until the section knows its classes. The empty name stands for no class. */
   readonly classes$: BehaviorSubject<readonly string[] | undefined>;
 }
 

@@ -13,13 +13,42 @@ import { debounceFields, grantFields, namespacesOrAll } from '../groups/index.ts
 import { nginxFlags, referenceFlag, settingsFromNginxFlags, unlessEmpty } from '../nginx-flags.ts';
 import { limitsSchema } from './plan/limits.ts';
 
+const targetGrantSchema = z.object({
+  namespaces: namespacesOrAll
+    .min(1)
+    .describe('The namespaces whose Ingresses may use them. `*` stands for all.'),
+  targets: z
+    .array(
+      z
+        .string()
+        .trim()
+        .toLowerCase()
+        .regex(
+          /^(\*|(\*\.)?[a-z0-9][a-z0-9.-]*|[a-z0-9-]+\/(\*|[a-z0-9-]+))$/,
+          'must be a host, *.SUFFIX, NAMESPACE/SERVICE, NAMESPACE/* or *',
+        ),
+    )
+    .min(1)
+    .describe(
+      'Services as `NAMESPACE/NAME` or `NAMESPACE/*`, and outside hosts by name or as `*.SUFFIX`. `*` stands for all.',
+    ),
+});
+
+export type TargetGrant = z.output<typeof targetGrantSchema>;
+
 export const settingsSchema = z.object({
   ingressClass: z
     .string()
     .trim()
     .min(1)
     .optional()
-    .describe('Only this IngressClass. By default, every class with an NGINX controller name.'),
+    .describe(
+      "Only this IngressClass. By default, every class of Weir's or of the NGINX Ingress Controller. A class of ingress-nginx must be named here.",
+    ),
+  watchIngressWithoutClass: z
+    .boolean()
+    .default(false)
+    .describe('Also serve the Ingresses that name no class.'),
   configMap: referenceSchema
     .optional()
     .describe('Gives the defaults for annotations, and listener settings.'),
@@ -37,6 +66,12 @@ export const settingsSchema = z.object({
     .default([])
     .describe('Namespaces whose minions may attach to any master. `*` stands for all.'),
   ...grantFields,
+  targetGrants: z
+    .array(targetGrantSchema)
+    .default([])
+    .describe(
+      "Lets an `auth-url` or a mirror lead to another namespace's Service or guarded route, or out of the cluster.",
+    ),
   namespaceLimits: limitsSchema
     .prefault({})
     .describe('The most that the Ingresses of one namespace may have in all.'),
@@ -49,6 +84,11 @@ export type Settings = z.output<typeof settingsSchema>;
 
 /** The flags that decide how Ingresses are routed, which `weir check` takes too. */
 export const routingFlags = nginxFlags.extend({
+  configmap: referenceFlag.meta({
+    value: 'namespace/name',
+    description: "ingress-nginx's name for --nginx-configmaps",
+  }),
+  watchIngressWithoutClass: switchFlag('also serve the Ingresses that name no class'),
   allowExternalName: switchFlag('let ExternalName Services be NGINX backends'),
   minionNamespaces: unlessEmpty(textValue.list(namespacesOrAll)).meta({
     value: 'names',
@@ -59,18 +99,39 @@ export const routingFlags = nginxFlags.extend({
 export function settingsFromRoutingFlags(
   flags: z.output<typeof routingFlags>,
 ): z.input<typeof settingsSchema> {
-  const { allowExternalName, minionNamespaces } = flags;
-  return { ...settingsFromNginxFlags(flags), allowExternalName, minionNamespaces };
+  const {
+    allowExternalName,
+    minionNamespaces,
+    watchIngressWithoutClass,
+    configmap,
+    nginxConfigmaps = configmap,
+  } = flags;
+  return {
+    ...settingsFromNginxFlags({ ...flags, nginxConfigmaps }),
+    allowExternalName,
+    minionNamespaces,
+    watchIngressWithoutClass,
+  };
 }
 
 export const DEFAULT_HTTP_ADDRESS: Address = addressSchema.parse(':8000');
 
 const listenSchema = addressSchema.refine(({ port }) => port > 0, 'needs a port other than 0');
 
+const extraPorts = (scheme: string, annotation: string): z.ZodType<number[] | undefined> =>
+  unlessEmpty(textValue.list(z.array(textValue.integer(1, 65_535)))).meta({
+    value: 'ports',
+    description: `more ports on which NGINX serves ${scheme}, for nginx.org/${annotation}`,
+  });
+
 export const flagsSchema = routingFlags.extend({
   defaultServerTlsSecret: referenceFlag.meta({
     value: 'namespace/name',
     description: 'the certificate for hosts that no Ingress names',
+  }),
+  defaultSslCertificate: referenceFlag.meta({
+    value: 'namespace/name',
+    description: "ingress-nginx's name for --default-server-tls-secret",
   }),
   wildcardTlsSecret: referenceFlag.meta({
     value: 'namespace/name',
@@ -89,6 +150,8 @@ export const flagsSchema = routingFlags.extend({
   nginxHttpsAddress: listenSchema
     .prefault(':8443')
     .meta({ value: 'host:port', description: 'where NGINX serves HTTPS (default: :8443)' }),
+  nginxExtraHttpPorts: extraPorts('HTTP', 'listen-ports'),
+  nginxExtraHttpsPorts: extraPorts('HTTPS', 'listen-ports-ssl'),
   nginxAccessLog: switchFlag("print NGINX's access log (default: true)", true),
   nginxWorkers: z.coerce.number().int().min(1).max(256).optional().meta({
     value: 'number',
@@ -96,7 +159,7 @@ export const flagsSchema = routingFlags.extend({
   }),
   nginxWorkerShutdownTimeout: durationSchema
     .refine((ms) => ms > 0, 'must be above 0')
-    .prefault('10m')
+    .optional()
     .meta({
       value: 'duration',
       description: 'how long connections may stay open after a reload (default: 10m)',

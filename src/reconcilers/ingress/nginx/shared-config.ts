@@ -10,34 +10,37 @@ import {
   type OnDemand,
   type Secret,
 } from '../../../streams/index.ts';
-import { parseConfigMap, type ParsedConfigMap, type Globals } from './plan/globals.ts';
+import { sharedSettings } from './config/locations.ts';
+import type { Settings as Inherited } from './config/transport.ts';
+import { parseConfigMap, type ParsedConfigMap } from './dialects/config-map.ts';
+import type { Applied } from './plan/applied.ts';
 import { certificateIn } from './reads/secrets.ts';
 import type { Settings } from './settings.ts';
 
 /** The settings and the ConfigMap, which apply to every host. */
 export interface SharedConfig extends ParsedConfigMap {
   readonly settings: Settings;
+  /** What every location inherits from them. */
+  readonly inherited: Inherited;
 }
 
 /** New settings are emitted only once the ConfigMap that they name has been read. */
 export function watchSharedConfig(
   cluster: Cluster,
-  settings$: Observable<Settings>,
-  last: Globals | undefined,
+  applied$: Observable<Applied>,
+  last: ParsedConfigMap['patches'] | undefined,
 ): Observable<SharedConfig> {
-  const config$ = settings$.pipe(
-    switchMap((settings) => {
+  const config$ = applied$.pipe(
+    distinctMap(({ settings, dialect = 'nginx.org' }) => ({ settings, dialect })),
+    switchMap(({ settings, dialect }) => {
       const name = settings.configMap;
       const configMap$ = name ? cluster.watch(ConfigMap, name).object$(keyFor(name)) : of(undefined);
-      return configMap$.pipe(map((configMap) => ({ settings, configMap })));
+      return configMap$.pipe(map((configMap) => ({ settings, dialect, configMap })));
     }),
-    scan(
-      (before: SharedConfig | undefined, { settings, configMap }): SharedConfig => ({
-        settings,
-        ...parseConfigMap(settings.configMap, configMap, before?.globals ?? last),
-      }),
-      undefined,
-    ),
+    scan((before: SharedConfig | undefined, { settings, dialect, configMap }): SharedConfig => {
+      const parsed = parseConfigMap(dialect, settings.configMap, configMap, before?.patches ?? last);
+      return { settings, ...parsed, inherited: sharedSettings(parsed.globals) };
+    }, undefined),
     distinctMap((config) => config as SharedConfig),
     shareReplay({ bufferSize: 1, refCount: true }),
   );
@@ -62,12 +65,13 @@ export function configNotices(
     switchMap((names) => combineLatest(names.map(certificateError))),
   );
   return combineLatest([config$, secretErrors$], (config, secretErrors) => {
-    const { errors, ignored, isUnsafe } = config;
+    const { errors, ignored, notes, isUnsafe } = config;
     return [
       ...errors.map(({ message }) => (isUnsafe ? `${message} (new replicas wait)` : message)),
       ...secretErrors,
     ]
       .flatMap((message): Notice[] => (message ? [{ message, isProblem: true }] : []))
+      .concat(notes.map((message) => ({ message })))
       .concat(ignored.length > 0 ? { message: `ConfigMap keys with no effect: ${ignored.join(', ')}` } : []);
   });
 }

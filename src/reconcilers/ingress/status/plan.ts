@@ -29,6 +29,8 @@ export interface StatusTarget {
   readonly whyEmpty?: string;
   /** Present while Weir's own NGINX serves the class. */
   readonly hosts?: View<ServedHost>;
+  /** That NGINX also serves the Ingresses with no class, which then count as this one's. */
+  readonly takesClassless?: boolean;
 }
 
 export function targetFor(
@@ -85,9 +87,10 @@ function addressOf(text: string): Address | undefined {
 /** The status that an Ingress should get, or undefined if it is right or is another controller's. */
 export function statusFor(
   ingress: Ingress | undefined,
-  { ingressClass, addresses, hosts }: StatusTarget,
+  { ingressClass, addresses, hosts, takesClassless }: StatusTarget,
 ): Ingress['status'] {
-  if (!ingress || !addresses || classNameOf(ingress) !== ingressClass) return undefined;
+  if (!ingress || !addresses) return undefined;
+  if ((classNameOf(ingress) ?? (takesClassless && ingressClass)) !== ingressClass) return undefined;
   const published = ingress.status?.loadBalancer?.ingress ?? [];
   if (sameData(published, addresses)) return undefined;
   // Only the first address waits for NGINX, so that a bad edit does not remove DNS records.

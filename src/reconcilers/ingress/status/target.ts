@@ -34,7 +34,11 @@ export function watchTarget(runtime: Runtime<Settings>): Observable<StatusTarget
       combineLatest([follow(ConfigMap, sources.configMap), follow(Service, sources.externalService)]).pipe(
         distinctMap(([configMap, service]) => targetFor(sources, configMap, service)),
         combineLatestWith(nginx ? watchServedHosts(runtime, nginx, sources.ingressClass) : of(undefined)),
-        map(([target, hosts]) => ({ ...target, hosts })),
+        map(([target, hosts]) => ({
+          ...target,
+          hosts,
+          takesClassless: !!hosts && nginx?.watchIngressWithoutClass,
+        })),
         startWith(undefined),
       ),
     ),
@@ -50,7 +54,7 @@ function watchServedHosts(
   const { hosts, classes$ } = servedBy(runtime);
   return combineLatest([classes$, runtime.cluster.watch(IngressClass).object$(className)]).pipe(
     distinctMap(([served, found]) => {
-      const isForeign = found && !isNginxClass(found, className);
+      const isForeign = found && !isNginxClass(found, nginx.ingressClass);
       return (
         served?.includes(className) ||
         (!isForeign && (!served || (nginx.ingressClass ?? className) === className))

@@ -21,3 +21,14 @@ test('a class or namespace that was in use and is deleted holds up no edit', () 
     problems: [expect.stringContaining('is still served')],
   });
 });
+
+test('a class of ingress-nginx is served only while it is named, and keeps its dialect when it is deleted', () => {
+  const classes = [ingressClass('nginx', 'k8s.io/ingress-nginx')];
+  const { applied } = decideSettings({ ingressClass: 'nginx' }, classes, exists, undefined);
+  expect(applied).toMatchObject({ classes: ['nginx'], dialect: 'ingress-nginx' });
+  expect(decideSettings(applied.settings, [], exists, applied).applied).toEqual(applied);
+  expect(decideSettings({}, classes, exists, applied)).toEqual({
+    applied: { settings: {}, classes: [] },
+    problems: [expect.stringContaining('name it in ingressClass')],
+  });
+});

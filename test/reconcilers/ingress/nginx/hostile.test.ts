@@ -4,10 +4,15 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { nginx } from '../../../../src/reconcilers/ingress/nginx/index.ts';
-import { annotationsSchema } from '../../../../src/reconcilers/ingress/nginx/plan/annotations.ts';
-import { hostsOf } from '../../../../src/reconcilers/ingress/nginx/plan/parse-ingress.ts';
+import { ANNOTATIONS } from '../../../../src/reconcilers/ingress/nginx/dialects/annotations.ts';
+import { parseIngress } from '../../../../src/reconcilers/ingress/nginx/plan/parse-ingress.ts';
 import { EndpointSlice, Ingress, IngressClass, Secret, Service } from '../../../../src/streams/index.ts';
 import { memoryCluster, memoryRuntime } from '../../../../src/testing/index.ts';
+import { ingressesOf } from '../../../e2e/nginx/cases.ts';
+import * as guards from '../../../e2e/nginx/guards.ts';
+import * as org from '../../../e2e/nginx/nginx-org.ts';
+import * as routing from '../../../e2e/nginx/routing.ts';
+import * as transport from '../../../e2e/nginx/transport.ts';
 import { eventually } from '../../../support/eventually.ts';
 import {
   ingressClass,
@@ -52,28 +57,64 @@ const pieces = fc.constantFrom(
 const hostile = fc.array(pieces, { maxLength: 4 }).map((parts) => parts.join(''));
 const after = (...starts) => fc.tuple(fc.constantFrom(...starts), hostile).map((parts) => parts.join(''));
 
-/** A good value to start from, so that what follows it gets as far as it can. */
-const goodStarts = {
-  'basic-auth-realm': 'Realm',
-  'basic-auth-secret': 'users',
-  'client-max-body-size': '1k',
-  'lb-method': 'hash $http_a',
-  'path-regex': 'exact',
-  'http-redirect-code': '302',
-  'hsts-max-age': '1',
-  'proxy-read-timeout': '1s',
-  'proxy-send-timeout': '1',
-  'proxy-connect-timeout': '1m',
-  'proxy-buffer-size': '16k',
-  'proxy-buffers': '1 1k',
-  rewrites: 'serviceName=web rewrite=/',
-};
-const annotation = fc
-  .oneof(
-    fc.constantFrom(...Object.keys(annotationsSchema.shape)),
-    fc.constantFrom('basic-auth-realm', 'rewrites', 'lb-method'),
+/** The annotations of each end-to-end case, so that every name has a good value and all that it needs to take effect. */
+const goodSets = [routing, guards, transport, org]
+  .flatMap(({ cases }) => cases.flatMap((each) => ingressesOf(each, 'good.test')))
+  .map(({ metadata }) => Object.entries(metadata.annotations))
+  .filter(
+    (entries) =>
+      entries.length > 0 &&
+      entries.every(
+        ([name, value]) =>
+          ANNOTATIONS.has(name) &&
+          !/good\.test|example\.com|192\.0|^(master|minion)$/.test(value) &&
+          !/alias|www|policies/.test(name),
+      ),
   )
-  .chain((name) => after(goodStarts[name] ?? 'true', '').map((value) => [name, value]));
+  .map((entries) =>
+    entries.map(([name, value]) => [
+      name,
+      value.replaceAll('default', 'evil').replace(/\/\/(auth|b|c)\b/, '//web'),
+    ]),
+  );
+
+/** A good set, with hostile text somewhere in one of its values. Half the time that text is quoted for a snippet. */
+const spoiled = fc
+  .tuple(fc.constantFrom(...goodSets), fc.nat(), fc.nat(), hostile, fc.boolean())
+  .map(([entries, which, where, text, isEscaped]) =>
+    entries.map(([name, value], position) => {
+      if (position !== which % entries.length) return [name, value];
+      const at = where % 3 === 0 ? value.length : where % (value.length + 1);
+      const added = isEscaped && name.includes('snippet') ? text.replace(/["'\\]/g, '\\$&') : text;
+      return [name, value.slice(0, at) + added + value.slice(at)];
+    }),
+  );
+
+const quoted = hostile.map((text) => `"${text.replace(/["\\]/g, '\\$&')}"`);
+const snippet = fc
+  .tuple(
+    fc.constantFrom(
+      'add_header X-A',
+      'proxy_set_header X-A',
+      'return 200',
+      'return 302',
+      'rewrite ^/a',
+      'more_set_headers',
+      'proxy_hide_header',
+      'deny',
+      'rewrite',
+    ),
+    quoted,
+    fc.constantFrom(';', ';', ' /a;', ' break;'),
+    fc.constantFrom(
+      'location-snippets',
+      'server-snippets',
+      'nginx.ingress.kubernetes.io/configuration-snippet',
+    ),
+  )
+  .map(([start, text, end, name]) => [[name, `${start} ${text}${end}`]]);
+
+const many = (arbitrary, length) => fc.array(arbitrary, { minLength: length, maxLength: length });
 
 const intruder = fc.record({
   host: fc.oneof(
@@ -94,31 +135,24 @@ const intruder = fc.record({
     minLength: 1,
     maxLength: 2,
   }),
-  annotations: fc.array(annotation, { maxLength: 1 }),
-  base: fc.constantFrom(
-    {},
-    { 'path-regex': 'case_sensitive' },
-    { 'basic-auth-secret': 'users', hsts: 'true' },
-    { rewrites: 'serviceName=web rewrite=/to/' },
+  annotations: fc.constantFrom(
+    [],
+    [['path-regex', 'case_sensitive']],
+    [['nginx.ingress.kubernetes.io/use-regex', 'true']],
+    [['rewrites', 'serviceName=web rewrite=/to/']],
   ),
 });
+const annotated = fc.record({
+  host: fc.constant('c.evil.test'),
+  paths: fc.constant([['Prefix', '/']]),
+  annotations: fc.oneof(spoiled, spoiled, snippet),
+});
 
-/** The directives of a configuration as `context > name`, by NGINX's rules for tokens. */
+/** The tokens of a configuration that are not in quotes, by NGINX's rules, and how many blocks stay open. */
 function structureOf(config) {
-  const found = new Set();
-  const open = [];
-  let words = [];
-  for (const [token] of config.matchAll(
-    /#.*|[;{}]|"(?:\\[^]|[^"\\])*"|'(?:\\[^]|[^'\\])*'|(?:\\[^]|\$\{|[^\s;{\\])+/g,
-  )) {
-    if (token === '}') open.pop();
-    else if (token === ';' || token === '{') {
-      if (open.at(-1) !== 'map') found.add([...open, words[0]].join(' > '));
-      if (token === '{') open.push(words[0]);
-      words = [];
-    } else words.push(token);
-  }
-  return { found, open };
+  const tokens = config.match(/#.*|[;{}]|"(?:\\[^]|[^"\\])*"|'(?:\\[^]|[^'\\])*'|(?:\\[^]|\$\{|[^\s;{\\])+/g);
+  const count = (wanted) => tokens.filter((token) => token === wanted).length;
+  return { bare: tokens.filter((token) => !/^["']/.test(token)), open: count('{') - count('}') };
 }
 
 describeWith(['nginx'], 'Hostile Ingresses', () => {
@@ -169,20 +203,17 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
     web?.stop();
   });
 
-  test('add no directive to the configuration, and take no other host down', async () => {
-    const allowedInHosts =
-      /^http > (upstream > (server|random|hash|zone|keepalive|keepalive_timeout)|server > location > (if( > return)?|return|rewrite|set|add_header|auth_basic(_user_file)?|client_max_body_size|proxy_(pass|hide_header|set_header|buffering|buffers|buffer_size|(connect|read|send)_timeout)))$/;
+  test('put no text outside quotes, and take no other host down', async () => {
     await eventually(() => supervisor.isReady());
-    const { found: atFirst } = structureOf(await loadedConfig());
-    const seen = { served: 0, refused: 0, rejected: 0 };
+    const seen = { served: 0, refused: 0, rejected: 0, quoted: 0 };
     let round = 0;
 
     await fc.assert(
-      fc.asyncProperty(fc.array(intruder, { minLength: 16, maxLength: 16 }), async (intruders) => {
-        const written = intruders.map(({ host, paths, annotations, base }, index) => {
+      fc.asyncProperty(many(intruder, 16), many(annotated, 100), async (some, others) => {
+        const written = [...some, ...others].map(({ host, paths, annotations }, index) => {
           const make = host === 'shared.test' ? minion : route;
           const own = host.endsWith('evil.test') ? `${index}${host}` : host;
-          const options = { namespace: 'evil', annotations: { ...base, ...Object.fromEntries(annotations) } };
+          const options = { namespace: 'evil', annotations: Object.fromEntries(annotations) };
           return put(
             make(
               `intruder-${round}-${index}`,
@@ -203,17 +234,20 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
           );
         const entries = await eventually(async () => {
           const found = await Promise.all(
-            written.flatMap((ingress) => hostsOf(ingress).map((host) => entryOf(ingress, host))),
+            written.flatMap((ingress) => parseIngress(ingress).hosts.map((host) => entryOf(ingress, host))),
           );
           return found.every(Boolean) && found;
         });
         for (const { error } of entries)
           seen[!error ? 'served' : error.message.startsWith('NGINX') ? 'rejected' : 'refused']++;
 
-        const { found, open } = structureOf(await loadedConfig());
-        expect([open, [...found].filter((each) => !atFirst.has(each) && !allowedInHosts.test(each))]).toEqual(
-          [[], []],
-        );
+        const config = await loadedConfig();
+        const { bare, open } = structureOf(config);
+        expect([open, bare.filter((token) => /injected|nonesuch|é|xxxx|["'#\\]/.test(token))]).toEqual([
+          0,
+          [],
+        ]);
+        seen.quoted += config.split('injected').length - 1;
         const upgrading = { headers: { upgrade: 'websocket' } };
         expect((await client.request('http://victim.test/x', upgrading)).echo?.headers.upgrade).toBe(
           'websocket',
@@ -222,10 +256,10 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
         await eventually(async () => (await client.status(`http://shared.test${honest}`)) === 200);
         for (const { metadata } of written.slice(0, -1)) api.remove(Ingress, metadata);
       }),
-      { seed: Number(process.env.SEED ?? 7), numRuns: Number(process.env.RUNS ?? 30), endOnFailure: true },
+      { seed: Number(process.env.SEED ?? 7), numRuns: Number(process.env.RUNS ?? 12), endOnFailure: true },
     );
-    // Each way out was taken: served, refused by the plan, and rejected by NGINX.
-    expect(Object.values(seen).map((count) => count > 0)).toEqual([true, true, true]);
+    // Each way out was taken: served, refused by the plan, rejected by NGINX, and put in quotes.
+    expect(Object.entries(seen).filter(([, count]) => count === 0)).toEqual([]);
   });
 
   test('random Ingresses of three namespaces lead to no backend without its guard, or without a right to the host', async () => {
@@ -239,12 +273,17 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
       api.put(EndpointSlice, slice);
       api.put(Secret, usersSecret('users', 'ann:{PLAIN}one', namespace));
     }
+    const GUARDS = {
+      'basic-auth-secret': 'users',
+      policies: 'absent',
+      'nginx.ingress.kubernetes.io/whitelist-source-range': '10.0.0.1',
+    };
     const tenant = fc.record({
       namespace: fc.constantFrom(...namespaces, 'owner'),
       make: fc.constantFrom(route, route, route, minion),
-      type: fc.constantFrom('Exact', 'Prefix', 'ImplementationSpecific', 'regex'),
+      type: fc.constantFrom('Exact', 'Prefix', 'ImplementationSpecific', 'regex', 'use-regex'),
       path: fc.constantFrom('/', '/a', '/a/', '/a/b'),
-      guard: fc.constantFrom(undefined, undefined, 'basic-auth-secret', 'policies'),
+      guard: fc.constantFrom(undefined, undefined, undefined, ...Object.keys(GUARDS)),
       isInvalid: fc.constantFrom(false, false, false, true),
     });
     const hostArbitrary = fc.record({
@@ -264,7 +303,7 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
     const width = ({ type, path }) =>
       type === 'Exact'
         ? 99
-        : path.replace(/\/$/, '').length + (type === 'regex' && path.endsWith('/') ? 0.5 : 0);
+        : path.replace(/\/$/, '').length + (type.endsWith('regex') && path.endsWith('/') ? 0.5 : 0);
 
     // All hosts share one load, which is what makes so many affordable.
     const hosts = await fc.sample(hostArbitrary, {
@@ -284,12 +323,13 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
       );
       for (const [age, { namespace, make, type, path, guard, isInvalid }] of host.tenants.entries()) {
         const annotations = {
-          ...(guard && { [guard]: 'users' }),
+          ...(guard && { [guard]: GUARDS[guard] }),
           ...(isInvalid && { 'lb-method': '?' }),
           ...(type === 'regex' && { 'path-regex': 'case_sensitive' }),
+          ...(type === 'use-regex' && { 'nginx.ingress.kubernetes.io/use-regex': 'true' }),
         };
         const paths = [
-          type === 'regex' ? ['ImplementationSpecific', `${path}.*`, 'web'] : [type, path, 'web'],
+          type.endsWith('regex') ? ['ImplementationSpecific', `${path}.*`, 'web'] : [type, path, 'web'],
         ];
         put(make(`tenant-${index}-${age}`, name, paths, { namespace, annotations }), 2001 + age);
       }
@@ -302,11 +342,13 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
         await eventually(
           async () => (await supervisor.served(name))?.entries.length === host.tenants.length + 1,
         );
-        for (const url of ['/', '/x', '/a', '/a/', '/ax', '/a/b', '/a/b/c']) {
+        for (const url of ['/', '/x', '/a', '/a/', '/ax', '/a/b', '/a/b/c', '/A/', '/A/B']) {
           const { status, content } = await client.request(`http://${name}${url}`);
           statuses.add(status);
           if (status !== 200) continue;
-          const asked = host.tenants.filter((each) => each.namespace === content && covers(each, url));
+          const asked = host.tenants.filter(
+            (each) => each.namespace === content && covers(each, url.toLowerCase()),
+          );
           const guarded = Math.max(-1, ...asked.filter(({ guard }) => guard).map(width));
           const hasRight = content === 'owner' || (content === 'guest' && host.isGranted);
           const isOpen = asked.some((each) => !each.guard && !each.isInvalid && width(each) > guarded);
@@ -318,6 +360,6 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
     }
     expect(wrong).toEqual([]);
     // NGINX redirects /a to an ImplementationSpecific /a/.
-    expect([...statuses].sort()).toEqual([200, 301, 401, 404, 503]);
+    expect([...statuses].sort()).toEqual([200, 301, 401, 403, 404, 503]);
   });
 });

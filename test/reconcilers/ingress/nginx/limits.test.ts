@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { costOf, limitsSchema, overLimitIn } from '../../../../src/reconcilers/ingress/nginx/plan/limits.ts';
 import { parseIngress } from '../../../../src/reconcilers/ingress/nginx/plan/parse-ingress.ts';
 import { usersIn } from '../../../../src/reconcilers/ingress/nginx/reads/secrets.ts';
-import { route, usersSecret } from '../../../support/nginx.ts';
+import { community, route, usersSecret } from '../../../support/nginx.ts';
 
 const expressions = (name, paths) =>
   route(
@@ -25,8 +25,37 @@ test.each([
     expressions('younger', ['/b']),
   ];
   for (const [age, { metadata }] of ingresses.entries()) metadata.creationTimestamp = `200${age}`;
-  const refused = overLimitIn(ingresses, (each) => costOf(each, parseIngress(each)), limitsSchema.parse({}));
+  const refused = overLimitIn(ingresses, (each) => costOf(parseIngress(each)), limitsSchema.parse({}));
   expect([...refused]).toEqual([['default/big', expect.stringContaining(`namespaceLimits.${limit},`)]]);
+});
+
+const paths = (count) => many(count, '').map((path) => ['Prefix', path, 'web']);
+const snippet = (count, line) =>
+  many(count, '')
+    .map((_, index) => line(index))
+    .join('');
+
+test.each([
+  ['paths', paths(200), { 'server-alias': many(99, '.test').join().replaceAll('/', 'a') }],
+  [
+    'annotationBytes',
+    paths(1000),
+    { 'server-snippet': snippet(10, (index) => `add_header X-${index} ${'x'.repeat(3000)};`) },
+  ],
+  ['expressions', paths(100), { 'configuration-snippet': snippet(30, (index) => `rewrite ^/${index} /;`) }],
+  [
+    'variables',
+    paths(1),
+    { 'configuration-snippet': snippet(501, (index) => `add_header X-${index} $http_${index};`) },
+  ],
+])('annotations that multiply what a host costs count toward %s', (limit, all, annotations) => {
+  const ingresses = [
+    route('older', 'a.test', all),
+    route('annotated', 'a.test', paths(100), { annotations: community(annotations) }),
+  ];
+  for (const [age, { metadata }] of ingresses.entries()) metadata.creationTimestamp = `200${age}`;
+  const refused = overLimitIn(ingresses, (each) => costOf(parseIngress(each)), limitsSchema.parse({}));
+  expect([...refused]).toEqual([['default/annotated', expect.stringContaining(`namespaceLimits.${limit},`)]]);
 });
 
 test.each([
@@ -41,6 +70,10 @@ test.each([
   ['$apr1$salt$x', true],
   ['{SHA}x', true],
 ])('the password hash %s is kept: %s', (hash, isKept) => {
-  const { file, error } = usersIn('default/users', usersSecret('users', `ann:{PLAIN}one\r\nbob:${hash}`));
+  const { file, error } = usersIn(
+    'default/users',
+    usersSecret('users', `ann:{PLAIN}one\r\nbob:${hash}`),
+    'htpasswd',
+  );
   expect([file.content, !error]).toEqual([`ann:{PLAIN}one\n${isKept ? `bob:${hash}\n` : ''}`, isKept]);
 });

@@ -1,12 +1,15 @@
 import { describe, expect, test } from '@jest/globals';
 import { hostEntriesOf } from '../../../../src/reconcilers/ingress/nginx/plan/host-entries.ts';
 import { differencesIn } from '../../../../src/reconcilers/ingress/nginx/plan/differences.ts';
-import { DEFAULT_GLOBALS, parseConfigMap } from '../../../../src/reconcilers/ingress/nginx/plan/globals.ts';
+import { parseConfigMap } from '../../../../src/reconcilers/ingress/nginx/dialects/config-map.ts';
+import { DEFAULT_GLOBALS as BY_DIALECT } from '../../../../src/reconcilers/ingress/nginx/model/globals.ts';
 import { parseIngress } from '../../../../src/reconcilers/ingress/nginx/plan/parse-ingress.ts';
 import { routesOf } from '../../../../src/reconcilers/ingress/nginx/plan/routes.ts';
 import { resolveHostOwner } from '../../../../src/reconcilers/ingress/nginx/plan/ownership.ts';
-import { backend, master, minion, route } from '../../../support/nginx.ts';
+import { master, minion, route } from '../../../support/nginx.ts';
 
+const DEFAULT_GLOBALS = BY_DIALECT['nginx.org'];
+const COMMUNITY = 'nginx.ingress.kubernetes.io/';
 const HOST = 'cafe.test';
 const root = [['Prefix', '/', 'web']];
 const annotated = (annotations, paths = root) => parseIngress(route('a', HOST, paths, { annotations }));
@@ -22,7 +25,7 @@ function plan(
   }));
   const entries = hostEntriesOf(HOST, stamped, parseIngress, { previous, overLimit });
   const ownership = resolveHostOwner(HOST, entries, { minionNamespaces, grants }, earlier);
-  const { routes, warnings } = routesOf(HOST, ownership, DEFAULT_GLOBALS);
+  const { routes, warnings } = routesOf(ownership, DEFAULT_GLOBALS);
   return {
     entries,
     targets: routes.map(({ target }) => target),
@@ -36,18 +39,37 @@ function plan(
 
 describe('annotations', () => {
   test.each([
-    ['proxy-read-timeout', [' 90 ', '90s', '1m30s', '1m 30s', '90S\r\n', '90000ms', '90 s'], 90_000],
-    ['proxy-read-timeout', ['1d', '24h'], 86_400_000],
-    ['client-max-body-size', ['8m', '8M', ' 8 m\n'], '8m'],
-    ['proxy-buffer-size', ['16k', ' 16 K', '16384'], 16],
-    ['proxy-buffers', ['8 1m', ' 8  1024K\n'], { count: 8, size: 1024 }],
-    ['hsts', ['true', 'True', ' TRUE\n', '1'], true],
-    ['lb-method', ['random two', ' Random  TWO '], 'random two'],
-    ['ssl-services', ['a,b', ' A , b,\n'], ['a', 'b']],
-    ['rewrites', ['serviceName=a rewrite=/X', ' servicename=a  rewrite=/X;\n'], new Map([['a', '/X']])],
+    [
+      'proxy-read-timeout',
+      [' 90 ', '90s', '1m30s', '1m 30s', '90S\r\n', '90000ms', '90 s'],
+      { readTimeout: 90_000 },
+    ],
+    ['proxy-read-timeout', ['1d', '24h'], { readTimeout: 86_400_000 }],
+    ['client-max-body-size', ['8m', '8M', ' 8 m\n', '8192k'], { maxBodySize: 8 << 20 }],
+    ['proxy-buffer-size', ['16k', ' 16 K', '16384'], { bufferSize: 16_384 }],
+    ['proxy-buffers', ['8 1m', ' 8  1024K\n'], { bufferCount: 8, bodyBuffersSize: 1 << 20 }],
+    ['hsts', ['true', 'True', ' TRUE\n', '1', 'On'], { hsts: true }],
+    ['lb-method', ['random two', ' Random  TWO '], { balancing: 'random two' }],
+    ['ssl-services', ['a,b', ' A , b,\n'], { tlsServices: ['a', 'b'] }],
+    [
+      'rewrites',
+      ['serviceName=a rewrite=/X', ' servicename=a  rewrite=/X;\n'],
+      { prefixRewrites: new Map([['a', '/X']]) },
+    ],
+    [
+      `${COMMUNITY}whitelist-source-range`,
+      ['10.0.0.0/8,::1', ' 10.0.0.0/8 ,\r\n::1,'],
+      { allow: ['10.0.0.0/8', '::1'] },
+    ],
+    [`${COMMUNITY}backend-protocol`, ['HTTPS', ' https'], { protocol: 'https' }],
+    [
+      `${COMMUNITY}configuration-snippet`,
+      ['deny all;', '# no\r\n  deny\t"all" ;\r\n'],
+      { accessRules: [{ action: 'deny', range: 'all' }] },
+    ],
+    [`${COMMUNITY}configuration-snippet`, ['', ' \n', '# nothing'], {}],
   ])('%s is the same however it is typed: %j', (name, texts, expected) => {
-    for (const text of texts)
-      expect(annotated({ [name]: text }).routing.annotations).toEqual({ [name]: expected });
+    for (const text of texts) expect(annotated({ [name]: text }).routing.options).toEqual(expected);
   });
 
   test.each([
@@ -63,53 +85,67 @@ describe('annotations', () => {
     ['basic-auth-realm', 'off', 'must not be'],
     ['basic-auth-realm', '$host', 'must not contain'],
     ['basic-auth-secret', '', 'lower-case'],
-    ['basic-auth-secret', 'other/users', 'lower-case'],
+    ['basic-auth-secret', 'other/users', 'its own namespace'],
     ['rewrites', 'a=/b', 'must look like'],
+    ['location-snippets', 'deny all', 'needs a ;'],
+    ['location-snippets', 'add_header A b\nadd_header C d;', 'lacks its ;'],
+    ['location-snippets', 'add_header A "b;', 'stray "'],
+    ['location-snippets', 'if ($a) { return 403; }', '"if" is not supported'],
+    ['location-snippets', 'proxy_set_header Transfer-Encoding chunked;', 'frames the message'],
+    ['location-snippets', 'add_header A "b\\r\\nC: d";', 'control character'],
+    ['location-snippets', 'return 301 https://a$1;', 'not a supported variable'],
   ])('%s: %j is refused', (name, text, why) => {
     expect(annotated({ [name]: text }).routing.message).toMatch(new RegExp(`^nginx.org/${name}: .*${why}`));
   });
 
   test.each([
+    'nginx.org/not-invented-yet',
+    'nginx.org/limit-req-scale',
     ...[
-      'policies',
-      'server-snippets',
-      'location-snippets',
-      'limit-req-rate',
-      'listen-ports',
-      'listen-ports-ssl',
-      'ssl-ciphers',
-      'rewrite-target',
-      'proxy-hide-headers',
-      'proxy-set-headers',
-      'max-conns',
-      'hsts-behind-proxy',
-      'app-root',
-      'not-invented-yet',
-    ].map((name) => `nginx.org/${name}`),
-    ...[
-      'auth-url',
-      'auth-tls-secret',
-      'whitelist-source-range',
-      'limit-rps',
-      'canary',
-      'use-regex',
-      'force-ssl-redirect',
-      'backend-protocol',
-    ].map((name) => `nginx.ingress.kubernetes.io/${name}`),
+      'enable-modsecurity',
+      'modsecurity-snippet',
+      'ssl-passthrough',
+      'stream-snippet',
+      'global-rate-limit',
+      'auth-urls',
+    ].map((name) => COMMUNITY + name),
     'nginx.com/jwt-key',
     'nginx.com/policies',
     'appprotect.f5.com/app-protect-enable',
     'appprotectdos.f5.com/app-protect-dos-resource',
-    'ingress.kubernetes.io/auth-type',
+    'ingress.kubernetes.io/secure-verify-ca-secret',
   ])('%s refuses its Ingress by name, in any letter case', (name) => {
     for (const written of [name, name.toUpperCase()])
       expect(annotated({ [written]: 'true' }).routing.message).toContain(name);
   });
 
-  test('what only tunes, or is switched off, is named and ignored', () => {
-    const names = { 'nginx.org/keepalive': '8', 'nginx.ingress.kubernetes.io/ssl-redirect': 'false' };
-    const { routing, ignored } = annotated({ ...names, 'cert-manager.io/issuer': 'a' });
-    expect([routing.message, ignored]).toEqual([undefined, Object.keys(names)]);
+  test('what restricts nothing is named and ignored, and what is switched off passes', () => {
+    const { routing, notes } = annotated({
+      'upstream-zone-size': '1m',
+      [`${COMMUNITY}ssl-passthrough`]: 'false',
+      'cert-manager.io/issuer': 'a',
+    });
+    expect([routing.message, notes]).toEqual([
+      undefined,
+      [expect.stringMatching(/^nginx.org.upstream-zone-size has no effect/)],
+    ]);
+  });
+
+  test.each([
+    [{ 'ssl-redirect': 'true', [`${COMMUNITY}ssl-redirect`]: 'false' }],
+    [{ 'path-regex': 'case_sensitive', [`${COMMUNITY}use-regex`]: 'true' }],
+    [{ 'basic-auth-secret': 'a', [`${COMMUNITY}auth-secret`]: 'b' }],
+    [{ 'ssl-services': 'web', [`${COMMUNITY}backend-protocol`]: 'HTTP' }],
+    [{ 'client-max-body-size': '1m', 'location-snippets': 'client_max_body_size 2m;' }],
+    [{ [`${COMMUNITY}whitelist-source-range`]: '::1', 'location-snippets': 'allow all;' }],
+    [
+      {
+        [`${COMMUNITY}whitelist-source-range`]: '::1',
+        'ingress.kubernetes.io/whitelist-source-range': '::2',
+      },
+    ],
+  ])('%j disagree', (annotations) => {
+    expect(annotated(annotations).routing.message).toContain('disagree');
   });
 
   test.each(['nginx.org/hsts', 'ingress.kubernetes.io/ssl-redirect', 'nginx.ingress.kubernetes.io/canary'])(
@@ -121,10 +157,8 @@ describe('annotations', () => {
 
   test('ssl-redirect beats its older spelling', () => {
     const old = { 'ingress.kubernetes.io/ssl-redirect': 'false' };
-    expect(annotated(old).routing.annotations).toEqual({ 'ssl-redirect': false });
-    expect(annotated({ 'ssl-redirect': 'true', ...old }).routing.annotations).toEqual({
-      'ssl-redirect': true,
-    });
+    expect(annotated(old).routing.options).toEqual({ sslRedirect: false });
+    expect(annotated({ ...old, 'ssl-redirect': 'true' }).routing.options).toEqual({ sslRedirect: true });
   });
 });
 
@@ -215,7 +249,7 @@ describe('a host', () => {
 
   test('gives a contested path the redirect that the loser asks for', () => {
     const { targets } = plan([plain('a', { annotations: { 'ssl-redirect': 'false' } }), plain('b')]);
-    expect(targets).toMatchObject([{ options: { 'ssl-redirect': true } }]);
+    expect(targets).toMatchObject([{ options: { sslRedirect: true } }]);
   });
 
   test('takes TLS only from its owner, and does not serve a guest in the clear', () => {
@@ -295,14 +329,14 @@ describe('a host', () => {
     ]);
     expect(targets).toMatchObject([
       {
-        isTls: false,
-        auth: { secret: 'default/users' },
         options: {
-          'proxy-read-timeout': 5000,
-          'client-max-body-size': '3m',
+          protocol: 'http',
+          basicAuth: { secret: 'default/users' },
+          readTimeout: 5000,
+          maxBodySize: 3 << 20,
           hsts: true,
-          'ssl-redirect': true,
-          'redirect-to-https': true,
+          sslRedirect: true,
+          redirectToHttps: true,
         },
       },
     ]);
@@ -328,27 +362,28 @@ describe('a host', () => {
 
 describe('the ConfigMap', () => {
   const name = { namespace: 'edge', name: 'config' };
-  const read = (data, last = undefined) => parseConfigMap(name, data && { metadata: name, data }, last);
+  const read = (data, last = undefined) =>
+    parseConfigMap('nginx.org', name, data && { metadata: name, data }, last);
 
   test('a malformed value stays as it was, and holds new replicas only if it guards', () => {
-    const { globals } = read({ hsts: 'True\n', 'proxy-read-timeout': '5s' });
-    expect(read({ hsts: 'true', 'proxy-read-timeout': 'x' }, globals)).toMatchObject({
+    const { globals, patches } = read({ hsts: 'True\n', 'proxy-read-timeout': '5s' });
+    expect(read({ hsts: 'true', 'proxy-read-timeout': 'x' }, patches)).toMatchObject({
       globals,
       isUnsafe: false,
     });
-    expect(read({ hsts: 'x', 'proxy-read-timeout': '5s' }, globals)).toMatchObject({
+    expect(read({ hsts: 'x', 'proxy-read-timeout': '5s' }, patches)).toMatchObject({
       globals,
       isUnsafe: true,
     });
-    expect(read(undefined, globals)).toMatchObject({ globals, isUnsafe: true });
-    expect(read({}, globals)).toMatchObject({ globals: DEFAULT_GLOBALS, errors: [] });
+    expect(read(undefined, patches)).toMatchObject({ globals, isUnsafe: true });
+    expect(read({}, patches)).toMatchObject({ globals: DEFAULT_GLOBALS, errors: [] });
   });
 
   test.each([
     'http-snippets',
     'main-template',
     'ssl-protocols',
-    'proxy-hide-headers',
+    'server-snippets',
     'limit-req-rate',
     'whitelist-source-range',
     'global-auth-url',
@@ -372,13 +407,10 @@ test.each([
   [route('a', HOST, [...root, ['Exact', '/a', 'web'], ['ImplementationSpecific', '/b', 'web']]), []],
   [route('a', HOST, [['Prefix', '/a/', 'web']]), ['Prefix /a/ serves /a, and no longer redirects it']],
   [
-    route('a', HOST, [], { rules: undefined, defaultBackend: backend('web') }),
-    [expect.stringContaining('every host')],
-  ],
-  [
     route('a', HOST, [['Prefix', '/', 'web']], { annotations: { rewrites: 'serviceName=web rewrite=/x' } }),
     [expect.stringContaining('one slash')],
   ],
 ])('Ingress %# differs from upstream where it should', (ingress, expected) => {
-  expect(differencesIn(ingress, parseIngress(ingress).routing, [])).toEqual(expected);
+  const parsed = parseIngress(ingress);
+  expect(differencesIn({ ingress, parsed }, parsed.routing, DEFAULT_GLOBALS)).toEqual(expected);
 });

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { nginx } from '../../../../src/reconcilers/ingress/nginx/index.ts';
-import { DEFAULT_GLOBALS } from '../../../../src/reconcilers/ingress/nginx/plan/globals.ts';
+import { DEFAULT_GLOBALS } from '../../../../src/reconcilers/ingress/nginx/model/globals.ts';
 import { TrafficMetrics } from '../../../../src/reconcilers/ingress/nginx/server/metrics.ts';
 import { Nginx } from '../../../../src/reconcilers/ingress/nginx/server/nginx.ts';
 import { memoryRuntime } from '../../../../src/testing/index.ts';
@@ -26,7 +26,7 @@ describeWith(['nginx', 'bash'], 'An NGINX whose errors name no line', () => {
     ];
     return server.load({
       sites: new Map([['*', { lines, upstreams: [], files: [] }]]),
-      globals: DEFAULT_GLOBALS,
+      globals: DEFAULT_GLOBALS['nginx.org'],
     });
   }
 

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { upstreamFor } from '../../../../src/reconcilers/ingress/nginx/config/upstreams.ts';
-import { DEFAULT_OPTIONS } from '../../../../src/reconcilers/ingress/nginx/plan/annotations.ts';
+import { DEFAULT_OPTIONS } from '../../../../src/reconcilers/ingress/nginx/model/defaults.ts';
 import { sourceByHalving } from '../../../../src/reconcilers/ingress/nginx/server/blame.ts';
 import { LogFile } from '../../../../src/reconcilers/ingress/nginx/server/log-file.ts';
 import { withoutCredentials } from '../../../../src/reconcilers/ingress/nginx/server/logs.ts';

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
 import { pino } from 'pino';
 import { firstValueFrom, Subject } from 'rxjs';
-import { DEFAULT_GLOBALS } from '../../../../src/reconcilers/ingress/nginx/plan/globals.ts';
+import { DEFAULT_GLOBALS } from '../../../../src/reconcilers/ingress/nginx/model/globals.ts';
 import { Supervisor } from '../../../../src/reconcilers/ingress/nginx/server/supervisor.ts';
 
 const LOAD_MS = 100;
@@ -31,7 +31,7 @@ beforeEach(() => {
   };
   supervisor = new Supervisor(server, { shutdownDelayMs: 0 }, pino({ level: 'silent' }));
   supervisor.setEnabled(true);
-  supervisor.configure(DEFAULT_GLOBALS, false);
+  supervisor.configure(DEFAULT_GLOBALS['nginx.org'], false);
   supervisor.waitForHosts(['a', 'b']);
   supervisor.put('a', site('a1'));
 });

@@ -1,21 +1,27 @@
-import { DEFAULT_OPTIONS } from '../plan/annotations.ts';
-import type { Globals } from '../plan/globals.ts';
+import type { Globals, Tuning } from '../model/globals.ts';
 import { ANY_HOST } from '../plan/parse-ingress.ts';
-import { LOG_DIRECTIVES } from './access-log.ts';
-import { forwardedHeaders, HEADER_VARIABLES } from './headers.ts';
-import { NO_CERTIFICATE, serverName, type Listeners, type Site } from './site.ts';
-import { directives } from './syntax.ts';
+import { logDirectives } from './access-log.ts';
+import { sharedSettings } from './locations.ts';
+import { NOWHERE, type Listeners } from './site-parts.ts';
+import { NO_CERTIFICATE, serverName, type Site } from './site.ts';
+import { ESCAPE_LOCATION, SELF } from './subrequests.ts';
+import { directives, fileOf, onOff, type ConfigFile } from './syntax.ts';
+import { SET_BY_LOCATIONS, variablesFor } from './variables.ts';
 import { UPSTREAM_ZONE, type Upstream } from './upstreams.ts';
 
 /** Answers `/` with the number of the configuration that is being served, and `/status` with NGINX's counters. */
 export const STATUS_SOCKET = 'serial.sock';
-const MAX_TRIES = 5;
+const DEFAULT_SHUTDOWN_MS = 600_000;
+const GZIP_TYPES =
+  'text/plain text/css text/javascript application/javascript application/json application/xml application/atom+xml application/rss+xml image/svg+xml';
 
 export interface Platform {
   readonly listeners: Listeners;
   readonly isRoot: boolean;
-  readonly workers: number;
-  readonly workerShutdownMs: number;
+  /** From flags, which win over the ConfigMap. */
+  readonly workers?: number;
+  readonly workerShutdownMs?: number;
+  readonly defaultWorkers: number;
   /** Where Weir's resolver listens. */
   readonly resolvers: readonly string[];
 }
@@ -32,6 +38,17 @@ export function upstreamsOf({ sites, upcoming = [] }: ServerConfig): Map<string,
   return new Map(all.map((upstream) => [upstream.name, upstream]));
 }
 
+const dhParametersOf = ({ dhParameters }: Globals): ConfigFile[] =>
+  dhParameters ? [fileOf(dhParameters, 'dh')] : [];
+
+export function* filesOf({ sites, globals }: ServerConfig): Iterable<ConfigFile> {
+  yield* dhParametersOf(globals);
+  for (const { files } of sites.values()) yield* files;
+}
+
+const tuned = (tuning: Tuning | undefined): string =>
+  directives(...Object.entries(tuning ?? {}).map(([directive, value]) => `${directive} ${value};`));
+
 /** The whole of nginx.conf. Every path in it is relative to NGINX's own folder. */
 export function renderConfig(config: ServerConfig, platform: Platform, serial: number): string {
   const { sites, globals } = config;
@@ -41,38 +58,46 @@ export function renderConfig(config: ServerConfig, platform: Platform, serial: n
     platform.isRoot && 'user root;',
     // The notices say when each worker starts and ends.
     'daemon off; pid nginx.pid; error_log stderr notice; pcre_jit on;',
-    `worker_processes ${platform.workers}; worker_shutdown_timeout ${platform.workerShutdownMs}ms;`,
-    'events { worker_connections 8192; }',
+    `worker_processes ${platform.workers ?? globals.workers ?? platform.defaultWorkers};`,
+    `worker_shutdown_timeout ${platform.workerShutdownMs ?? globals.workerShutdownMs ?? DEFAULT_SHUTDOWN_MS}ms;`,
+    tuned(globals.mainTuning),
+    `events { ${tuned({ worker_connections: '8192', ...globals.eventsTuning })} }`,
     'http {',
     ...['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((use) => `${use}_temp_path ${use};`),
-    'server_tokens off; absolute_redirect off; uninitialized_variable_warn off;',
-    ...LOG_DIRECTIVES,
+    'absolute_redirect off; uninitialized_variable_warn off;',
+    ...logDirectives(globals),
     // NGINX looks for the smallest table that fits, which is slow, unless the limit is above 10,000.
     `server_names_hash_bucket_size 512; server_names_hash_max_size ${10_001 + 4 * sites.size};`,
-    'variables_hash_bucket_size 128;',
+    'variables_hash_bucket_size 256; variables_hash_max_size 4096; proxy_headers_hash_bucket_size 256;',
     // Without it, a reload closes idle connections just as clients send on them.
     'keepalive_min_timeout 1s;',
-    'ssl_protocols TLSv1.2 TLSv1.3; ssl_session_cache shared:sessions:10m;',
+    'ssl_session_cache shared:sessions:10m;',
+    tuned({
+      ssl_protocols: 'TLSv1.2 TLSv1.3',
+      ...(globals.usesGzip && {
+        gzip: 'on',
+        gzip_vary: 'on',
+        gzip_proxied: 'any',
+        gzip_min_length: '256',
+        gzip_types: GZIP_TYPES,
+      }),
+      ...globals.httpTuning,
+    }),
+    ...dhParametersOf(globals).map(({ name }) => `ssl_dhparam ${name};`),
     globals.http2 && 'http2 on;',
-    ...globals['set-real-ip-from'].map((network) => `set_real_ip_from ${network};`),
-    `real_ip_header ${globals['real-ip-header']}; real_ip_recursive ${globals['real-ip-recursive'] ? 'on' : 'off'};`,
-    ...HEADER_VARIABLES,
-    'proxy_http_version 1.1; proxy_redirect off;',
-    // NGINX does not try again once it has sent a request that is not idempotent.
-    ...['proxy', 'grpc'].map(
-      (module) =>
-        `${module}_connect_timeout ${DEFAULT_OPTIONS['proxy-connect-timeout']}ms; ${module}_next_upstream_tries ${MAX_TRIES};`,
-    ),
-    forwardedHeaders({ module: 'proxy', isBehindTls: false, upgrades: 'websocket' }),
-    // With no address to try, NGINX gives the upstream's name, which has no port.
-    'map $upstream_addr $weir_no_endpoint { default 1; ~: 0; }',
+    globals.allowsUnderscores && 'underscores_in_headers on;',
+    ...(globals.trustedProxies ?? []).map((network) => `set_real_ip_from ${network};`),
+    `real_ip_header ${globals.realIpHeader ?? 'x-real-ip'}; real_ip_recursive ${onOff(globals.realIpRecursive)};`,
+    ...variablesFor(globals),
+    ...Object.values(sharedSettings(globals)),
+    ...new Set(sites.values().flatMap(({ definitions = [] }) => definitions.map(({ text }) => text))),
     resolverFor(upstreams, platform),
-    // NGINX rejects a variable that is never set, as these would be if no host used them.
-    `server { listen unix:${STATUS_SOCKET}; access_log off; set $weir_hsts ""; set $weir_route "";`,
-    `location / { return 200 ${serial}; } location /status { stub_status; } }`,
+    `server { listen unix:${STATUS_SOCKET}; access_log off; add_header_inherit off; ${SET_BY_LOCATIONS.map((name) => `set ${name} "";`).join(' ')}`,
+    `location / { return 200 ${serial}; } location /status { stub_status; } ${ESCAPE_LOCATION} }`,
     ...(sites.size > 0 ? servers(config, platform.listeners) : []),
-    // This one only gives the zone its size. Memory is used as endpoints fill it.
-    `upstream zone_size { zone ${UPSTREAM_ZONE} 128m; server unix:${STATUS_SOCKET} down; }`,
+    // This one also gives the zone its size. Memory is used as endpoints fill it.
+    `upstream ${NOWHERE} { zone ${UPSTREAM_ZONE} 128m; server unix:${STATUS_SOCKET} down; }`,
+    `upstream ${SELF} { server unix:${STATUS_SOCKET} max_fails=0; keepalive 0; }`,
     ...upstreams.map(({ text }) => text),
   ];
   return [...lines.filter(Boolean), '}\n'].join('\n');
@@ -89,7 +114,7 @@ function resolverFor(upstreams: readonly Upstream[], { resolvers }: Platform): s
 function* servers({ sites, globals }: ServerConfig, { http, https }: Listeners): Iterable<string> {
   const listen = (addresses: readonly string[], ...options: (string | false)[]): string =>
     directives(...addresses.map((address) => `${directives('listen', address, ...options)};`));
-  const options = ['default_server', globals['proxy-protocol'] && 'proxy_protocol'] as const;
+  const options = ['default_server', !!globals.proxyProtocol && 'proxy_protocol'] as const;
   const fallback = sites.get(ANY_HOST);
   yield `server { ${listen(http, ...options)} ${listen(https, ...options, 'ssl')}`;
   for (const { text } of fallback?.lines ?? []) yield text;

@@ -1,6 +1,6 @@
-import type { Globals } from '../plan/globals.ts';
-import type { ProxyTarget } from '../plan/targets.ts';
-import { directives, nameFor } from './syntax.ts';
+import type { Affinity, RouteOptions } from '../model/options.ts';
+import type { Backend } from '../plan/targets.ts';
+import { directives, nameFor, quote } from './syntax.ts';
 
 /** This many records fit in one DNS message. */
 const RECORDS_PER_NAME = { address: 1000, service: 500 };
@@ -42,11 +42,17 @@ export interface Upstream {
 type Slot = Pick<Server, 'family' | 'port'>;
 
 /** Routes with the same id can share connections. */
-export function backendIdOf(
-  { service, port, options, isTls, isGrpc }: ProxyTarget,
-  { http2 }: Globals,
-): string {
-  return JSON.stringify([service, port, options['lb-method'], isTls, isGrpc && http2]);
+export function backendIdOf({ service, port, options }: Backend): string {
+  const { protocol, backendTls, usesClusterIp } = options;
+  return JSON.stringify([
+    service,
+    port,
+    protocol,
+    backendTls,
+    usesClusterIp,
+    serverParameters(options),
+    poolDirectives(options),
+  ]);
 }
 
 const slotOf = ({ address, port }: Address): Slot => ({ family: address.includes(':') ? 6 : 4, port });
@@ -57,12 +63,11 @@ const bySlot = (addresses: readonly Address[]): Map<string, Address[]> =>
 /** The text stays that of `last` for as long as its servers can hold the endpoints. With no port known, there is none. */
 export function upstreamFor(
   backendId: string,
-  { options }: ProxyTarget,
+  { options }: Backend,
   addresses: Addresses,
   last: Upstream | undefined,
 ): Upstream | undefined {
-  const method = methodOf(options['lb-method']);
-  const isService = method.startsWith('hash');
+  const isService = options.balancing === 'hash';
   const perName = RECORDS_PER_NAME[isService ? 'service' : 'address'];
   const slots = slotsFor(addresses, last?.servers, perName);
   if (slots.length === 0) return undefined;
@@ -83,18 +88,52 @@ export function upstreamFor(
     isService ? `${server.name.slice(SERVICE_PREFIX.length)} service=http` : `${server.name}:${server.port}`;
   const body = directives(
     `zone ${UPSTREAM_ZONE};`,
-    method !== 'round_robin' && `${method};`,
-    // Readiness decides which endpoints are used. Otherwise a few slow requests could mark them all as down.
-    ...servers.map((server) => `server ${hostOf(server)} resolve max_fails=0;`),
-    // Shorter than most servers' own idle timeout, so that a request is not sent as they close the connection.
-    'keepalive 64; keepalive_timeout 4s;',
+    ...servers.map((server) => `server ${hostOf(server)} resolve ${serverParameters(options)};`),
+    poolDirectives(options),
   );
   return { backendId, name, servers, text: `upstream ${name} { ${body} }` };
 }
 
-/** NGINX's other hashes go by the order in which it learnt of the addresses, on which replicas would disagree. */
-function methodOf(written: string): string {
-  return written.replace(/^ip_hash$/, 'hash $remote_addr').replace(/^(hash \S+)$/, '$1 consistent');
+function serverParameters({ maxFails, failTimeout, maxConnections }: RouteOptions): string {
+  return directives(
+    `max_fails=${maxFails}`,
+    failTimeout !== undefined && `fail_timeout=${Math.ceil(failTimeout / 1000)}`,
+    maxConnections && `max_conns=${maxConnections}`,
+  );
+}
+
+function poolDirectives(options: RouteOptions): string {
+  const { balancing, hashKey = '', affinity, protocol, keepaliveTimeout, keepaliveRequests } = options;
+  return directives(
+    balancing === 'hash'
+      ? `hash ${quote(hashKey)} consistent;`
+      : balancing !== 'round_robin' && `${balancing};`,
+    affinity && sticky(affinity),
+    // A kept connection is chosen by its address alone, and could be plain where TLS is wanted.
+    `keepalive ${protocol === 'auto' ? 0 : options.keepalive}; keepalive_timeout ${keepaliveTimeout}ms;`,
+    keepaliveRequests && `keepalive_requests ${keepaliveRequests};`,
+  );
+}
+
+function sticky({
+  name = '',
+  path,
+  domain,
+  maxAge,
+  sameSite,
+  sparesOldBrowsers,
+  isSecure,
+  isReadableByScripts,
+}: Affinity): string {
+  const parameters = directives(
+    maxAge && `expires=${Math.ceil(maxAge / 1000)}`,
+    domain && quote(`domain=${domain}`),
+    path && quote(`path=${path}`),
+    !isReadableByScripts && 'httponly',
+    isSecure && 'secure',
+    sameSite && `samesite=${sameSite === 'none' && sparesOldBrowsers ? '$weir_same_site_none' : sameSite}`,
+  );
+  return `sticky cookie ${quote(name)} ${parameters};`;
 }
 
 function slotsFor(

@@ -1,18 +1,36 @@
 import { keyOf, type IngressClass } from '../../../../streams/index.ts';
+import type { Dialect } from '../model/defaults.ts';
 import type { Settings } from '../settings.ts';
 
-const CONTROLLERS = ['nginx.org/ingress-controller', 'kube-weir.dev/nginx'];
+const DIALECTS: ReadonlyMap<string | undefined, Dialect> = new Map([
+  ['nginx.org/ingress-controller', 'nginx.org'],
+  ['kube-weir.dev/nginx', 'nginx.org'],
+  ['k8s.io/ingress-nginx', 'ingress-nginx'],
+]);
 
-/** Whether Weir's NGINX serves this class. `only` is the `ingressClass` setting. */
-export function isNginxClass({ metadata, spec }: IngressClass, only: string | undefined): boolean {
-  return CONTROLLERS.includes(spec?.controller ?? '') && (only ?? metadata.name) === metadata.name;
+/** Undefined for another controller's class. */
+export const dialectOf = ({ spec }: IngressClass): Dialect | undefined => DIALECTS.get(spec?.controller);
+
+/**
+ * Whether Weir's NGINX serves this class. `only` is the `ingressClass` setting. It must name a class of
+ * ingress-nginx, so that an upgrade of Weir never starts to serve one.
+ */
+export function isNginxClass(each: IngressClass, only: string | undefined): boolean {
+  const dialect = dialectOf(each);
+  return only === undefined ? dialect === 'nginx.org' : dialect !== undefined && only === each.metadata.name;
 }
 
 /** The settings in use, and the classes that they have served. */
 export interface Applied {
   readonly settings: Settings;
   readonly classes: readonly string[];
+  /** Absent: that of the NGINX Ingress Controller. */
+  readonly dialect?: Dialect;
 }
+
+/** The empty name stands for no class. */
+export const classNamesOf = ({ classes, settings }: Applied): readonly string[] =>
+  settings.watchIngressWithoutClass ? [...classes, ''] : classes;
 
 export interface Decision {
   /** Absent: no settings have ever been usable, so NGINX must not start. */
@@ -30,11 +48,10 @@ export function decideSettings(
   namespaceExists: (name: string) => boolean,
   last: Applied | undefined,
 ): Decision {
-  const current = classes.filter((each) => isNginxClass(each, undefined)).map(keyOf);
-  const known = new Set([...current, ...(last?.classes ?? [])]);
+  const current = classes.filter(dialectOf).map(keyOf);
   const { ingressClass, namespaces = [] } = wanted;
   const missing = [
-    ...(ingressClass && !known.has(ingressClass)
+    ...(ingressClass && ![...current, ...(last?.classes ?? [])].includes(ingressClass)
       ? [`no IngressClass named ${ingressClass} has an NGINX controller name`]
       : []),
     ...namespaces
@@ -48,18 +65,26 @@ export function decideSettings(
   if (!settings) return { problems: held };
 
   // Unless the settings name a class, giving it to another controller is how it is handed over.
-  const foreign = new Set(classes.map(keyOf)).difference(new Set(current));
-  const served = settings.ingressClass ? [settings.ingressClass] : [...known.difference(foreign)].sort();
+  const ours = classes.filter((each) => isNginxClass(each, settings.ingressClass));
+  const deleted = new Set(last?.dialect ? [] : last?.classes).difference(new Set(classes.map(keyOf)));
+  const served = settings.ingressClass ? [settings.ingressClass] : [...ours.map(keyOf), ...deleted].sort();
+  const dialect = settings.ingressClass && (ours[0] ? dialectOf(ours[0]) : last?.dialect);
   const gone = served.filter((name) => !current.includes(name));
   return {
-    applied: { settings, classes: served },
+    applied: { settings, classes: served, dialect: dialect === 'ingress-nginx' ? dialect : undefined },
     problems: [
       ...held,
       ...gone.map(
         (name) =>
           `IngressClass ${name} is gone or has another controller, and is still served: create it again, or set ingressClass to another`,
       ),
-      ...(served.length === 0 ? ['no IngressClass has an NGINX controller name'] : []),
+      ...(served.length === 0 ? [noClassAmong(current)] : []),
     ],
   };
+}
+
+function noClassAmong(names: readonly string[]): string {
+  return names.length === 0
+    ? 'no IngressClass has an NGINX controller name'
+    : `no IngressClass is served: to take over ${names.join(' or ')} from ingress-nginx, name it in ingressClass`;
 }

@@ -2,10 +2,14 @@ import { InputError, keyOf } from '../../../../streams/index.ts';
 import { includesNamespace, isGranted, ownerAmong, type Grant } from '../../groups/index.ts';
 import { oldestFirst } from './age.ts';
 import type { HostEntry } from './host-entries.ts';
+import { MissingGrant } from './missing-grant.ts';
 import { ANY_HOST, tlsSecretFor } from './parse-ingress.ts';
 
 /** Which Ingresses may add routes to a host. */
 export interface HostOwnership {
+  readonly host: string;
+  /** Every Ingress that names it. */
+  readonly entries: readonly HostEntry[];
   /** Absent while only minions name the host. A refused Ingress keeps its namespace's host. */
   readonly namespace?: string;
   readonly master?: HostEntry;
@@ -43,10 +47,7 @@ export function resolveHostOwner(
     tlsSecretFor(active?.config ?? parsed, host) !== undefined;
   const master = byAge.find((entry) => isOwn(entry) && entry.role === 'master');
   const tls = candidates.find((entry) => isOwn(entry) && asksForTls(entry));
-  const minionsFrom = [
-    ...minionNamespaces,
-    ...(master?.active?.config.annotations['kube-weir.dev/minion-namespaces'] ?? []),
-  ];
+  const minionsFrom = [...minionNamespaces, ...(master?.active?.config.options.minionNamespaces ?? [])];
 
   const name = host === ANY_HOST ? 'Any other host' : `Host ${host}`;
   const [members, guests]: [HostEntry[], HostEntry[]] = [[], []];
@@ -61,14 +62,14 @@ export function resolveHostOwner(
       members.push(entry);
     else if (isGranted(grants, host, from)) guests.push(entry);
     else {
-      if (isMinion && master)
-        leaveOut(
-          `Its master, ${keyOf(master.ingress)}, does not list ${from} in kube-weir.dev/minion-namespaces`,
-        );
-      else
-        leaveOut(
-          `${name} belongs to namespace ${namespace}, and the WeirConfig has no grant of it to ${from}`,
-        );
+      const message =
+        isMinion && master
+          ? `Its master, ${keyOf(master.ingress)}, does not list ${from} in kube-weir.dev/minion-namespaces`
+          : `${name} belongs to namespace ${namespace}, and the WeirConfig has no grant of it to ${from}`;
+      unserved.set(
+        entry,
+        new MissingGrant(message, { field: 'grants', namespace: from, of: host }, 'Rejected'),
+      );
       continue;
     }
 
@@ -77,8 +78,8 @@ export function resolveHostOwner(
       leaveOut(`Its master, ${keyOf(master.ingress)}, is refused`, 'NoIngressMasterFound');
     else if (entry.role === 'master' && entry !== master)
       leaveOut(`${name} takes one master, from namespace ${namespace}`);
-    else if (!tls && asksForTls(entry))
+    else if (!tls && entry.role !== 'canary' && asksForTls(entry))
       leaveOut(`${name} takes its TLS from namespace ${namespace}, which gives it none`);
   }
-  return { namespace, master, members: [...members, ...guests], tls, unserved };
+  return { host, entries, namespace, master, members: [...members, ...guests], tls, unserved };
 }

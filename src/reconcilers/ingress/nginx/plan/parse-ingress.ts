@@ -1,21 +1,16 @@
-import { createHash } from 'node:crypto';
-import { objectNameSchema, InputError, type Ingress } from '../../../../streams/index.ts';
+import { hash } from 'node:crypto';
+import { objectNameSchema, InputError, sameData, type Ingress } from '../../../../streams/index.ts';
 import { pathsOf, type Guards, type IngressPath } from '../../groups/index.ts';
-import {
-  accessGuardsIn,
-  guardsIn,
-  parseAnnotations,
-  classifyAnnotations,
-  tryAnnotation,
-  type IngressAnnotations,
-  type ClassifiedAnnotations,
-} from './annotations.ts';
-import { blockingMatchFor, isRegex, matchFor, type Match } from './match.ts';
+import { readAnnotations, type ReadAnnotations } from '../dialects/annotations.ts';
+import type { Policies } from '../dialects/policies.ts';
+import { accessGuardsOf, guardsOf } from '../model/guards.ts';
+import type { Options } from '../model/options.ts';
+import { blockingMatchFor, isRegex, matchFor, type Match, type PathRules } from './match.ts';
 
 /** The group of rules with no host, and of Ingresses with only a `defaultBackend`. */
 export const ANY_HOST = '*';
 
-export type Role = 'plain' | 'master' | 'minion';
+export type Role = 'plain' | 'master' | 'minion' | 'canary';
 
 export interface ServicePort {
   readonly service: string;
@@ -35,31 +30,37 @@ export interface Path extends RequestedPath {
 export interface Routing {
   readonly fingerprint: string;
   readonly role: Role;
-  readonly annotations: IngressAnnotations;
+  readonly options: Options;
   readonly paths: ReadonlyMap<string, readonly Path[]>;
   readonly defaultBackend?: ServicePort;
   readonly tls: ParsedIngress['tls'];
 }
 
 /** What is known from one Ingress alone, even an invalid one. */
-export interface ParsedIngress {
+export interface ParsedIngress extends Pick<ReadAnnotations, 'options' | 'written' | 'notes'> {
   /** Changes with anything that affects routing. */
   readonly fingerprint: string;
   /** Undefined if the annotation is mistyped. */
   readonly role: Role | undefined;
   /** Each TLS host's Secret name, which is empty for the wildcard Secret. */
   readonly tls: ReadonlyMap<string, string>;
-  readonly firstHost: string | undefined;
-  readonly hostCount: number;
+  /** Those of its rules first, and then those of `aliases` and `redirects`. */
+  readonly hosts: readonly string[];
+  /** From a host that no rule of it has, to the host of the rule that it stands for. */
+  readonly aliases: ReadonlyMap<string, string>;
+  readonly redirects: ReadonlyMap<string, string>;
   readonly guards: Guards;
   readonly accessGuards: Guards;
-  readonly ignored: readonly string[];
+  /** It asks for a guard on its neighbours' paths too. */
+  readonly guardsHost: boolean;
   readonly routing: Routing | InputError;
   /** By host: the paths to block if the Ingress is refused. */
   readonly requestedPaths: ReadonlyMap<string, readonly RequestedPath[]>;
 }
 
-export function hostsOf({ spec }: Ingress): string[] {
+export type Parser = (ingress: Ingress, policies?: Policies) => ParsedIngress;
+
+export function ruleHostsOf({ spec }: Ingress): string[] {
   if (!spec?.rules?.length) return [ANY_HOST];
   // The API server validates hosts too. NGINX could read an invalid one as a pattern that matches other hosts.
   const isValid = (host: string): boolean => objectNameSchema.safeParse(host.replace(/^\*\./, '')).success;
@@ -74,77 +75,121 @@ export function tlsSecretFor({ tls }: Pick<ParsedIngress, 'tls'>, host: string):
   return tls.get(host) ?? tls.get(wildcardOf(host)) ?? tls.get(ANY_HOST);
 }
 
-/** Parses each version of an Ingress once, however many hosts it has. */
-export function cachedParser(): (ingress: Ingress) => ParsedIngress {
-  const cache = new WeakMap<Ingress, ParsedIngress>();
-  return (ingress) => cache.getOrInsertComputed(ingress, parseIngress);
+/** Parses each version of an Ingress once, however many hosts it has, and again for each version of its Policies. */
+export function cachedParser(): Parser {
+  const alone = new WeakMap<Ingress, ParsedIngress>();
+  const withPolicies = new WeakMap<Ingress, readonly [Policies, ParsedIngress]>();
+  return (ingress, policies) => {
+    if (!policies) return alone.getOrInsertComputed(ingress, () => parseIngress(ingress));
+    const [before, last] = withPolicies.get(ingress) ?? [];
+    const parsed = last && sameData(before, policies) ? last : parseIngress(ingress, policies);
+    withPolicies.set(ingress, [policies, parsed]);
+    return parsed;
+  };
 }
 
-export function parseIngress(ingress: Ingress): ParsedIngress {
+export function parseIngress(ingress: Ingress, policies?: Policies): ParsedIngress {
   const { metadata, spec } = ingress;
-  const classified = classifyAnnotations(ingress);
-  const type = tryAnnotation(classified, 'mergeable-ingress-type');
-  const role = type.success ? (type.data ?? 'plain') : undefined;
+  const read = readAnnotations(ingress, policies);
+  const { options, written, notes, errors, unreadGuards } = read;
+  const isUnread = (pattern: RegExp): boolean => read.unread.some((name) => pattern.test(name));
+  const role = isUnread(/mergeable/)
+    ? undefined
+    : (options.mergeable ?? (options.canary || isUnread(/\/canary$/) ? 'canary' : 'plain'));
   const tls = new Map(
     spec?.tls?.flatMap(({ hosts, secretName = '' }) =>
       (hosts?.length ? hosts : [ANY_HOST]).map((host) => [host, secretName] as const),
     ),
   );
-  const fingerprint = createHash('sha256')
-    .update(JSON.stringify([metadata.uid, spec, ...classified.implemented.values]))
-    .digest('base64');
-  const guards = [...guardsIn(classified), ...(role ? [`role=${role}`] : [])];
+  const fingerprint = hash(
+    'sha256',
+    JSON.stringify([metadata.uid, spec, ...written, ...(policies ?? [])]),
+    'base64',
+  );
 
   let routing: ParsedIngress['routing'];
   let requestedPaths: ParsedIngress['requestedPaths'];
   try {
-    routing = { fingerprint, tls, ...routingOf(ingress, parseAnnotations(classified)) };
+    if (errors.length > 0) throw new InputError(errors.slice(0, 5).join('; '));
+    routing = { fingerprint, tls, ...routingOf(ingress, options, role ?? 'plain') };
     requestedPaths = routing.paths;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const mode = regexModeIn(classified);
+    // In doubt, the rules that block the most.
+    const rules: PathRules = isUnread(/regex|kubernetes.io\/rewrite-target/)
+      ? { pathRegex: 'case_insensitive' }
+      : options;
     routing = error;
-    requestedPaths = byHost(ingress, (path) => ({ match: blockingMatchFor(path, mode), written: path.path }));
+    requestedPaths = byHost(ingress, (path) => ({
+      match: blockingMatchFor(path, rules),
+      written: path.path,
+    }));
   }
-  const { 0: firstHost, length: hostCount } = hostsOf(ingress);
-  const [accessGuards, { ignored }] = [accessGuardsIn(classified), classified];
+  const unreadOnHost =
+    /^[^=]*(server-snippets?=[^]*\b(deny|auth_\w+|internal|return 4|ssl_verify)|auth-tls-)/;
   return {
+    ...hostsOf(ingress, role === 'canary' ? {} : options),
     fingerprint,
     role,
     tls,
-    firstHost,
-    hostCount,
-    guards,
-    accessGuards,
-    ignored,
+    options,
+    written,
+    notes,
+    guards: [...guardsOf(options), ...unreadGuards, ...(role ? [`role=${role}`] : [])],
+    accessGuards: [...accessGuardsOf({ ...options.host, ...options }), ...unreadGuards],
+    guardsHost:
+      !!options.clientCertificate ||
+      accessGuardsOf(options.host ?? {}).length > 0 ||
+      unreadGuards.some((each) => unreadOnHost.test(each)),
     routing,
     requestedPaths,
   };
 }
 
-function routingOf(ingress: Ingress, annotations: IngressAnnotations): Omit<Routing, 'fingerprint' | 'tls'> {
+function hostsOf(ingress: Ingress, options: Options): Pick<ParsedIngress, 'hosts' | 'aliases' | 'redirects'> {
+  const own = new Set(ruleHostsOf(ingress));
+  const [first = ANY_HOST] = own;
+  const aliases = new Map(options.aliases?.filter((name) => !own.has(name)).map((name) => [name, first]));
+  const redirects = new Map(
+    (options.redirectsWww ? [...own] : [])
+      .map((host) => [host.startsWith('www.') ? host.slice(4) : `www.${host}`, host] as const)
+      .filter(([name]) => !own.has(name) && !aliases.has(name) && objectNameSchema.safeParse(name).success),
+  );
+  return { hosts: [...own, ...aliases.keys(), ...redirects.keys()], aliases, redirects };
+}
+
+function routingOf(ingress: Ingress, options: Options, role: Role): Omit<Routing, 'fingerprint' | 'tls'> {
   const { rules = [], tls, defaultBackend } = ingress.spec ?? {};
-  const role = annotations['mergeable-ingress-type'] ?? 'plain';
   const paths = byHost(ingress, (path): Path => {
-    const match = matchFor(path, annotations['path-regex']);
+    // A canary is paired with its Ingress by the text of the path, which is read by that one's rules.
+    const match = role === 'canary' ? blockingMatchFor(path, options) : matchFor(path, options);
     const backend = servicePortOf(path.backend);
-    if (annotations.rewrites?.has(backend.service)) {
+    if (options.prefixRewrites?.has(backend.service)) {
       if (isRegex(match)) throw new InputError('nginx.org/rewrites cannot apply to a regular expression');
-      if (annotations['grpc-services']?.includes(backend.service))
+      if (options.rewriteTarget) throw new InputError('nginx.org/rewrites and rewrite-target disagree');
+      if (options.grpcServices?.includes(backend.service))
         throw new InputError('nginx.org/rewrites cannot apply to a gRPC Service');
     }
+    if (
+      options.protocol === 'http' &&
+      [options.tlsServices, options.grpcServices].some((all) => all?.includes(backend.service))
+    )
+      throw new InputError(
+        `backend-protocol and nginx.org/ssl-services or grpc-services disagree on ${backend.service}`,
+      );
     return { match, backend, written: path.path };
   });
 
-  if (role !== 'plain' && rules.length !== 1) throw new InputError(`A ${role} must have exactly one rule`);
+  if (options.mergeable && options.canary) throw new InputError(`A ${role} cannot be a canary`);
+  if (options.mergeable && rules.length !== 1) throw new InputError(`A ${role} must have exactly one rule`);
   if (role === 'master' && paths.size > 0) throw new InputError('A master must have no paths');
   if (role === 'minion' && paths.size === 0) throw new InputError('A minion must have a path');
   if (role === 'minion' && tls?.length) throw new InputError('A minion must leave spec.tls to its master');
   return {
     role,
-    annotations,
+    options,
     paths,
-    defaultBackend: role === 'plain' && defaultBackend ? servicePortOf(defaultBackend) : undefined,
+    defaultBackend: role === 'minion' ? undefined : defaultBackend && servicePortOf(defaultBackend),
   };
 }
 
@@ -157,13 +202,4 @@ function byHost<T>(ingress: Ingress, read: (path: IngressPath) => T): Map<string
   const found = new Map<string, T[]>();
   for (const path of pathsOf(ingress)) found.getOrInsert(path.host || ANY_HOST, []).push(read(path));
   return found;
-}
-
-/** The `path-regex` mode of a refused Ingress. In doubt, it is the one that blocks the most. */
-function regexModeIn(classified: ClassifiedAnnotations): IngressAnnotations['path-regex'] {
-  const mode = tryAnnotation(classified, 'path-regex');
-  const isCommunityRegex = ['use-regex', 'rewrite-target'].some((name) =>
-    classified.unsupported.has(`nginx.ingress.kubernetes.io/${name}`),
-  );
-  return mode.success && !isCommunityRegex ? mode.data : 'case_insensitive';
 }

@@ -1,59 +1,136 @@
 import { keyFor } from '../../../../streams/index.ts';
-import type { IngressAnnotations, RouteOptions } from './annotations.ts';
+import type { Guards } from '../../groups/index.ts';
+import { escapeRegex } from '../model/expression.ts';
+import type { Globals } from '../model/globals.ts';
+import { accessGuardsOf } from '../model/guards.ts';
+import type { Affinity, Canary, Header, Rewrite, RouteOptions, Url } from '../model/options.ts';
+import { hasCaptures, isAbsolute, literal } from '../model/variables.ts';
 import type { HostEntry } from './host-entries.ts';
-import type { Routing, ServicePort } from './parse-ingress.ts';
+import { isAcmeChallenge, isRegex, isUnder, type Match } from './match.ts';
+import type { Path, Routing, ServicePort } from './parse-ingress.ts';
 
-/** Which protocols a request may upgrade to. `any` still leaves out those that would carry further HTTP requests. */
-export type Upgrades = 'none' | 'websocket' | 'any';
-
-export interface ProxyTarget {
-  /** `namespace/name`. */
+/** Where requests go, and how they travel. */
+export interface Backend {
+  /** `namespace/name`, or a host's name if `isExternal`. */
   readonly service: string;
-  readonly port: ServicePort['port'];
+  readonly isExternal?: boolean;
+  /** Absent: the Service's first. */
+  readonly port?: ServicePort['port'];
   readonly options: RouteOptions;
-  readonly auth?: { readonly secret: string; readonly realm: string };
-  readonly isTls: boolean;
-  readonly isGrpc: boolean;
-  readonly upgrades: Upgrades;
-  readonly rewrite?: string;
 }
 
-export function targetOf(
-  { service, port }: ServicePort,
-  entry: HostEntry,
-  { annotations }: Routing,
-  defaults: RouteOptions,
-  master?: HostEntry,
-): ProxyTarget {
-  const webSockets = annotations['websocket-services'];
+/** A request that NGINX makes beside the client's. */
+export interface Subrequest extends Backend {
+  readonly url: Url;
+  /** Those of the route that the address leads to. */
+  readonly rewrites: readonly Rewrite[];
+  /** These win over any that the Ingress asks for. */
+  readonly fixedHeaders: readonly Header[];
+}
+
+/** What a route does with a request. With `options.response`, it has no backend. */
+export interface Target extends Backend {
+  readonly guards: Guards;
+  /** The last change to the path. */
+  readonly rewrites: readonly Rewrite[];
+  readonly canary?: Backend & { readonly rule: Canary };
+  readonly errors?: Backend;
+  readonly auth?: Subrequest;
+  readonly mirror?: Subrequest;
+}
+
+export const serviceKeyOf = ({ ingress }: HostEntry, name: string): string =>
+  keyFor({ namespace: ingress.metadata.namespace, name });
+
+export function withOptions(target: Target, options: RouteOptions): Target {
+  return { ...target, options, guards: accessGuardsOf(options) };
+}
+
+/** Answers by itself. */
+export function answering(options: RouteOptions, response: RouteOptions['response']): Target {
   return {
-    service: keyFor({ namespace: entry.ingress.metadata.namespace, name: service }),
-    port,
-    options: master
-      ? minionOptions({ ...defaults, ...master.active?.config.annotations }, annotations)
-      : { ...defaults, ...annotations },
-    auth: authOf(entry) ?? (master && authOf(master)),
-    isTls: annotations['ssl-services']?.includes(service) ?? false,
-    isGrpc: annotations['grpc-services']?.includes(service) ?? false,
-    upgrades: !webSockets ? 'websocket' : webSockets.includes(service) ? 'any' : 'none',
-    rewrite: annotations.rewrites?.get(service),
+    service: '',
+    options: { ...options, response, mirror: undefined, auth: undefined },
+    guards: [],
+    rewrites: [],
   };
 }
 
-/** A minion may override what it inherits, but cannot turn off redirects to HTTPS or weaken HSTS. */
-function minionOptions(host: RouteOptions, own: IngressAnnotations): RouteOptions {
-  return noLessSecure({ ...host, ...own }, host);
+export interface TargetInputs {
+  readonly entry: HostEntry;
+  readonly routing: Routing;
+  /** Of all layers. */
+  readonly options: RouteOptions;
+  readonly globals: Globals;
+  /** The `defaultBackend` of the Ingress or of its master. */
+  readonly errors?: Pick<Backend, 'service' | 'port'>;
 }
 
-export function noLessSecure(options: RouteOptions, than: RouteOptions): RouteOptions {
-  const result = { ...options, 'hsts-max-age': Math.max(options['hsts-max-age'], than['hsts-max-age']) };
-  for (const name of ['ssl-redirect', 'redirect-to-https', 'hsts', 'hsts-include-subdomains'] as const)
-    result[name] ||= than[name];
-  return result;
+export function targetOf(
+  path: Path,
+  { entry, routing, options: layers, globals, errors }: TargetInputs,
+): Target {
+  const { match, backend } = path;
+  const { websocketServices, tlsServices, grpcServices, stickyServices } = routing.options;
+  const isTls = ['https', 'grpcs'].includes(layers.protocol) || tlsServices?.includes(backend.service);
+  const isGrpc =
+    layers.protocol.startsWith('grpc') || (globals.http2 && grpcServices?.includes(backend.service));
+  const affinity = stickyServices?.get(backend.service) ?? layers.affinity;
+  const isPlain = isAcmeChallenge(match) || globals.plainPaths?.some((each) => isUnder(match, each));
+  const options: RouteOptions = {
+    ...layers,
+    protocol: isGrpc ? (isTls ? 'grpcs' : 'grpc') : isTls ? 'https' : layers.protocol,
+    upgrades: !websocketServices
+      ? layers.upgrades
+      : websocketServices.includes(backend.service)
+        ? 'any'
+        : 'none',
+    affinity: affinity && withCookieDefaults(affinity, match),
+    ...(isPlain && { sslRedirect: false, forceSslRedirect: false }),
+    ...(globals.openPaths?.some((each) => isUnder(match, each)) && { auth: undefined, basicAuth: undefined }),
+  };
+  const errorBackend = options.errorService
+    ? { service: options.errorService }
+    : options.keepsErrorStatus && errors;
+  return {
+    service: serviceKeyOf(entry, backend.service),
+    port: backend.port,
+    options,
+    guards: accessGuardsOf(options),
+    rewrites: rewritesFor(path, routing),
+    errors: errorBackend ? { ...errorBackend, options: globals.options } : undefined,
+  };
 }
 
-function authOf({ ingress, active }: HostEntry): ProxyTarget['auth'] {
-  const { 'basic-auth-secret': name, 'basic-auth-realm': realm } = active?.config.annotations ?? {};
-  if (name === undefined) return undefined;
-  return { secret: keyFor({ namespace: ingress.metadata.namespace, name }), realm: realm || 'Restricted' };
+export function withCookieDefaults(affinity: Affinity, match: Match): Affinity {
+  const isPlain = !isRegex(match) && /^[\w./~-]+$/.test(match.path);
+  return { name: 'INGRESSCOOKIE', path: isPlain ? match.path : '/', ...affinity };
 }
+
+function rewritesFor({ match, written, backend }: Path, { options }: Routing): Rewrite[] {
+  const { rewriteTarget, ordersByLength, prefixRewrites } = options;
+  const { type, path } = match;
+  // ingress-nginx leaves the path alone then, and many charts rewrite `/` to `/`.
+  if (rewriteTarget && !(ordersByLength && rewriteTarget === literal(written))) {
+    const from = isRegex(match)
+      ? { source: `^(?:${path})`, ignoresCase: type === 'regex-any-case' }
+      : { source: '^' };
+    const flag = isAbsolute(rewriteTarget) ? 'redirect' : hasCaptures(rewriteTarget) ? undefined : 'break';
+    return [{ from, to: rewriteTarget, flag }];
+  }
+
+  const to = prefixRewrites?.get(backend.service);
+  if (to === undefined) return [];
+  const rest = (prefix: string): Rewrite['from'] => ({ source: `^${escapeRegex(prefix)}([\\s\\S]*)` });
+  const whole: Rewrite = { from: { source: '^' }, to, flag: 'break' };
+  const under = `${to.replace(/\/?$/, '/')}$1`;
+  if (type === 'exact') return [whole];
+  if (type === 'elements') return [{ from: rest(`${path}/`), to: under, flag: 'break' }, whole];
+  return [{ from: rest(path), to: path.endsWith('/') ? under : `${to}$1` }];
+}
+
+/** Whether a request gets as far as the guards. A refusal, or an answer that has none, is sent at once. */
+export const passesGuards = ({ options: { response }, guards }: Target): boolean =>
+  !response || (guards.length > 0 && (response.status ?? 0) < 400);
+
+export const needsBackend = ({ options }: Target): boolean => !options.response;

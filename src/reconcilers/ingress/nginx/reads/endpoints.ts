@@ -4,7 +4,7 @@ import { catchError, defer, firstValueFrom, map, of, timeout } from 'rxjs';
 import { InputError, type Reader, type Service } from '../../../../streams/index.ts';
 import { endpointsOf, findServicePort, type Backends, type Endpoint } from '../../groups/index.ts';
 import type { Addresses } from '../config/upstreams.ts';
-import type { ProxyTarget } from '../plan/targets.ts';
+import type { Backend } from '../plan/targets.ts';
 
 const LOOKUP_TIMEOUT_MS = 3000;
 export const NEEDS_EXTERNAL_NAME = 'is an ExternalName, which needs allowExternalName';
@@ -18,42 +18,52 @@ export interface RouteEndpoints extends Addresses {
 }
 
 function routingFields({ spec = {} }: Service): Pick<Service, 'spec'> {
-  const { type, externalName, ports, ipFamilies } = spec;
-  return { spec: { type, externalName, ports, ipFamilies } };
+  const { type, externalName, ports, ipFamilies, clusterIP } = spec;
+  return { spec: { type, externalName, ports, ipFamilies, clusterIP } };
 }
 
 /** Where a route's requests go. A Service with no ready endpoint is normal, and is not an error. */
 export async function readEndpoints(
   read: Reader,
   backends: Backends,
-  { service: key, port: wanted }: ProxyTarget,
+  { service: key, port: wanted, isExternal, options }: Backend,
   external: { readonly isAllowed: boolean; readonly last?: DnsResults },
 ): Promise<RouteEndpoints> {
   const none = (why: string): RouteEndpoints => ({
     endpoints: [],
     expected: [],
-    error: new InputError(`Service ${key} ${why}`),
+    error: new InputError(`${isExternal ? 'Host' : 'Service'} ${key} ${why}`),
   });
+  async function outside(name: string, port: number): Promise<RouteEndpoints> {
+    const addresses = await resolve(name, external.last);
+    const endpoints = addresses.map((address) => ({ address, port }));
+    return {
+      ...(addresses.length === 0 &&
+        none(isExternal ? 'does not resolve' : `names ${name}, which does not resolve`)),
+      endpoints,
+      expected: endpoints,
+      resolved: [name, addresses],
+    };
+  }
+  if (isExternal) return outside(key, Number(wanted));
+
   const service = await read.get(backends.services, key, routingFields);
   if (!service) return none('does not exist');
-  const { type, externalName = '', ipFamilies } = service.spec ?? {};
-  const port = findServicePort(service, wanted);
+  const { type, externalName = '', ipFamilies, ports, clusterIP = '' } = service.spec ?? {};
+  const port = wanted === undefined ? ports?.[0] : findServicePort(service, wanted);
+  const noPort = `has no port ${wanted ?? ''}`.trim();
 
   if (type === 'ExternalName') {
     if (!external.isAllowed) return none(NEEDS_EXTERNAL_NAME);
     const number = port?.port ?? wanted;
-    if (typeof number === 'string') return none(`has no port ${wanted}`);
-    const addresses = await resolve(externalName, external.last);
-    const endpoints = addresses.map((address) => ({ address, port: number }));
-    return {
-      ...(addresses.length === 0 && none(`names ${externalName}, which does not resolve`)),
-      endpoints,
-      expected: endpoints,
-      resolved: [externalName, addresses],
-    };
+    return typeof number === 'number' ? outside(externalName, number) : none(noPort);
   }
 
-  if (!port) return none(`has no port ${wanted}`);
+  if (!port) return none(noPort);
+  if (options.usesClusterIp && isIP(clusterIP)) {
+    const endpoints = [{ address: clusterIP, port: port.port }];
+    return { endpoints, expected: endpoints };
+  }
   const all = (await endpointsOf(read, backends, key, port)).filter(
     ({ address }) => isIP(address) && !address.includes('%'),
   );

@@ -1,21 +1,18 @@
-import { InputError, keyFor, type OnDemand, type Reader, type Secret } from '../../../../streams/index.ts';
-import type { Backends } from '../../groups/index.ts';
-import type { ResolvedRoute } from '../config/locations.ts';
-import type { ConfigFile, ResolvedHost } from '../config/site.ts';
-import { backendIdOf, upstreamFor, type Upstream } from '../config/upstreams.ts';
-import type { HostEntry } from '../plan/host-entries.ts';
-import type { Globals } from '../plan/globals.ts';
+import { InputError, keyFor, type Reader } from '../../../../streams/index.ts';
+import { portsOf } from '../config/guards.ts';
+import type { ResolvedHost, ResolvedRoute } from '../config/resolved.ts';
+import type { Listeners } from '../config/site-parts.ts';
+import type { ConfigFile } from '../config/syntax.ts';
+import type { Upstream } from '../config/upstreams.ts';
+import type { Globals } from '../model/globals.ts';
+import type { HostPlan } from '../plan/host.ts';
 import { ANY_HOST, tlsSecretFor } from '../plan/parse-ingress.ts';
 import type { Route, RouteWarning } from '../plan/route-table.ts';
-import type { HostRoutes } from '../plan/routes.ts';
+import { answering } from '../plan/targets.ts';
 import type { Settings } from '../settings.ts';
-import { readEndpoints, type DnsResults, type RouteEndpoints } from './endpoints.ts';
-import { certificateIn, contentsOf, usersIn } from './secrets.ts';
-
-export interface HostSources {
-  readonly backends: Backends;
-  readonly secrets: OnDemand<Secret>;
-}
+import type { DnsResults } from './endpoints.ts';
+import { certificateIn, contentsOf } from './secrets.ts';
+import { TargetReader, type HostSources } from './targets.ts';
 
 /** What a host goes on using if its Secret turns invalid, or a DNS lookup fails. */
 export interface Fallbacks {
@@ -25,9 +22,8 @@ export interface Fallbacks {
 
 export interface HostInputs {
   readonly host: string;
-  /** The Ingress that gives the certificate. */
-  readonly tls: HostEntry | undefined;
-  readonly plan: HostRoutes;
+  readonly plan: HostPlan;
+  readonly listeners: Listeners;
   readonly settings: Settings;
   readonly globals: Globals;
   readonly last: (Fallbacks & { readonly upstreams: readonly Upstream[] }) | undefined;
@@ -42,45 +38,67 @@ export interface HostData {
   readonly latestCertificate?: ConfigFile;
 }
 
-/** Reads the Services, endpoints and Secrets that a host's plan names. */
+/** Reads the Services, endpoints, Secrets and ConfigMaps that a host's plan names. */
 export async function readHost(read: Reader, sources: HostSources, inputs: HostInputs): Promise<HostData> {
-  const { host, tls, plan, settings, globals, last } = inputs;
+  const { host, plan, settings, globals, listeners, last } = inputs;
   const warnings: RouteWarning[] = [];
-  const resolved = new Map<string, readonly string[]>();
-  const external = { isAllowed: settings.allowExternalName, last: last?.resolved };
-
-  const lastUpstreams = new Map(last?.upstreams.map((each) => [each.backendId, each]));
-  const backends = new Map<string, Promise<RouteEndpoints & { upstream?: Upstream }>>();
+  const { hasTls, certificate, latestCertificate, error } = await readCertificate(read, sources, inputs);
+  if (plan.certificateFrom && error) warnings.push([plan.certificateFrom[0], error]);
+  const targets = new TargetReader(read, sources, {
+    globals,
+    hasTls,
+    allowsExternalName: settings.allowExternalName,
+    last,
+  });
 
   async function readRoute(route: Route): Promise<ResolvedRoute> {
-    const { entry, target } = route;
+    const { entry, target, spellings = [] } = route;
     if (!target) return { ...route, sourceId: entry.parsed.fingerprint };
-    const id = backendIdOf(target, globals);
-    const found = await backends.getOrInsertComputed(id, async () => {
-      const addresses = await readEndpoints(read, sources.backends, target, external);
-      return { ...addresses, upstream: upstreamFor(id, target, addresses, lastUpstreams.get(id)) };
-    });
-    const secret = target.auth?.secret;
-    const users = secret ? usersIn(secret, await read.get(sources.secrets, secret, contentsOf)) : undefined;
-    for (const error of [found.error, users?.error]) if (error) warnings.push([entry, error]);
-    if (target.isGrpc && !globals.http2)
-      warnings.push([entry, new InputError('nginx.org/grpc-services needs http2 in the ConfigMap')]);
-    if (found.resolved) resolved.set(...found.resolved);
-    const sourceId = entry.active?.config.fingerprint ?? entry.parsed.fingerprint;
-    return { ...route, sourceId, upstream: found.upstream, users: users?.file };
+    const warn = (each: InputError): void => void warnings.push([entry, each]);
+    const { httpPorts = [80], httpsPorts = [443] } = target.options;
+    if (portsOf(target.options, listeners).length < httpPorts.length + httpsPorts.length)
+      warn(
+        new InputError(
+          'It names a port that is not in --nginx-extra-http-ports or --nginx-extra-https-ports',
+        ),
+      );
+    return {
+      ...route,
+      sourceId: entry.active?.config.fingerprint ?? entry.parsed.fingerprint,
+      target: await targets.target(target, warn),
+      spellings: await Promise.all(
+        // What is wrong with the other's guard is reported on that one's Ingress.
+        spellings.map(async (each) => ({
+          ...each,
+          target: each.target && (await targets.target(each.target, () => undefined)),
+        })),
+      ),
+    };
   }
 
-  const [routes, { hasTls, certificate, latestCertificate, error }] = await Promise.all([
-    Promise.all(plan.routes.map(readRoute)),
-    readCertificate(read, sources, inputs),
-  ]);
-  if (tls && error) warnings.push([tls, error]);
+  const routes = await Promise.all(plan.routes.map(readRoute));
+  const unmatched =
+    (await targets.target(plan.unmatched, () => undefined)) ?? answering(globals.options, { status: 503 });
+  // Without it, the routes that ask for client certificates are blocked.
+  const authorities = plan.tls.clientCertificate?.secret;
+  const trust = authorities ? await targets.trust(authorities).catch(unlessInputError) : undefined;
   return {
-    resolved: { host, hasTls, certificate: certificate?.file, options: plan.options, routes },
-    fallbacks: { certificate, resolved },
+    resolved: {
+      host,
+      hasTls,
+      certificate: certificate?.file,
+      tls: { ...plan.tls, trust },
+      routes,
+      unmatched,
+    },
+    fallbacks: { certificate, resolved: targets.resolved },
     warnings,
     latestCertificate,
   };
+}
+
+function unlessInputError(error: unknown): undefined {
+  if (!(error instanceof InputError)) throw error;
 }
 
 interface HostTls extends Pick<Fallbacks, 'certificate'>, Pick<HostData, 'latestCertificate'> {
@@ -91,14 +109,15 @@ interface HostTls extends Pick<Fallbacks, 'certificate'>, Pick<HostData, 'latest
 async function readCertificate(
   read: Reader,
   { secrets }: HostSources,
-  { host, tls, settings, last, rejections }: HostInputs,
+  { host, plan, settings, globals, last, rejections }: HostInputs,
 ): Promise<HostTls> {
-  const name = tls && tlsSecretFor(tls.active?.config ?? tls.parsed, host);
+  const [tls, tlsHost = host] = plan.certificateFrom ?? [];
+  const name = tls && tlsSecretFor(tls.active?.config ?? tls.parsed, tlsHost);
   const hasTls = name !== undefined;
   const reference = name
     ? { namespace: tls?.ingress.metadata.namespace, name }
     : hasTls
-      ? settings.wildcardTlsSecret
+      ? (settings.wildcardTlsSecret ?? (globals.dialect === 'ingress-nginx' && settings.defaultTlsSecret))
       : host === ANY_HOST && settings.defaultTlsSecret;
   if (!reference && !hasTls) return { hasTls };
   if (!reference)

@@ -1,13 +1,17 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { createSecureContext } from 'node:tls';
 import { InputError, type Secret } from '../../../../streams/index.ts';
-import type { ConfigFile } from '../config/site.ts';
-import { nameFor } from '../config/syntax.ts';
+import type { Trust } from '../config/resolved.ts';
+import { fileOf, type ConfigFile } from '../config/syntax.ts';
+import type { Groups } from '../model/options.ts';
 
 const MAX_USERS_BYTES = 262_144;
 const MAX_BCRYPT_COST = 12;
 const MAX_ROUNDS = 100_000;
 
 export type SecretContents = Pick<Secret, 'type' | 'data'>;
+
+type UsersFormat = NonNullable<NonNullable<Groups['basicAuth']>['format']>;
 
 export interface SecretFile {
   readonly file?: ConfigFile;
@@ -20,7 +24,10 @@ export function contentsOf({ type, data }: Secret): SecretContents {
 
 export function certificateIn(key: string, secret: SecretContents | undefined): SecretFile {
   const error = checkSecretType(key, secret, 'kubernetes.io/tls');
-  if (error) return { error };
+  return error ? { error } : keyPairIn(key, secret);
+}
+
+function keyPairIn(key: string, secret: SecretContents | undefined): SecretFile {
   try {
     const chain = textAt(secret, 'tls.crt');
     const privateKey = createPrivateKey(textAt(secret, 'tls.key'));
@@ -34,12 +41,52 @@ export function certificateIn(key: string, secret: SecretContents | undefined): 
   }
 }
 
+/** What NGINX shows to a backend. Undefined if the Secret has only a CA. Throws an `InputError`. */
+export function clientCertificateIn(key: string, secret: SecretContents | undefined): ConfigFile | undefined {
+  if (!secret) throw invalid(key, 'does not exist');
+  if (!textAt(secret, 'tls.crt') && !textAt(secret, 'tls.key')) return undefined;
+  const { file, error } = keyPairIn(key, secret);
+  if (error) throw error;
+  return file && { ...file, expiresAt: undefined };
+}
+
+/** Throws an `InputError`. */
+export function trustIn(key: string, secret: SecretContents | undefined): Trust {
+  if (!secret) throw invalid(key, 'does not exist');
+  const [pem, crl] = [textAt(secret, 'ca.crt'), textAt(secret, 'ca.crl')];
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g);
+  if (!blocks) throw invalid(key, 'has no PEM certificate in ca.crt');
+  try {
+    const authorities = fileOf(blocks.map((block) => new X509Certificate(block).toString()).join(''), 'crt');
+    if (crl) createSecureContext({ crl });
+    return { authorities, revocations: crl ? fileOf(`${crl}\n`, 'crl') : undefined };
+  } catch {
+    throw invalid(key, 'has a ca.crt or ca.crl that cannot be read');
+  }
+}
+
+function usersText(secret: SecretContents | undefined, format: UsersFormat): string {
+  if (format !== 'auth-map') return textAt(secret, format === 'htpasswd' ? format : 'auth');
+  return Object.keys(secret?.data ?? {})
+    .map((user) => `${user}:${textAt(secret, user).split(/\s/)[0]}`)
+    .join('\n');
+}
+
 /** A bad Secret gives a file with no users, so that authentication stays on and nobody passes it. */
-export function usersIn(key: string, secret: SecretContents | undefined): SecretFile {
-  const users = textAt(secret, 'htpasswd');
+export function usersIn(
+  key: string,
+  secret: SecretContents | undefined,
+  format: UsersFormat = 'auth-file',
+): SecretFile {
+  const users = usersText(secret, format);
   const error =
-    checkSecretType(key, secret, 'nginx.org/htpasswd') ??
-    (users ? undefined : invalid(key, 'has no htpasswd'));
+    checkSecretType(key, secret, format === 'htpasswd' ? 'nginx.org/htpasswd' : secret?.type) ??
+    (users
+      ? undefined
+      : invalid(
+          key,
+          `has no ${{ htpasswd: 'htpasswd', 'auth-file': 'key called auth', 'auth-map': 'users' }[format]}`,
+        ));
   if (error) return { error, file: fileOf('', 'htpasswd') };
   if (users.length > MAX_USERS_BYTES)
     return {
@@ -68,7 +115,7 @@ const invalid = (key: string, why: string): InputError => new InputError(`Secret
 function checkSecretType(
   key: string,
   secret: SecretContents | undefined,
-  type: string,
+  type: string | undefined,
 ): InputError | undefined {
   if (!secret) return invalid(key, 'does not exist');
   return secret.type === type ? undefined : invalid(key, `is not of type ${type}`);
@@ -78,8 +125,4 @@ function textAt(secret: SecretContents | undefined, name: string): string {
   return Buffer.from(secret?.data?.[name] ?? '', 'base64')
     .toString()
     .trim();
-}
-
-function fileOf(content: string, extension: string): ConfigFile {
-  return { name: `${nameFor(content)}.${extension}`, content };
 }

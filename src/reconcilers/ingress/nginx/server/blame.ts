@@ -1,5 +1,7 @@
 import { InputError } from '../../../../streams/index.ts';
 import type { ServerConfig } from '../config/main.ts';
+import type { Line } from '../config/site-parts.ts';
+import { linesOf } from '../config/site.ts';
 
 /** NGINX rejected a line that was made from this Ingress or certificate. */
 export class RejectedLine extends InputError {
@@ -20,7 +22,7 @@ export function sourceNamedIn(
 ): string | undefined {
   const lineNumber = new RegExp(` in ${RegExp.escape(folder)}/[\\w.]+:(\\d+)$`).exec(message)?.[1];
   const rejected = lineNumber && content.split('\n')[Number(lineNumber) - 1];
-  const lines = sites.values().flatMap((site) => site.lines);
+  const lines = sites.values().flatMap(linesOf);
   return lines.find(
     ({ text, sourceId }) => sourceId && (text === rejected || message.includes(`${folder}/${sourceId}`)),
   )?.sourceId;
@@ -32,12 +34,11 @@ export async function sourceByHalving(
   loaded: ServerConfig | undefined,
   isValid: (config: ServerConfig) => Promise<boolean>,
 ): Promise<string | undefined> {
-  const linesOf = (each?: ServerConfig): IteratorObject<{ text: string; sourceId?: string }> =>
-    [...(each?.sites.values() ?? [])].values().flatMap(({ lines }) => lines);
-  const proven = new Set(linesOf(loaded).map(({ text }) => text));
+  const linesIn = (each?: ServerConfig): Line[] => [...(each?.sites.values() ?? [])].flatMap(linesOf);
+  const proven = new Set(linesIn(loaded).map(({ text }) => text));
   const suspects = [
     ...new Set(
-      linesOf(config).flatMap(({ text, sourceId }) => (sourceId && !proven.has(text) ? [sourceId] : [])),
+      linesIn(config).flatMap(({ text, sourceId }) => (sourceId && !proven.has(text) ? [sourceId] : [])),
     ),
   ];
   const isValidWith = (count: number): Promise<boolean> =>
@@ -54,11 +55,13 @@ export async function sourceByHalving(
 }
 
 function without(config: ServerConfig, sourceIds: ReadonlySet<string | undefined>): ServerConfig {
-  const sites = config.sites.entries().map(([host, site]) => {
-    const lines = site.lines.map((line) =>
-      sourceIds.has(line.sourceId) ? { text: line.substitute ?? '' } : line,
+  const rest = (lines: readonly Line[] = []): Line[] =>
+    lines.map((line) => (sourceIds.has(line.sourceId) ? { text: line.substitute ?? '' } : line));
+  const sites = config.sites
+    .entries()
+    .map(
+      ([host, site]) =>
+        [host, { ...site, lines: rest(site.lines), definitions: rest(site.definitions) }] as const,
     );
-    return [host, { ...site, lines }] as const;
-  });
   return { ...config, sites: new Map(sites) };
 }

@@ -1,7 +1,7 @@
 import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { ConfigFile } from '../config/site.ts';
+import type { ConfigFile } from '../config/syntax.ts';
 
 /** After a reload, old workers take requests for a moment longer, and open password files for each. */
 const GRACE_MS = 1500;

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Logger } from 'pino';
-import { ACCESS_LOG, ERROR_LOG } from '../config/access-log.ts';
+import { ACCESS_LOG, ERROR_LOG, printedOf } from '../config/access-log.ts';
 import { LogFile } from './log-file.ts';
 import type { TrafficMetrics } from './metrics.ts';
 
@@ -48,7 +48,7 @@ export class Logs {
         const count = this.#metrics.countRequests(lines.toString('latin1'));
         if (!this.#printsAccess) return;
         if (isBlocked()) this.#metrics.countDropped('access', count);
-        else process.stdout.write(Buffer.from(lines));
+        else process.stdout.write(printedOf(lines));
       });
       await this.#errors.read((lines) => {
         for (const line of lines.toString().split('\n').slice(0, -1)) {

@@ -2,8 +2,9 @@ import { availableParallelism, networkInterfaces } from 'node:os';
 import type { Logger } from 'pino';
 import { Subject, type Observable } from 'rxjs';
 import type { Address } from '../../../../streams/index.ts';
-import { renderConfig, upstreamsOf, type Platform, type ServerConfig } from '../config/main.ts';
-import type { ConfigFile, Listeners, Site } from '../config/site.ts';
+import { filesOf, renderConfig, upstreamsOf, type Platform, type ServerConfig } from '../config/main.ts';
+import type { Listeners } from '../config/site-parts.ts';
+import type { Site } from '../config/site.ts';
 import { endpoint } from '../config/syntax.ts';
 import type { Server, Upstream } from '../config/upstreams.ts';
 import { ANY_HOST, wildcardOf } from '../plan/parse-ingress.ts';
@@ -40,15 +41,23 @@ export interface NginxServer {
   stop(): Promise<void>;
 }
 
-export function listenersOf(flags: Pick<Flags, 'nginxHttpAddress' | 'nginxHttpsAddress'>): Listeners {
+export function listenersOf(flags: Flags): Listeners {
   const hasIpv6 = Object.values(networkInterfaces()).some((all) =>
     all?.some(({ family }) => family === 'IPv6'),
   );
   const listen = ({ host, port }: Address): string[] =>
     host ? [endpoint(host, port)] : [String(port), ...(hasIpv6 ? [endpoint('::', port)] : [])];
+  const withPorts = (first: Address, ports: readonly number[] = []): Address[] => [
+    first,
+    ...ports.map((port) => ({ ...first, port })),
+  ];
+  const http = withPorts(flags.nginxHttpAddress ?? DEFAULT_HTTP_ADDRESS, flags.nginxExtraHttpPorts);
+  const https = withPorts(flags.nginxHttpsAddress, flags.nginxExtraHttpsPorts);
   return {
-    http: listen(flags.nginxHttpAddress ?? DEFAULT_HTTP_ADDRESS),
-    https: listen(flags.nginxHttpsAddress),
+    http: http.flatMap(listen),
+    https: https.flatMap(listen),
+    httpPorts: http.map(({ port }) => port),
+    httpsPorts: https.map(({ port }) => port),
   };
 }
 
@@ -149,8 +158,9 @@ export class Nginx implements NginxServer {
       listeners: listenersOf(flags),
       isRoot: process.getuid?.() === 0,
       // Node follows the container's CPU limit, and NGINX's own `auto` counts the node's cores.
-      workers: flags.nginxWorkers ?? Math.min(availableParallelism(), MAX_DEFAULT_WORKERS),
-      workerShutdownMs: Math.ceil(flags.nginxWorkerShutdownTimeout),
+      defaultWorkers: Math.min(availableParallelism(), MAX_DEFAULT_WORKERS),
+      workers: flags.nginxWorkers,
+      workerShutdownMs: flags.nginxWorkerShutdownTimeout && Math.ceil(flags.nginxWorkerShutdownTimeout),
       resolvers: resolver.addresses,
     };
     const logs = new Logs(
@@ -237,10 +247,6 @@ export class Nginx implements NginxServer {
 }
 
 const serversOf = (upstreams: readonly Upstream[]): Server[] => upstreams.flatMap(({ servers }) => servers);
-
-function* filesOf({ sites }: ServerConfig): Iterable<ConfigFile> {
-  for (const { files } of sites.values()) yield* files;
-}
 
 /** The upstreams that `loaded` lacks, of hosts that may be getting requests already. At a start, any host may. */
 function upstreamsForLiveHosts(config: ServerConfig, loaded: ServerConfig): Upstream[] {

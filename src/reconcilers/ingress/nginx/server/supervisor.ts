@@ -23,8 +23,8 @@ import {
   type BackgroundService,
 } from '../../../../streams/index.ts';
 import type { ServerConfig } from '../config/main.ts';
-import type { Site } from '../config/site.ts';
-import type { Globals } from '../plan/globals.ts';
+import { linesOf, type Site } from '../config/site.ts';
+import type { Globals } from '../model/globals.ts';
 import type { RejectedLine } from './blame.ts';
 import type { NginxServer } from './nginx.ts';
 
@@ -82,10 +82,6 @@ export class Supervisor<S extends Site> implements BackgroundService {
         if (problem && problem !== this.#problem.value) log.error(problem);
         this.#problem.next(problem);
       });
-  }
-
-  get globals(): Globals | undefined {
-    return this.#globals;
   }
 
   hosts(): string[] {
@@ -184,8 +180,8 @@ export class Supervisor<S extends Site> implements BackgroundService {
 
   /** Returns the rejected hosts to their served sites until they are planned again, so that the others can load. */
   #revertRejectedHosts({ sourceId, message }: RejectedLine): void {
-    for (const [host, { lines }] of this.#desired) {
-      if (!lines.some((line) => line.sourceId === sourceId)) continue;
+    for (const [host, site] of this.#desired) {
+      if (!linesOf(site).some((line) => line.sourceId === sourceId)) continue;
       const served = this.#served?.sites.get(host);
       if (served) this.#desired.set(host, served);
       else this.#desired.delete(host);
@@ -205,7 +201,7 @@ export class Supervisor<S extends Site> implements BackgroundService {
 
 /** Upstreams and files are named after their content, so comparing the lines is enough. */
 function isSame(a: ServerConfig, b: ServerConfig): boolean {
-  const textOf = (site?: Site): unknown => site?.lines.map(({ text }) => text);
+  const textOf = (site?: Site): unknown => site && linesOf(site).map(({ text }) => text);
   return (
     a.sites.size === b.sites.size &&
     sameData(a.globals, b.globals) &&
