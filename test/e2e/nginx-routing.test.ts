@@ -675,11 +675,14 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
       const body = await text(stream).finally(() => session.destroy());
       return JSON.parse(body).httpVersion;
     }, '2.0');
-    await soon(() => box.section('nginx'), {
-      name: 'nginx',
-      state: 'Running',
-      message: 'ConfigMap keys with no effect: map-hash-max-size',
-    });
+    await soon(
+      () => box.section('nginx'),
+      expect.objectContaining({
+        name: 'nginx',
+        state: 'Running',
+        message: 'ConfigMap keys with no effect: map-hash-max-size',
+      }),
+    );
 
     await setKeys({
       'proxy-protocol': 'True',

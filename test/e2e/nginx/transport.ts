@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { expect } from '@jest/globals';
 import { eventually } from '../../support/eventually.ts';
 import { serviceAt } from '../../support/nginx.ts';
-import { DEAD_POD } from '../../support/pod-network.ts';
+import { DEAD_POD, PODS } from '../../support/pod-network.ts';
 import { configMapOf, reply, SERVICES } from './cases.ts';
 
 const MB = 1 << 20;
@@ -266,6 +266,23 @@ export const cases = [
         2,
       ]);
       expect((await inTurn(6, () => answer('/turn'))).sort().join('')).toBe('aaabbb');
+    },
+  },
+  {
+    title: 'a key can be spread over a few endpoints',
+    objects: serviceAt('ten', PODS),
+    paths: [['/', 'ten']],
+    community: {
+      'upstream-hash-by': '$arg_user',
+      'upstream-hash-by-subset': 'true',
+      'upstream-hash-by-subset-size': '2',
+    },
+    async check({ echo, inTurn }) {
+      const spread = await inTurn(
+        4,
+        async (user) => new Set(await inTurn(15, async () => (await echo(`/?user=${user}`)).pod)).size,
+      );
+      expect(Math.max(...spread)).toBe(2);
     },
   },
   {

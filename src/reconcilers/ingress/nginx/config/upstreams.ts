@@ -103,11 +103,11 @@ function serverParameters({ maxFails, failTimeout, maxConnections }: RouteOption
 }
 
 function poolDirectives(options: RouteOptions): string {
-  const { balancing, hashKey = '', affinity, protocol, keepaliveTimeout, keepaliveRequests } = options;
+  const { hashKey = '', hashesToSubset, subsetSize = 3 } = options;
+  const key = hashesToSubset ? `${hashKey}\${weir_one_of_${subsetSize}}` : hashKey;
+  const { balancing, affinity, protocol, keepaliveTimeout, keepaliveRequests } = options;
   return directives(
-    balancing === 'hash'
-      ? `hash ${quote(hashKey)} consistent;`
-      : balancing !== 'round_robin' && `${balancing};`,
+    balancing === 'hash' ? `hash ${quote(key)} consistent;` : balancing !== 'round_robin' && `${balancing};`,
     affinity && sticky(affinity),
     // A kept connection is chosen by its address alone, and could be plain where TLS is wanted.
     `keepalive ${protocol === 'auto' ? 0 : options.keepalive}; keepalive_timeout ${keepaliveTimeout}ms;`,

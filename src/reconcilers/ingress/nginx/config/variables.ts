@@ -1,3 +1,4 @@
+import { MAX_SUBSET_SIZE } from '../model/defaults.ts';
 import { escapeRegex } from '../model/expression.ts';
 import type { Globals } from '../model/globals.ts';
 import type { Expression } from '../model/options.ts';
@@ -42,6 +43,12 @@ const FIXED = [
   'map $http_user_agent $weir_same_site_none { default none; "~Chrom(e|ium)/(5[1-9]|6[0-6])\\\\.|CPU (iPhone )?OS 12|Mac OS X 10_14.*Version/" ""; }',
 ];
 
+/** A random number below `size`. */
+function oneOf(size: number): string {
+  const shares = Array.from({ length: size - 1 }, (_, index) => `${(100 / size).toFixed(2)}% ${index + 1};`);
+  return `split_clients $request_id $weir_one_of_${size} { ${shares.join(' ')} * 0; }`;
+}
+
 function anyOf(source: string, name: string, patterns: readonly (string | Expression)[] = []): string {
   const asExpression = (each: string | Expression): Expression =>
     typeof each === 'string' ? { source: `^${escapeRegex(each)}$`, ignoresCase: true } : each;
@@ -65,6 +72,7 @@ export function variablesFor(globals: Globals): string[] {
   return [
     ...schemeVariable(globals),
     ...FIXED,
+    ...Array.from({ length: MAX_SUBSET_SIZE }, (_, index) => oneOf(index + 1)),
     `map $http_x_request_id $weir_request_id { default $http_x_request_id; ${globals.omitsRequestId ? '' : '"" $request_id;'} }`,
     inRanges('$weir_is_blocked_range', globals.blockedRanges),
     anyOf('$http_user_agent', '$weir_is_blocked_agent', globals.blockedAgents),

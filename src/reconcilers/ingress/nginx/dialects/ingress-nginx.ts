@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { InputError, textValue } from '../../../../streams/index.ts';
-import { KB } from '../model/defaults.ts';
+import { KB, MAX_SUBSET_SIZE } from '../model/defaults.ts';
 import { literal } from '../model/variables.ts';
 import { SHARED_ANNOTATIONS } from './shared-names.ts';
 import { readAuthSnippet, readHostSnippet, readSnippet } from './snippet.ts';
@@ -454,6 +454,16 @@ const SESSIONS: Table = {
     'isSecure',
     value.boolean,
     'Its `Secure`. The default is true on a host that redirects to HTTPS.',
+  ),
+  'upstream-hash-by-subset': sets(
+    'hashesToSubset',
+    value.boolean,
+    'Spreads each key of `upstream-hash-by` over a few endpoints.',
+  ),
+  'upstream-hash-by-subset-size': sets(
+    'subsetSize',
+    textValue.integer(1, MAX_SUBSET_SIZE),
+    'Over at most how many. The default is 3.',
   ),
   'upstream-hash-by': entry(
     template('key'),

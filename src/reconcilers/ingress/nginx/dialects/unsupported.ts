@@ -11,11 +11,6 @@ export interface Omission {
 /** These restrict nothing, so their Ingress is served, with a Warning. */
 export const NO_EFFECT: readonly Omission[] = [
   {
-    pattern: /\/upstream-hash-by-subset(-size)?$/,
-    names: '`upstream-hash-by-subset`, `-size`',
-    why: 'a key goes to one endpoint',
-  },
-  {
     pattern: /\/session-cookie-change-on-failure$/,
     names: '`session-cookie-change-on-failure`',
     why: 'a session always moves when its endpoint fails',

@@ -6,6 +6,8 @@ export type Dialect = 'nginx.org' | 'ingress-nginx';
 export const KB = 1024;
 export const MB = 1024 * KB;
 
+export const MAX_SUBSET_SIZE = 16;
+
 export const DEFAULT_OPTIONS: RouteOptions = {
   protocol: 'http',
   httpVersion: '1.1',

@@ -176,6 +176,9 @@ export interface RouteOptions extends Groups {
 
   readonly balancing: string;
   readonly hashKey?: Template;
+  /** A key goes to any of a few endpoints, and not to one. */
+  readonly hashesToSubset?: boolean;
+  readonly subsetSize?: number;
   readonly usesClusterIp?: boolean;
   readonly keepalive: number;
   readonly keepaliveTimeout: number;
