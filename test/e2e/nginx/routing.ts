@@ -305,9 +305,11 @@ export const cases = [
       canary({ 'canary-weight': '100' }, { paths: [['/all', 'b']] }),
       canary({ 'canary-weight': '100' }, { paths: [['/empty', 'empty']] }),
     ],
-    async check({ answer, answers, inTurn }) {
+    async check({ answers, inTurn }) {
       // Six standard deviations either way.
-      const count = (await inTurn(120, () => answer('/'))).filter((name) => name === 'b').length;
+      const count = (await inTurn(6, () => answers(...Array(20).fill('/'))))
+        .flat()
+        .filter((name) => name === 'b').length;
       expect([count > 6, count < 67, ...(await answers('/all', '/empty'))]).toEqual([true, true, 'b', 'a']);
     },
   },
