@@ -40,6 +40,9 @@ sections:
     - apiGroups: [discovery.k8s.io]
       resources: [endpointslices]
       verbs: [get, list, watch]
+    - apiGroups: [k8s.nginx.org]
+      resources: [policies]
+      verbs: [get, list, watch]
     - apiGroups: [networking.k8s.io]
       resources: [ingressclasses, ingresses]
       verbs: [get, list, watch]
@@ -177,6 +180,7 @@ confinable:
     namespaced:
       - {apiGroups: [''], resources: [configmaps, secrets, services], verbs: [get, list, watch]}
       - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
+      - {apiGroups: [k8s.nginx.org], resources: [policies], verbs: [get, list, watch]}
       - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
   keyVault:
     cluster:
