@@ -135,7 +135,10 @@ describeWith(['chromium', 'nginx'], 'the live page', () => {
     await page.getByText(/more watches/).click();
 
     await page.goto(page.url().replace(/#.*/, '#queue=nginx&key=shop.example.com'));
-    await details().getByRole('list', { name: 'Reads' }).getByText('Service default/web').waitFor();
+    await details()
+      .getByRole('list', { name: 'Reads' })
+      .getByRole('link', { name: 'Service default/web' })
+      .waitFor();
     await details()
       .locator('details')
       .last()
