@@ -19,7 +19,9 @@ export class Lane {
     bucket.count++;
     if (tone) bucket[tone]++;
     if (tone === 'failed' && bucket.failed <= KEYS_PER_BUCKET) bucket.keys = firstKeys([key], bucket.keys);
-    else if (bucket.keys.length < KEYS_PER_BUCKET && !bucket.keys.includes(key)) bucket.keys.push(key);
+    else if (bucket.keys.length < KEYS_PER_BUCKET && !bucket.keys.includes(key))
+      // Not `push`, which would reserve room for 16 more in every bucket.
+      bucket.keys = bucket.keys.concat(key);
   }
 
   since(time: number): Bucket[] {
