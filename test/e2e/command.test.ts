@@ -168,7 +168,7 @@ describeWith([], 'the weir command', () => {
   });
 
   test("crds install creates and updates Weir's own CRD, and never overwrites another's", async () => {
-    const install = async () => (await box.weir('crds', 'install')).stdout.trim();
+    const install = () => box.weir('crds', 'install').then(({ stdout, stderr }) => (stdout + stderr).trim());
     const alter = (metadata) =>
       box.patch(CustomResourceDefinition, CRD, { metadata, spec: { names: { singular: 'altered' } } });
     expect([await install(), await install()]).toEqual([`${CRD} created`, `${CRD} unchanged`]);

@@ -1,4 +1,4 @@
-import { filter, firstValueFrom, timeout, throwError } from 'rxjs';
+import { filter, firstValueFrom, mergeMap, of, retry, timeout, throwError } from 'rxjs';
 import { CustomResourceDefinition } from '../objects/builtin-kinds.ts';
 import { crdOf } from '../crd/crd.ts';
 import { clientConfigFor, conversionPath } from '../webhooks/registration.ts';
@@ -102,18 +102,23 @@ export async function installCrd(cluster: Cluster, crd: CustomResourceDefinition
  */
 export async function releaseCrd({ api }: Cluster, name: string, manager: string): Promise<void> {
   const kind = CustomResourceDefinition;
-  const { metadata } = await firstValueFrom(api.request<Managed>({ verb: 'get', kind, name }));
-  const { managedFields = [] } = metadata;
-  const position = managedFields.findIndex(
-    (entry) => entry.manager === manager && entry.fieldsV1?.['f:spec'],
+  const release$ = api.request<Managed>({ verb: 'get', kind, name }).pipe(
+    mergeMap(({ metadata: { managedFields = [] } }) => {
+      const position = managedFields.findIndex(
+        (entry) => entry.manager === manager && entry.fieldsV1?.['f:spec'],
+      );
+      if (position < 0) return of(undefined);
+      const entry = `/metadata/managedFields/${position}`;
+      const body = [
+        { op: 'test', path: `${entry}/manager`, value: manager },
+        { op: 'remove', path: `${entry}/fieldsV1/f:spec` },
+      ];
+      return api.request({ verb: 'patch', patchType: 'json', kind, name, body });
+    }),
+    // The server writes the CRD's status just after an update, which reorders the entries.
+    retry({ count: 5, delay: 100 }),
   );
-  if (position < 0) return;
-  const entry = `/metadata/managedFields/${position}`;
-  const body = [
-    { op: 'test', path: `${entry}/manager`, value: manager },
-    { op: 'remove', path: `${entry}/fieldsV1/f:spec` },
-  ];
-  await firstValueFrom(api.request({ verb: 'patch', patchType: 'json', kind, name, body }));
+  await firstValueFrom(release$);
 }
 
 interface Managed {
