@@ -6,7 +6,7 @@ export function run({ scale, runs }) {
   const count = 10_000 * scale;
   return withIngresses(count, async (world, contenders) => {
     const results = await world.compare(
-      only(contenders, (name) => !name.endsWith('bundled')),
+      only(contenders, (name) => name !== 'client-node'),
       runs,
       async (start) => {
         const contender = await start();
@@ -37,7 +37,7 @@ export function run({ scale, runs }) {
       ]),
       figure('weir: time', weir.ms, 'ms'),
       atLeast('rate against the best TypeScript peer', bestPeer(results, 'ms') / weir.ms, 2),
-      atMost('time against the floor', weir.ms / results.floor?.ms, 1.15),
+      atMost('time against the floor', weir.ms / results.floor?.ms, 1.1),
       atMost('time against controller-runtime', weir.ms / results['controller-runtime']?.ms, 1),
       atMost('writes an object', weir.writes / count, 1, ''),
       atMost('conflicts', weir.conflicts, 0, ''),

@@ -13,6 +13,7 @@ export async function run({ scale, runs }) {
   );
   return [
     atMost(`Weir and NGINX with ${hosts} Services, of a core`, result.percent, 5, '%'),
+    figure("Of that, Weir's own process", result.ownPercent, '%'),
     figure('Their memory', result.pssMb, 'MB'),
     atMost('Hosts that did not answer once it was ready', result.failures, 0, ''),
   ];

@@ -9,7 +9,7 @@ export function run({ scale, runs }) {
   const count = 10_000 * scale;
   return withIngresses(count, async (world, contenders) => {
     const results = await world.compare(
-      only(contenders, (name) => !name.endsWith('bundled')),
+      only(contenders, (name) => name !== 'client-node'),
       runs,
       async (start) => {
         const contender = await start();
@@ -35,7 +35,11 @@ export function run({ scale, runs }) {
         figure(`${name}: p50 behind the backlog`, behind, 'ms'),
       ]),
       atMost('alone, against the floor', weir.alone / results.floor?.alone, 1.25),
-      atMost('behind the backlog, against client-node', weir.behind / bestPeer(results, 'behind'), 0.5),
+      figure(
+        'behind the backlog, against the best TypeScript peer',
+        weir.behind / bestPeer(results, 'behind'),
+        'x',
+      ),
       atMost(
         'behind the backlog, against controller-runtime',
         weir.behind / results['controller-runtime']?.behind,

@@ -19,5 +19,9 @@ export async function run({ scale, runs }) {
     figure('Requests a CPU second: Traefik', result.traefik),
     atLeast('Against the plain nginx.conf', result.weir / result.plain, 0.6),
     atLeast('Against Traefik', result.weir / result.traefik, 2.5),
+    figure('With typical annotations on a class of ingress-nginx: Weir', result.annotated),
+    figure('The same: Traefik, with its provider for them', result.annotatedTraefik),
+    atLeast('  Against the plain nginx.conf', result.annotated / result.plain, 0.6),
+    atLeast('  Against Traefik', result.annotated / result.annotatedTraefik, 2.5),
   ];
 }

@@ -4,14 +4,14 @@ import { inNamespace } from '../support/namespace.ts';
 import { atMost, figure, mediansOf } from '../support/results.ts';
 
 /** A new Ingress to its first 200, among many. */
-export async function run({ scale, runs }) {
+export async function run({ scale, runs, isAnnotated = false }) {
   const [nginx, traefik] = [await obtainTool('nginx'), await obtainTool('traefik')];
   if (!nginx || !canUnshare()) return [figure('route (needs nginx and network namespaces)', NaN)];
   if (!traefik) console.log('SKIP Traefik (needs traefik)');
   const count = Math.round(3000 * scale);
   const samples = [];
   for (let run = 0; run < runs; run++)
-    samples.push(await inNamespace('route-trial', { count, nginx, traefik }));
+    samples.push(await inNamespace('route-trial', { count, nginx, traefik, isAnnotated }));
 
   const of = (contender) => (samples[0][contender] ? mediansOf(samples.map((each) => each[contender])) : {});
   const [weir, peer, eager] = ['weir', 'traefik', 'eagerTraefik'].map(of);
@@ -33,5 +33,5 @@ export async function run({ scale, runs }) {
     atMost('Changes 200 ms apart, against Traefik with its throttle off', weir.busyMs / eager.busyMs, 1),
     figure('Requests to other hosts meanwhile', weir.requests),
     atMost('Of those, failed in all runs', failures, 0, ''),
-  ];
+  ].filter(({ value }) => !isAnnotated || Number.isFinite(value));
 }

@@ -21,5 +21,6 @@ export const run = ({ scale, runs }) =>
       ]),
       atMost('peak RSS against client-node', results.weir.peakRssMb / bestPeer(results, 'peakRssMb'), 0.5),
       atMost('time against the floor', results.weir.ms / results.floor?.ms, 1.2),
+      atMost('time against controller-runtime', results.weir.ms / results['controller-runtime']?.ms, 1.25),
     ];
   });

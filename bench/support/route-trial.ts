@@ -14,10 +14,11 @@ import { enterTrial, podAt } from './namespace.ts';
 import { usageOf } from './process.ts';
 import { median } from './results.ts';
 import { startTraefik } from './traefik.ts';
+import { TYPICAL_ANNOTATIONS } from './typical.ts';
 
 const SAMPLES = 9;
 const PODS = Array.from({ length: 100 }, (_, index) => podAt(index));
-const { count, nginx, traefik } = enterTrial();
+const { count, nginx, traefik, isAnnotated } = enterTrial();
 
 await Promise.all(
   PODS.map((pod) => once(createServer((_, response) => response.end('ok')).listen(3000, pod), 'listening')),
@@ -26,7 +27,12 @@ const client = await loopbackNginx();
 const box = await startSandbox({ sections: ['nginx'], audit: false });
 
 const create = (name, index = 0) =>
-  box.create(Ingress, route(name, `${name}.test`, [['Prefix', '/', `web-${index % PODS.length}`]]));
+  box.create(
+    Ingress,
+    route(name, `${name}.test`, [['Prefix', '/', `web-${index % PODS.length}`]], {
+      annotations: isAnnotated ? TYPICAL_ANNOTATIONS : {},
+    }),
+  );
 const served = (name, by = client) =>
   eventually(async () => (await by.status(`http://${name}.test`)) === 200, {
     everyMs: 5,
@@ -129,7 +135,13 @@ async function startBareNginx(config) {
 }
 
 async function withTraefik(quietMs, ...args) {
-  const daemon = startTraefik(traefik, box, client.httpPort, args);
+  const daemon = startTraefik(
+    traefik,
+    box,
+    client.httpPort,
+    args,
+    isAnnotated ? 'kubernetesIngressNGINX' : undefined,
+  );
   try {
     await served(`old-${count - 1}`);
     return await measure(quietMs);
@@ -145,8 +157,10 @@ try {
   const result = { weir: await withWeir() };
   if (traefik) {
     await box.delete(IngressClass, 'nginx');
-    await box.apply(ingressClass('nginx', 'traefik.io/ingress-controller'));
-    result.traefik = await withTraefik(3000);
+    await box.apply(
+      ingressClass('nginx', isAnnotated ? 'k8s.io/ingress-nginx' : 'traefik.io/ingress-controller'),
+    );
+    if (!isAnnotated) result.traefik = await withTraefik(3000);
     result.eagerTraefik = await withTraefik(1000, '--providers.providersThrottleDuration=0s');
   }
   await new Promise((resolve) => process.send(result, resolve));

@@ -25,12 +25,14 @@ import { enterTrial, podAt } from './namespace.ts';
 import { treeUsageOf, usageOf } from './process.ts';
 import { median } from './results.ts';
 import { startTraefik } from './traefik.ts';
+import { TYPICAL_ANNOTATIONS } from './typical.ts';
 
 const { scenario, nginx, traefik, ...sizes } = enterTrial();
 const client = await loopbackNginx();
 const box = await startSandbox({ sections: ['nginx'], audit: false });
 const PATIENT = { timeoutMs: 300_000, everyMs: 200 };
-const site = (name, service = name) => route(name, `${name}.test`, [['Prefix', '/', service]]);
+const site = (name, service = name, annotations = {}) =>
+  route(name, `${name}.test`, [['Prefix', '/', service]], { annotations });
 
 /** Its output is read and thrown away, as a container runtime would read it. */
 async function withWeir(work) {
@@ -90,7 +92,7 @@ function startPods(isGone = () => false) {
 
 async function proxy({ seconds }) {
   async function load(pid) {
-    await eventually(async () => (await client.status('http://web.test')) === 200, PATIENT);
+    await eventually(async () => (await client.status('http://web.test')) === 200);
     const wrk = (duration) =>
       promisify(execFile)('wrk', [
         '-t1',
@@ -119,6 +121,10 @@ async function proxy({ seconds }) {
   try {
     await box.apply([...serviceAt('web', pods), site('web')]);
     const weir = await withWeir(load);
+    await box.delete(IngressClass, 'nginx');
+    await box.apply([ingressClass('nginx', 'k8s.io/ingress-nginx'), site('web', 'web', TYPICAL_ANNOTATIONS)]);
+    await box.configure({ nginx: { ingressClass: 'nginx' } });
+    const annotated = await withWeir(load);
     const plain = await loadAndStop(
       await startNginx(
         availableParallelism(),
@@ -129,7 +135,19 @@ async function proxy({ seconds }) {
     await box.delete(IngressClass, 'nginx');
     await box.apply(ingressClass('nginx', 'traefik.io/ingress-controller'));
     const peer = traefik && (await loadAndStop(startTraefik(traefik, box, client.httpPort)));
-    return { weir: weir.rate, nodeShare: weir.parentShare, plain: plain.rate, traefik: peer?.rate };
+    await box.delete(IngressClass, 'nginx');
+    await box.apply(ingressClass('nginx', 'k8s.io/ingress-nginx'));
+    const annotatedPeer =
+      traefik &&
+      (await loadAndStop(startTraefik(traefik, box, client.httpPort, [], 'kubernetesIngressNGINX')));
+    return {
+      annotated: annotated.rate,
+      annotatedTraefik: annotatedPeer?.rate,
+      weir: weir.rate,
+      nodeShare: weir.parentShare,
+      plain: plain.rate,
+      traefik: peer?.rate,
+    };
   } finally {
     await backend.stop();
   }
@@ -217,11 +235,12 @@ async function atRest({ hosts, seconds }) {
     const statuses = [];
     await times(hosts, async (index) => statuses.push(await client.status(`http://host-${index}.test`)));
     await sleep(15_000);
-    const before = treeUsageOf(pid);
+    const [before, own] = [treeUsageOf(pid), usageOf(pid)];
     await sleep(seconds * 1000);
     const { cpuMs, pssMb } = treeUsageOf(pid);
     return {
       percent: (cpuMs - before.cpuMs) / (10 * seconds),
+      ownPercent: (usageOf(pid).cpuMs - own.cpuMs) / (10 * seconds),
       pssMb,
       failures: statuses.filter((status) => status !== 200).length,
     };

@@ -10,13 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
 var (
@@ -55,18 +59,31 @@ func ingressStatus(ctx context.Context, config *rest.Config) error {
 	}
 
 	kube := manager.GetClient()
-	everyIngress := func(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
+	// A new address wakes every Ingress, at low priority so that a new one goes ahead of them.
+	everyIngress := func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
 		var ingresses networking.IngressList
-		if kube.List(ctx, &ingresses, client.UnsafeDisableDeepCopy) == nil {
-			for i := range ingresses.Items {
-				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&ingresses.Items[i])})
-			}
+		if kube.List(ctx, &ingresses, client.UnsafeDisableDeepCopy) != nil {
+			return
 		}
-		return requests
+		requests := make([]ctrl.Request, len(ingresses.Items))
+		for i := range ingresses.Items {
+			requests[i].NamespacedName = client.ObjectKeyFromObject(&ingresses.Items[i])
+		}
+		queue.(priorityqueue.PriorityQueue[ctrl.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: ptr.To(handler.LowPriority)}, requests...)
 	}
+	onAddress := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		informer, err := manager.GetCache().GetInformer(ctx, &core.ConfigMap{})
+		if err != nil {
+			return err
+		}
+		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+			UpdateFunc: func(_, _ any) { everyIngress(ctx, queue) },
+		})
+		return err
+	})
 	err = ctrl.NewControllerManagedBy(manager).
 		For(&networking.Ingress{}).
-		Watches(&core.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(everyIngress)).
+		WatchesRawSource(onAddress).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16, EnableWarmup: ptr.To(true)}).
 		Complete(reconcile.AsReconciler(kube, publisher{kube}))
 	if err != nil {
@@ -78,11 +95,11 @@ func ingressStatus(ctx context.Context, config *rest.Config) error {
 type publisher struct{ client.Client }
 
 func (p publisher) Reconcile(ctx context.Context, ingress *networking.Ingress) (ctrl.Result, error) {
-	var source core.ConfigMap
-	if err := p.Get(ctx, addressKey, &source); err != nil {
+	var settings core.ConfigMap
+	if err := p.Get(ctx, addressKey, &settings); err != nil {
 		return ctrl.Result{}, err
 	}
-	wanted := []networking.IngressLoadBalancerIngress{{IP: source.Data["external-status-address"]}}
+	wanted := []networking.IngressLoadBalancerIngress{{IP: settings.Data["external-status-address"]}}
 	if ptr.Deref(ingress.Spec.IngressClassName, "") != "nginx" || equality.Semantic.DeepEqual(wanted, ingress.Status.LoadBalancer.Ingress) {
 		return ctrl.Result{}, nil
 	}
