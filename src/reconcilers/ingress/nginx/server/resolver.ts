@@ -15,15 +15,19 @@ import { recordsOf, recordTypeOf, targetRecordsOf } from './dns-records.ts';
 const SOCKETS = 16;
 /** The size of NGINX's own buffer. It asks over TCP for anything longer. */
 const MAX_UDP_BYTES = 4096;
-/** NGINX sends a query again after 5 s. */
-const HOLD_MS = 4000;
-const SWEEP_MS = 250;
+/** NGINX sends a query again every 5 s, and this falls between two of those. */
+const HOLD_MS = 29_000;
+const SWEEP_MS = 500;
+/** A message's id and counts come first, and then its question. */
+const HEADER_BYTES = 12;
 /** NGINX asks again a second after each answer, so it may be between two queries when a name changes. */
 const RECENT_MS = 2500;
 
 interface Name {
   server: Server;
   changedAt: number;
+  /** The id of the last query that got its present addresses. */
+  currentId?: number;
   /** Absent until the first answer. Otherwise the id of the query that got it. */
   answeredId?: number;
   /** NGINX has asked anew, which it does only once it has taken in an answer. */
@@ -32,7 +36,7 @@ interface Name {
 }
 
 interface Query {
-  readonly id: number | undefined;
+  readonly id: number;
   readonly question: dns.Question;
   readonly name: Name;
   readonly receivedAt: number;
@@ -42,10 +46,12 @@ interface Query {
 
 /**
  * Answers NGINX's lookups of upstream servers, on loopback. A query for a name that has not changed lately is held
- * until it does, or for a few seconds. So a change reaches NGINX at once, and names at rest cost little.
+ * until it does, or for half a minute. So a change reaches NGINX at once, and names at rest cost little.
  */
 export class Resolver {
   readonly #names = new Map<string, Name>();
+  /** By their bytes. Most queries are ones that NGINX repeats, and decoding is the dearest part of those. */
+  readonly #questions = new Map<string, dns.Question>();
   /** Oldest first. */
   readonly #held = new Set<Query>();
   readonly #listeners: (Socket | TcpServer)[] = [];
@@ -74,6 +80,7 @@ export class Resolver {
     if (!name || sameData(name.server.addresses, server.addresses)) return;
     name.server = server;
     name.changedAt = performance.now();
+    name.currentId = undefined;
     for (const query of name.held) this.#answer(query);
   }
 
@@ -101,6 +108,7 @@ export class Resolver {
   /** Other names get no answer, which leaves an old worker with the addresses that it has. */
   keepOnly(kept: ReadonlySet<string>): void {
     for (const name of this.#names.keys()) if (!kept.has(name)) this.#names.delete(name);
+    for (const [bytes, { name }] of this.#questions) if (!kept.has(name)) this.#questions.delete(bytes);
   }
 
   close(): void {
@@ -157,22 +165,25 @@ export class Resolver {
   }
 
   #receive(message: Buffer, maxBytes: number, reply: Query['reply']): void {
-    const { id, questions: [question] = [] } = decode(message);
+    const bytes = message.toString('latin1', HEADER_BYTES);
+    const question = this.#questions.get(bytes) ?? decode(message).questions?.[0];
     if (!question) return;
+    const id = message.readUInt16BE();
     const answers = targetRecordsOf(question);
     if (answers) return reply(dns.encode({ id, type: 'response', questions: [question], answers }));
     const name = this.#names.get(question.name);
     if (!name) return;
+    this.#questions.set(bytes, question);
     const now = performance.now();
     const query = { id, question, name, receivedAt: now, reply, maxBytes };
     const recentFrom = Math.min(now - RECENT_MS, now < this.#reload.until ? this.#reload.from : Infinity);
     if (question.type === recordTypeOf(name.server)) name.isConfirmed ||= (name.answeredId ?? id) !== id;
-    // A query that comes again is overdue, and must get only one answer.
-    const earlier = name.held.values().find((each) => each.id === id);
-    if (earlier) return this.#answer(earlier);
+    // A query that comes again must get only one answer.
+    for (const each of name.held) if (each.id === id && each.question.type === question.type) return;
+    const mayLackAddresses =
+      name.currentId === undefined || name.currentId === id || name.changedAt >= recentFrom;
     // A query over TCP follows one that was just answered.
-    if (!name.isConfirmed || name.changedAt >= recentFrom || maxBytes === Infinity)
-      return this.#answer(query);
+    if (!name.isConfirmed || mayLackAddresses || maxBytes === Infinity) return this.#answer(query);
     name.held.add(query);
     this.#held.add(query);
   }
@@ -195,7 +206,9 @@ export class Resolver {
     if (dns.encodingLength({ ...header, answers }) > maxBytes)
       return reply(dns.encode({ ...header, flags: dns.TRUNCATED_RESPONSE }));
     reply(dns.encode({ ...header, answers }));
-    if (question.type === recordTypeOf(name.server)) name.answeredId ??= id;
+    if (question.type !== recordTypeOf(name.server)) return;
+    name.answeredId ??= id;
+    name.currentId = id;
   }
 }
 
