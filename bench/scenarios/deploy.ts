@@ -26,6 +26,7 @@ export async function run({ scale, runs }) {
       ),
       atMost('  Traffic follows a lone change', result.firstFollowMs, 1000, 'ms'),
       atMost('  Traffic follows a change that comes right after another', result.busyFollowMs, 1000, 'ms'),
+      figure('  Traffic follows the first endpoint, right after the last one went', result.fromNoneMs, 'ms'),
     );
   }
   return rows;

@@ -206,6 +206,12 @@ async function deploy({ hosts, pods, replaced, step }) {
       );
       follows.push(performance.now() - startedAt);
     }
+    await box.apply(endpointSlice('probe', []));
+    await eventually(async () => (await client.status('http://probe.test')) === 503);
+    await box.apply(endpointSlice('probe', [podAt(20_000)]));
+    const emptyAt = performance.now();
+    await eventually(async () => (await client.status('http://probe.test')) === 200, { everyMs: 10 });
+    const fromNoneMs = performance.now() - emptyAt;
     isDone = true;
     await traffic;
     const open = await Promise.all(
@@ -220,6 +226,7 @@ async function deploy({ hosts, pods, replaced, step }) {
       failures,
       restMb: rest.pssMb,
       peakMb,
+      fromNoneMs,
       firstFollowMs: follows[0],
       busyFollowMs: median(follows.slice(1)),
     };

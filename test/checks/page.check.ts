@@ -161,7 +161,7 @@ describeWith(['chromium', 'nginx'], 'the live page', () => {
     const allow = await refuseIngressStatus(box, 'default/shop', "object.metadata.name != 'shop'");
     await box.apply([
       addressConfigMap('192.0.2.2'),
-      site('wiki', { annotations: { 'nginx.org/server-snippets': 'return 200;' } }),
+      site('wiki', { annotations: { 'nginx.org/server-snippets': 'gzip on;' } }),
     ]);
     await verdict('2 objects are failing');
     const problems = page.getByRole('region', { name: 'Problems' });

@@ -255,6 +255,8 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
       ),
     ]);
     await serves('http://kinds.test/six', { echo: expect.objectContaining({ pod: IPV6_POD }) });
+    await box.apply({ ...endpointSlice('six', [IPV6_POD], { ready: false }), addressType: 'IPv6' });
+    await answers('http://kinds.test/six', 503);
     for (const port of [3000, 3001])
       await serves('http://kinds.test/ports', { echo: expect.objectContaining({ port }) });
     await eventually(async () => {

@@ -7,6 +7,11 @@ const RECORDS_PER_NAME = { address: 1000, service: 500 };
 /** What NGINX puts before the name of a server with `service=http`. */
 const SERVICE_PREFIX = '_http._tcp.';
 export const UPSTREAM_ZONE = 'upstreams';
+/**
+ * For a Service with no endpoints. After an empty answer NGINX waits ten seconds before it asks again, so it gets
+ * these instead. The kernel refuses at once to connect to either, and sends nothing.
+ */
+export const NO_ENDPOINT = { 4: '255.255.255.255', 6: 'ff02::' } as const;
 
 interface Address {
   readonly address: string;
@@ -82,7 +87,7 @@ export function upstreamFor(
       remaining
         .get(idOf({ family, port }))
         ?.splice(0, perName)
-        .map(({ address }) => address) ?? [],
+        .map(({ address }) => address) ?? (addresses.endpoints.length === 0 ? [NO_ENDPOINT[family]] : []),
   }));
   const hostOf = (server: Server): string =>
     isService ? `${server.name.slice(SERVICE_PREFIX.length)} service=http` : `${server.name}:${server.port}`;

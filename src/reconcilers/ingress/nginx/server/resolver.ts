@@ -100,9 +100,12 @@ export class Resolver {
     return servers.every(({ name }) => this.#names.get(name)?.answeredId !== undefined);
   }
 
-  /** Proof that NGINX has the addresses. It comes a second after the answer. */
+  /** Proof that NGINX has the addresses. It comes a second after the answer, or ten after an empty one. */
   hasConfirmed(servers: readonly Server[]): boolean {
-    return servers.every(({ name }) => this.#names.get(name)?.isConfirmed);
+    return servers.every(({ name }) => {
+      const known = this.#names.get(name);
+      return known?.isConfirmed || known?.server.addresses.length === 0;
+    });
   }
 
   /** Other names get no answer, which leaves an old worker with the addresses that it has. */
