@@ -9,7 +9,7 @@ export async function run({ scale, runs }) {
   if (!nginx || !canUnshare()) return [figure('edge-at-rest (needs nginx and network namespaces)', NaN)];
   const hosts = Math.round(3000 * scale);
   const result = await medians(runs, () =>
-    inNamespace('traffic-trial', { scenario: 'atRest', nginx, hosts, seconds: 20 }),
+    inNamespace('traffic-trial', { scenario: 'atRest', nginx, hosts, seconds: 30 }),
   );
   return [
     atMost(`Weir and NGINX with ${hosts} Services, of a core`, result.percent, 5, '%'),

@@ -241,7 +241,8 @@ async function atRest({ hosts, seconds }) {
   return withWeir(async (pid) => {
     const statuses = [];
     await times(hosts, async (index) => statuses.push(await client.status(`http://host-${index}.test`)));
-    await sleep(15_000);
+    // V8 compacts its heap a few times in the half minute after a busy start.
+    await sleep(45_000);
     const [before, own] = [treeUsageOf(pid), usageOf(pid)];
     await sleep(seconds * 1000);
     const { cpuMs, pssMb } = treeUsageOf(pid);

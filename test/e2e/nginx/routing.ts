@@ -1,7 +1,8 @@
 import { expect } from '@jest/globals';
 import { eventually } from '../../support/eventually.ts';
+import { serviceAt } from '../../support/nginx.ts';
 import { CLUSTER_IP } from '../../support/pod-network.ts';
-import { configMapOf, reply } from './cases.ts';
+import { configMapOf, reply, SERVICES } from './cases.ts';
 
 const ANY = 'ImplementationSpecific';
 const redirect = async (get, url, options = {}) => {
@@ -181,6 +182,21 @@ export const cases = [
       expect(await get('/own', reply({ status: 404 }))).toMatchObject({ status: 404, echo: { port: 3000 } });
       expect(await echo('/own', { method: 'POST', body: 'xx' })).toMatchObject(page('413'));
       expect(await get('/bare', reply({ status: 404 }))).toMatchObject({ status: 404, echo: undefined });
+    },
+  },
+  {
+    title: "a failed endpoint gives 502 and none gives 503, and neither reaches a neighbour's expression",
+    objects: serviceAt('refusing', [SERVICES.a], { port: 1 }),
+    paths: [
+      ['/refusing', 'refusing', 'Exact'],
+      ['/empty', 'empty', 'Exact'],
+    ],
+    ingresses: [{ community: { 'use-regex': 'true' }, paths: [['/a|.*', 'b', ANY]] }],
+    async check({ answer, answers }) {
+      expect(await answers('/refusing', '/empty', '//gateway')).toEqual([502, 503, 'b']);
+      expect(
+        await Promise.all(['/refusing', '/empty'].map((url) => answer(url, { method: 'POST', body: 'x' }))),
+      ).toEqual([502, 503]);
     },
   },
   {

@@ -5,9 +5,18 @@ import type { SiteParts } from './site-parts.ts';
 import { directives, when } from './syntax.ts';
 import { backendSettings, differing, moduleOf, pass, type Settings } from './transport.ts';
 
-const TO_BAD_GATEWAY = 'error_page 502 = @bad_gateway;';
-/** NGINX answers 502 for an upstream with no addresses, as it does for an endpoint that fails. */
-export const BAD_GATEWAY = `${TO_BAD_GATEWAY} location @bad_gateway { ${when('$weir_no_endpoint', 'return 503;')} return 502; }`;
+/** The only file that NGINX serves, and the folder that it is in. */
+export const PAGES = 'pages';
+export const BAD_GATEWAY_PAGE = { name: `${PAGES}/502.html`, content: '<h1>502 Bad Gateway</h1>\n' };
+
+const TO_BAD_GATEWAY = 'error_page 502 //gateway;';
+/**
+ * NGINX answers 502 for a Service with no endpoints, as it does for an endpoint that fails, and this makes the first
+ * a 503. A location for it on every host would double the time of a reload. So the page gets a path with no slash,
+ * which no location takes, and the server's own `try_files` finds it only if there was an endpoint. Compiling the
+ * expression to machine code for each host would cost as much again.
+ */
+export const BAD_GATEWAY = `${TO_BAD_GATEWAY} rewrite (*NO_JIT)^//gateway$ gateway; try_files $weir_gateway_page =503;`;
 
 interface ErrorInputs {
   /** The route's own settings, so that an error has its response headers too. */

@@ -40,7 +40,8 @@ export function renderLocations(parts: SiteParts, inherited: Settings): Line[] {
   const lines = locations.map(({ modifier, pattern, route }): Line => {
     parts.sourceId = route.sourceId;
     const body = bodies.getOrInsertComputed(route, () => routeBody(route, parts, inherited));
-    const path = quote(modifier.startsWith('~') ? MATCH_LIMIT + pattern : pattern);
+    // No expression may take the path of the 502 page, which has no slash.
+    const path = quote(modifier.startsWith('~') ? `${MATCH_LIMIT}^(?=/)${pattern}` : pattern);
     return { text: directives('location', modifier, path, `{ ${body} }`), sourceId: route.sourceId };
   });
   if (locations.some(({ modifier, pattern }) => pattern === '/' && ['', '^~'].includes(modifier)))

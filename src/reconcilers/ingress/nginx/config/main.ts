@@ -1,6 +1,7 @@
 import type { Globals, Tuning } from '../model/globals.ts';
 import { ANY_HOST } from '../plan/parse-ingress.ts';
 import { logDirectives } from './access-log.ts';
+import { PAGES } from './errors.ts';
 import { sharedSettings } from './locations.ts';
 import { NOWHERE, type Listeners } from './site-parts.ts';
 import { NO_CERTIFICATE, serverName, type Site } from './site.ts';
@@ -64,7 +65,7 @@ export function renderConfig(config: ServerConfig, platform: Platform, serial: n
     `events { ${tuned({ worker_connections: '8192', ...globals.eventsTuning })} }`,
     'http {',
     ...['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((use) => `${use}_temp_path ${use};`),
-    'absolute_redirect off; uninitialized_variable_warn off;',
+    `root ${PAGES}; absolute_redirect off; uninitialized_variable_warn off;`,
     ...logDirectives(globals),
     // NGINX looks for the smallest table that fits, which is slow, unless the limit is above 10,000.
     `server_names_hash_bucket_size 512; server_names_hash_max_size ${10_001 + 4 * sites.size};`,

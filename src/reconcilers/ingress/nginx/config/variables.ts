@@ -36,6 +36,7 @@ const FIXED = [
   'map $https$http_x_forwarded_proto $weir_hsts_if_secure { default ""; ~^on $weir_hsts; https $weir_hsts; }',
   // With no address to try, NGINX gives the upstream's name, which has no port.
   `map $upstream_addr $weir_no_endpoint { default 1; "~^(${NO_ENDPOINT[4]}|.${NO_ENDPOINT[6]}.):" 1; ~: 0; }`,
+  'map $weir_no_endpoint $weir_gateway_page { 0 /502.html; 1 /none; }',
   // NGINX routes by the path without its dot segments, and the backend gets it with them.
   `map "$request_uri $uri" $weir_has_dot_segment { volatile; default 0; "~*^[^?]*${SLASH}(?:\\\\.|%2e){1,2}(?:${SLASH}|[;?# ]|%3b)" 1; "~ .*(?://|/\\\\.\\\\.?(?:/|$))" 1; }`,
   // A certificate that was checked for one host says nothing to another.

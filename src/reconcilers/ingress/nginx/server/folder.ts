@@ -1,6 +1,7 @@
-import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { BAD_GATEWAY_PAGE, PAGES } from '../config/errors.ts';
 import type { ConfigFile } from '../config/syntax.ts';
 
 /** After a reload, old workers take requests for a moment longer, and open password files for each. */
@@ -24,7 +25,10 @@ export class Folder {
       if (pid === process.pid || (pid > 0 && !isAlive(pid)))
         await rm(join(tmpdir(), name), { recursive: true, force: true }).catch(() => undefined);
     }
-    return new Folder(await mkdtemp(join(tmpdir(), `${prefix}${process.pid}-`)));
+    const folder = new Folder(await mkdtemp(join(tmpdir(), `${prefix}${process.pid}-`)));
+    await mkdir(join(folder.path, PAGES));
+    await folder.write(BAD_GATEWAY_PAGE);
+    return folder;
   }
 
   write({ name, content }: ConfigFile): Promise<void> {
