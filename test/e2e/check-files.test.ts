@@ -93,6 +93,23 @@ test.each([
   ]);
 });
 
+test('a tenant cannot become a granted authentication service by claiming its name', async () => {
+  const nginx = { targetGrants: [{ namespaces: ['default'], targets: ['*.example.com'] }] };
+  const config = {
+    apiVersion: 'kube-weir.dev/v1alpha1',
+    kind: 'WeirConfig',
+    metadata: { name: 'default' },
+    spec: { nginx },
+  };
+  const objects = [
+    site('a', { 'auth-url': 'https://id.example.com/' }),
+    site('b', {}, { host: 'id.example.com', namespace: 'evil' }),
+  ];
+  expect(lines(await check(yaml(config, ...objects)))).toEqual([
+    expect.stringContaining('The certificate of id.example.com is verified'),
+  ]);
+});
+
 test('it covers each class, and prints grants under which nothing is refused', async () => {
   const objects = [
     site('shop'),

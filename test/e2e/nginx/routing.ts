@@ -67,6 +67,19 @@ export const cases = [
     },
   },
   {
+    title: 'a line break in a path reaches no header through $uri',
+    community: { 'rewrite-target': '/to$uri?from=$uri', 'x-forwarded-prefix': '$uri' },
+    ingresses: [{ community: { 'rewrite-target': 'https://new.test$uri' }, paths: [['/away', 'a']] }],
+    async check({ get, echo }) {
+      expect(await echo('/a%0D%0Aforged:1')).toMatchObject({
+        url: '/to/a%0D%0Aforged:1?from=/a%0D%0Aforged:1',
+        headers: { 'x-forwarded-prefix': '/a%0D%0Aforged:1' },
+      });
+      const { status, headers } = await get('/away/%0d%0aforged:1');
+      expect([status, headers.forged]).toEqual([302, undefined]);
+    },
+  },
+  {
     title: 'app-root redirects the root',
     community: { 'app-root': '/app' },
     ingresses: [{ on: 'short.HOST', community: { 'app-root': '/app', 'relative-redirects': 'true' } }],

@@ -13,6 +13,7 @@ import {
 import { sharedSettings } from './config/locations.ts';
 import type { Settings as Inherited } from './config/transport.ts';
 import { parseConfigMap, type ParsedConfigMap } from './dialects/config-map.ts';
+import type { Dialect } from './model/defaults.ts';
 import type { Applied } from './plan/applied.ts';
 import { certificateIn } from './reads/secrets.ts';
 import type { Settings } from './settings.ts';
@@ -52,17 +53,23 @@ export function configNotices(
   secrets: OnDemand<Secret>,
   config$: Observable<SharedConfig>,
 ): Observable<Notice[]> {
-  const certificateError = (name: ObjectName | undefined): Observable<string | undefined> => {
+  const certificateError = (
+    name: ObjectName | undefined,
+    dialect: Dialect,
+  ): Observable<string | undefined> => {
     if (!name) return of(undefined);
     const key = keyFor(name);
     return secrets
       .holding(key)
       .object$(key)
-      .pipe(map((secret) => certificateIn(key, secret).error?.message));
+      .pipe(map((secret) => certificateIn(key, secret, dialect).error?.message));
   };
   const secretErrors$ = config$.pipe(
-    distinctMap(({ settings }) => [settings.defaultTlsSecret, settings.wildcardTlsSecret]),
-    switchMap((names) => combineLatest(names.map(certificateError))),
+    distinctMap(({ settings, globals: { dialect } }) => ({
+      names: [settings.defaultTlsSecret, settings.wildcardTlsSecret],
+      dialect,
+    })),
+    switchMap(({ names, dialect }) => combineLatest(names.map((name) => certificateError(name, dialect)))),
   );
   return combineLatest([config$, secretErrors$], (config, secretErrors) => {
     const { errors, ignored, notes, isUnsafe } = config;

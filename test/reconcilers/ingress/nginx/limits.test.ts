@@ -46,7 +46,12 @@ test.each([
   [
     'variables',
     paths(1),
-    { 'configuration-snippet': snippet(501, (index) => `add_header X-${index} $http_${index};`) },
+    {
+      'configuration-snippet': snippet(
+        51,
+        (index) => `add_header X-${index} ${snippet(10, (each) => `$http_${index}_${each}`)};`,
+      ),
+    },
   ],
 ])('annotations that multiply what a host costs count toward %s', (limit, all, annotations) => {
   const ingresses = [

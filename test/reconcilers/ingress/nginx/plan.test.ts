@@ -155,6 +155,12 @@ describe('annotations', () => {
     },
   );
 
+  test('too many headers are refused', () => {
+    expect(annotated({ 'location-snippets': 'add_header A b;'.repeat(101) }).routing.message).toContain(
+      'At most 100 headers',
+    );
+  });
+
   test('ssl-redirect beats its older spelling', () => {
     const old = { 'ingress.kubernetes.io/ssl-redirect': 'false' };
     expect(annotated(old).routing.options).toEqual({ sslRedirect: false });

@@ -1,9 +1,14 @@
 import type { Rewrite } from '../model/options.ts';
-import { hasCaptures } from '../model/variables.ts';
+import { hasCaptures, RAW_PATH } from '../model/variables.ts';
 import { directives, quote, regex, when } from './syntax.ts';
 
-export const rewrite = ({ from, to, flag }: Rewrite): string =>
-  `${directives('rewrite', from.source === '^' ? '^' : regex(from), quote(to), flag)};`;
+export function rewrite({ from, to, flag }: Rewrite): string {
+  // NGINX escapes a rewritten path for the backend, so that one starts from the decoded path. It escapes no query
+  // and no redirect.
+  const isRedirect = flag === 'redirect' || flag === 'permanent';
+  const target = isRedirect ? to : to.replace(/^[^?]*/, (path) => path.replaceAll(RAW_PATH, () => '${uri}'));
+  return `${directives('rewrite', from.source === '^' ? '^' : regex(from), quote(target), flag)};`;
+}
 
 // Replacing /a with /b/ would turn /a../c into /b/../c, which a backend reads as /c.
 

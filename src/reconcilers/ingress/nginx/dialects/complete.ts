@@ -1,5 +1,8 @@
 import type { Options } from '../model/options.ts';
 
+/** The time that NGINX takes to load a location grows with the square of its headers. */
+export const MAX_HEADERS = 100;
+
 export interface Completed<T extends Options> {
   readonly options: T;
   /** A guard that cannot work as written. */
@@ -14,7 +17,15 @@ export function completed<T extends Options>(read: T): Completed<T> {
   const usesTls = ['https', 'grpcs', 'auto'].includes(read.protocol ?? '') || !!read.tlsServices?.length;
   const asksForCertificate =
     clientCertificate?.mode !== 'off' && (clientCertificate?.mode ?? clientCertificate?.subject);
+  const headers = [read, read.host ?? {}].flatMap((each) => [
+    each.requestHeaders,
+    each.responseHeaders,
+    each.hiddenHeaders,
+    each.passedHeaders,
+  ]);
   const errors = [
+    [...headers, auth?.requestHeaders].some((all = []) => all.length > MAX_HEADERS) &&
+      `At most ${MAX_HEADERS} headers can be set, and as many hidden`,
     basicAuth?.hidesCredentials && !basicAuth.secret && 'auth-type needs auth-secret',
     asksForCertificate &&
       !clientCertificate?.secret &&

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Template } from '../model/options.ts';
-import { ESCAPED_URI, HOST_AND_PORT, REQUEST_URI, SCHEME } from '../model/variables.ts';
+import { ESCAPED_URI, HOST_AND_PORT, RAW_PATH, REQUEST_URI, SCHEME } from '../model/variables.ts';
 
 const MAX_LENGTH = 4000;
 
@@ -30,8 +30,8 @@ const REPLACED: Readonly<Record<string, Template>> = {
   req_id: '${weir_request_id}',
   escaped_request_uri: REQUEST_URI,
   // NGINX's is decoded, so a client could put a line break in it.
-  uri: '${weir_path}',
-  document_uri: '${weir_path}',
+  uri: RAW_PATH,
+  document_uri: RAW_PATH,
   connection_upgrade: '${weir_any_connection}',
   namespace: '${weir_namespace}',
   resource_namespace: '${weir_namespace}',
@@ -46,7 +46,7 @@ const BY_USE = {
   text: {},
   body: {},
   /** After a regular expression, whose groups are `$1` to `$9`. */
-  replacement: { uri: '${uri}' },
+  replacement: {},
   signIn: { escaped_request_uri: ESCAPED_URI },
   /** Only ever compared or hashed. */
   key: { uri: '${uri}', binary_remote_addr: '${binary_remote_addr}', remote_user: '${remote_user}' },

@@ -4,7 +4,7 @@ import { durationSchema, objectNameSchema, textValue } from '../../../../streams
 import { KB, MB } from '../model/defaults.ts';
 import { checkExpression } from '../model/expression.ts';
 import type { Expression, Replacement, Template, Url } from '../model/options.ts';
-import { HOST_AND_PORT, isAbsolute, REQUEST_URI, SCHEME } from '../model/variables.ts';
+import { hasCaptures, HOST_AND_PORT, isAbsolute, REQUEST_URI, SCHEME } from '../model/variables.ts';
 import { template } from './template.ts';
 
 // Each value is parsed into a number, a choice, a template or text from a fixed alphabet, so none can carry NGINX syntax.
@@ -166,7 +166,10 @@ export const location = (use: 'text' | 'signIn' = 'text'): Value<Template> =>
 export const rewriteTarget = template('replacement')
   .refine((text) => /^[/$]/.test(text) || isAbsolute(text), 'must start with /, http:// or https://')
   // Working these out runs another expression, which replaces the groups.
-  .refine((text) => !/\$\{weir_(?!scheme|dollar|port)/.test(text), 'uses a variable that a rewrite cannot');
+  .refine(
+    (text) => !hasCaptures(text) || !/\$\{weir_(?!scheme|dollar|port)/.test(text),
+    'uses a variable that cannot stand beside $1 to $9',
+  );
 
 export const ciphers = textValue.string
   .regex(/^[\w!+:@=.-]{1,2000}$/, 'must be an OpenSSL cipher list')

@@ -4,6 +4,8 @@ import type { Template } from './options.ts';
 export const HOST_AND_PORT = '${host}${is_request_port}${request_port}';
 export const SCHEME = '${weir_scheme}';
 export const REQUEST_URI = '${request_uri}';
+/** The path as the client sent it. */
+export const RAW_PATH = '${weir_path}';
 /** Not one of NGINX's: a sign-in redirect is split here, and the escaped URI is put in between. */
 export const ESCAPED_URI = '${escaped_request_uri}';
 

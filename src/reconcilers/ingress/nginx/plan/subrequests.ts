@@ -72,15 +72,16 @@ export async function resolveUrl(url: Url, neighbours: Neighbours, tls?: Backend
   const { globals, targetGrants, routesAt } = neighbours;
   const { host, namespace, isTls } = url;
   const service = serviceIn(url);
-  // Any tenant can claim a host, so one that the operator has granted by name is never looked for among the routes.
-  const isNamedOutside = targetGrants.some(
-    (each) => each.targets.includes(host ?? '') && includesNamespace(each.namespaces, namespace ?? '*'),
-  );
-  const served =
-    service || isNamedOutside
-      ? undefined
-      : ((await routesAt(host)) ?? (host ? await routesAt(wildcardOf(host)) : undefined));
-  if (served) return throughRoute(url, served, targetGrants);
+  const served = service
+    ? undefined
+    : ((await routesAt(host)) ?? (host ? await routesAt(wildcardOf(host)) : undefined));
+  // Any tenant can claim a host, so one that the operator has named is never taken for another namespace's route.
+  const named = targetGrants.map((each) => ({
+    ...each,
+    targets: each.targets.filter((pattern) => pattern !== '*'),
+  }));
+  const isOutside = host !== undefined && served?.owner !== namespace && isGranted(named, namespace, host);
+  if (served && !isOutside) return throughRoute(url, served, targetGrants);
 
   const target = service ?? host ?? '';
   checkRight(

@@ -1,4 +1,5 @@
 import { InputError, parse, type ConfigMap } from '../../../../streams/index.ts';
+import { MAX_HEADERS } from '../dialects/complete.ts';
 import { template } from '../dialects/template.ts';
 import { settableHeader } from '../dialects/values.ts';
 import type { Header } from '../model/options.ts';
@@ -18,9 +19,14 @@ export function headersIn(
   };
   if (!data) return refuse('does not exist');
   if (JSON.stringify(data).length > HEADER_MAP.bytes) refuse(`has more than ${HEADER_MAP.bytes} bytes`);
+  if (Object.keys(data).length > MAX_HEADERS) refuse(`has more than ${MAX_HEADERS} keys`);
   const headers = Object.entries(data).map(([name, written]): Header => {
     // A long value is often written as a YAML block.
-    const text = written.trim().replace(/\s*\n\s*/g, ' ');
+    const text = written
+      .split('\n')
+      .map((line) => line.trim())
+      .join(' ')
+      .trim();
     try {
       const value =
         use === 'literal'

@@ -128,7 +128,7 @@ async function readCertificate(
 
   const secret = keyFor(reference);
   const contents = await read.get(secrets, secret, contentsOf);
-  const { file, error } = certificateIn(secret, contents);
+  const { file, error } = certificateIn(secret, contents, globals.dialect);
   const rejection = file && rejections?.get(file.name);
   if (file && !rejection) return { hasTls, certificate: { secret, file }, latestCertificate: file };
   return {

@@ -3,6 +3,7 @@ import { createSecureContext } from 'node:tls';
 import { InputError, type Secret } from '../../../../streams/index.ts';
 import type { Trust } from '../config/resolved.ts';
 import { fileOf, type ConfigFile } from '../config/syntax.ts';
+import type { Dialect } from '../model/defaults.ts';
 import type { Groups } from '../model/options.ts';
 
 const MAX_USERS_BYTES = 262_144;
@@ -22,8 +23,13 @@ export function contentsOf({ type, data }: Secret): SecretContents {
   return { type, data };
 }
 
-export function certificateIn(key: string, secret: SecretContents | undefined): SecretFile {
-  const error = checkSecretType(key, secret, 'kubernetes.io/tls');
+/** ingress-nginx takes a Secret of any type. */
+export function certificateIn(key: string, secret: SecretContents | undefined, dialect: Dialect): SecretFile {
+  const error = checkSecretType(
+    key,
+    secret,
+    dialect === 'ingress-nginx' ? secret?.type : 'kubernetes.io/tls',
+  );
   return error ? { error } : keyPairIn(key, secret);
 }
 
