@@ -85,6 +85,7 @@ test.each([
 test.each([
   [(text) => text.replace("'true'", 'true'), 'put it in quotes'],
   [(text) => text.replace('networking.k8s.io/v1', 'extensions/v1beta1'), 'must be networking.k8s.io/v1'],
+  [(text) => text.replace('kind: Ingress', 'kind: Ingres'), 'must be Ingress'],
   [(text) => text.replace('pathType', 'pathtype'), 'pathtype'],
   [(text) => text.replace('a.test', 'A.test'), 'lower case'],
 ])('an Ingress that the API server would reject is refused: %#', async (spoil, why) => {

@@ -105,9 +105,14 @@ export async function readManifests(paths: readonly string[], namespace: string)
 
   function take(document: unknown): void {
     if (!isJsonObject(document) || typeof document.kind !== 'string') return;
-    const kind = Object.keys(SCHEMAS).find(
-      (each) => each.toLowerCase() === String(document.kind).trim().toLowerCase(),
-    );
+    // An Ingress with a mistyped kind must not pass unseen.
+    const hasRules =
+      document.apiVersion === INGRESS_VERSION && isJsonObject(document.spec) && 'rules' in document.spec;
+    const kind = hasRules
+      ? 'Ingress'
+      : Object.keys(SCHEMAS).find(
+          (each) => each.toLowerCase() === String(document.kind).trim().toLowerCase(),
+        );
     // Other projects have kinds with these names.
     const isOurs =
       kind === 'Ingress' ||
