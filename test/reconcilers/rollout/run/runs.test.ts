@@ -194,7 +194,10 @@ describe('clusters', () => {
     await fleet.edit(kinds.Binding, 'shop-a', ({ metadata, status }) =>
       status.conditions.push(condition('Available', metadata.generation, 'False', 'no replicas')),
     );
-    const requests = () => api.requests.filter(({ verb }) => verb !== 'watch').length;
+    // A watch of Events asks for the server's version each time that it reconnects, as it gets no bookmarks.
+    const isWatching = ({ verb, kind, query }) =>
+      verb === 'watch' || (verb === 'list' && kind.kind === 'Event' && query?.limit === 1);
+    const requests = () => api.requests.filter((request) => !isWatching(request)).length;
     const before = requests();
     await fleet.settle(5 * MINUTE - 1);
     expect([progress(), requests()]).toEqual(['UpdateRunProgressing', before]);
