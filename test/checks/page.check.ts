@@ -112,22 +112,25 @@ describeWith(['chromium', 'nginx'], 'the live page', () => {
 
   test('a change flows through filter and debounce to a run, and neither an unrelated one nor the Lease is work', async () => {
     for (const name of ['shop', 'blog', 'docs']) {
+      const runs = await countOn('nginx runs');
       await box.apply(site(name));
       for (const size of ['2m', '3m'])
         await box.patch(Ingress, `default/${name}`, {
           metadata: { annotations: { 'nginx.org/client-max-body-size': size } },
         });
-      await eventually(async () =>
-        expect((await marblesOn('nginx runs')).join()).toContain(`${name}.example.com`),
-      );
+      await eventually(async () => expect(await countOn('nginx runs')).toBeGreaterThan(runs));
     }
+    // Runs that are close in time share a marble, which names only the first few.
+    await eventually(async () =>
+      expect((await marblesOn('nginx runs')).join()).toContain('shop.example.com'),
+    );
     await box.create(Service, {
       metadata: { name: 'unrelated', namespace: 'default' },
       spec: { ports: [{ port: 80 }] },
     });
     await lane('Service').getByRole('button', { name: 'default/unrelated' }).click();
     await details().getByText('and passed no filter').waitFor();
-    expect(await countOn('nginx filter')).toBeGreaterThanOrEqual(9);
+    await eventually(async () => expect(await countOn('nginx filter')).toBeGreaterThanOrEqual(9));
     expect((await marblesOn('nginx debounce')).join()).toContain('shop.example.com');
     await page.getByText(/more watches/).click();
     await lane('Lease weir-system weir-default').waitFor();
