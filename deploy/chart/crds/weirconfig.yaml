@@ -543,6 +543,11 @@ spec:
                     services:
                       type: boolean
                       description: Gives Services their Network Load Balancers.
+                    disableNlbSgNamespaces:
+                      type: array
+                      items:
+                        type: string
+                      description: The namespaces that may make an NLB without security groups, which opens its ports on the nodes. `*` stands for all.
                     injectReadinessGates:
                       type: boolean
                       description: Adds readiness gates to new pods in the namespaces that have the label for it.
@@ -682,8 +687,8 @@ spec:
                   description: Deploys AWS load balancers for groups of Ingresses, and for Services.
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                    - rule: 'size(dyn(self)) <= 2 + (has(self.ingressClass) ? 1 : 0) + (has(self.defaultScheme) ? 1 : 0) + (has(self.defaultTargetType) ? 1 : 0) + (has(self.defaultSslPolicy) ? 1 : 0) + (has(self.defaultTags) ? 1 : 0) + (has(self.backendSecurityGroup) ? 1 : 0) + (has(self.maxRules) ? 1 : 0) + (has(self.resync) ? 1 : 0) + (has(self.overlap) ? 1 : 0) + (has(self.healthWait) ? 1 : 0) + (has(self.grants) ? 1 : 0) + (has(self.services) ? 1 : 0) + (has(self.injectReadinessGates) ? 1 : 0) + (has(self.targetGroupBindings) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
-                      message: 'has an unknown field. Its fields are: clusterName, vpcId, ingressClass, defaultScheme, defaultTargetType, defaultSslPolicy, defaultTags, backendSecurityGroup, maxRules, resync, overlap, healthWait, grants, services, injectReadinessGates, targetGroupBindings, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
+                    - rule: 'size(dyn(self)) <= 2 + (has(self.ingressClass) ? 1 : 0) + (has(self.defaultScheme) ? 1 : 0) + (has(self.defaultTargetType) ? 1 : 0) + (has(self.defaultSslPolicy) ? 1 : 0) + (has(self.defaultTags) ? 1 : 0) + (has(self.backendSecurityGroup) ? 1 : 0) + (has(self.maxRules) ? 1 : 0) + (has(self.resync) ? 1 : 0) + (has(self.overlap) ? 1 : 0) + (has(self.healthWait) ? 1 : 0) + (has(self.grants) ? 1 : 0) + (has(self.services) ? 1 : 0) + (has(self.disableNlbSgNamespaces) ? 1 : 0) + (has(self.injectReadinessGates) ? 1 : 0) + (has(self.targetGroupBindings) ? 1 : 0) + (has(self.debounce) ? 1 : 0) + (has(self.maxWait) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.namespaces) ? 1 : 0) + (has(self.namespaceSelector) ? 1 : 0) + (has(self.concurrency) ? 1 : 0) + (has(self.dryRun) ? 1 : 0)'
+                      message: 'has an unknown field. Its fields are: clusterName, vpcId, ingressClass, defaultScheme, defaultTargetType, defaultSslPolicy, defaultTags, backendSecurityGroup, maxRules, resync, overlap, healthWait, grants, services, disableNlbSgNamespaces, injectReadinessGates, targetGroupBindings, debounce, maxWait, selector, namespaces, namespaceSelector, concurrency, dryRun'
                 keyVault:
                   type: object
                   properties:

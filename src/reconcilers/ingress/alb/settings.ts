@@ -55,6 +55,11 @@ export const settingsSchema = z.object({
     .describe('How long traffic stays on healthy targets while its new target group has none.'),
   ...grantFields,
   services: z.boolean().default(false).describe('Gives Services their Network Load Balancers.'),
+  disableNlbSgNamespaces: namespacesOrAll
+    .default([])
+    .describe(
+      'The namespaces that may make an NLB without security groups, which opens its ports on the nodes. `*` stands for all.',
+    ),
   injectReadinessGates: z
     .boolean()
     .default(false)

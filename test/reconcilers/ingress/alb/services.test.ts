@@ -9,7 +9,7 @@ import { createWorld } from './world.ts';
 
 let world, aws, nodeGroup;
 beforeEach(() => {
-  ({ aws } = world = createWorld({ services: true }));
+  ({ aws } = world = createWorld({ services: true, disableNlbSgNamespaces: ['default'] }));
   nodeGroup = aws.CreateSecurityGroup({ GroupName: 'nodes' });
   const PrivateIpAddresses = ['10.0.0.1', '10.0.0.2'].map((PrivateIpAddress) => ({ PrivateIpAddress }));
   aws.interfaces.push({
@@ -303,6 +303,14 @@ test("without security groups, source ranges are enforced on the nodes, where up
   ]);
   await world.apply(nlbService('web', { [RANGES]: '192.0.2.0/24' }));
   expect(world.warnings('web')).toMatch(/source ranges need preserve_client_ip/);
+});
+
+test('only a namespace that is allowed to can make a load balancer without security groups', async () => {
+  await world.apply(pods, nlbService('web', NO_GROUPS));
+  await world.restart({ disableNlbSgNamespaces: ['other'] });
+  expect(await world.apply(nlbService('api', NO_GROUPS))).toEqual([]);
+  expect(world.warnings('api')).toMatch(/add default to alb.disableNlbSgNamespaces/);
+  expect([aws.balancers.length, world.grants('nodes'), world.warnings('web')]).toEqual([1, SUBNETS, '']);
 });
 
 test('a rule on the nodes stays for as long as any Service needs it', async () => {

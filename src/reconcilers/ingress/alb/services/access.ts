@@ -1,5 +1,6 @@
 // Who may reach a Service: through its load balancer's security groups or, if that has none, through its targets'.
 import { InputError } from '../../../../streams/index.ts';
+import { includesNamespace } from '../../groups/grants.ts';
 import { covers, ofFamily } from '../cidrs.ts';
 import {
   EVERYWHERE,
@@ -9,6 +10,7 @@ import {
   type Model,
   type Permission,
 } from '../model.ts';
+import type { Stack } from '../names.ts';
 import type { TargetRule } from '../targets/bindings.ts';
 import { SERVICE_PREFIX } from './annotations.ts';
 import { limitsSources, type ParsedService } from './manifest.ts';
@@ -22,6 +24,20 @@ export function hasSecurityGroups(parsed: ParsedService, existing: ActualBalance
       `${SERVICE_PREFIX}disable-nlb-sg: its load balancer has security groups, and must keep some`,
     );
   return existing.securityGroups.length > 0;
+}
+
+/** Without security groups, a Service's ports open on other namespaces' pods too. One that is already so may stay. */
+export function checkRightToNoGroups(
+  stack: Stack,
+  balancers: readonly ActualBalancer[],
+  allowed: readonly string[],
+): void {
+  const [namespace = ''] = stack.name.split('/');
+  if (includesNamespace(allowed, namespace) || balancers.some((each) => each.securityGroups.length === 0))
+    return;
+  throw new InputError(
+    `${SERVICE_PREFIX}disable-nlb-sg: it opens this Service's ports on every node. To allow that, add ${namespace} to alb.disableNlbSgNamespaces`,
+  );
 }
 
 /** The rules of the managed security group. */

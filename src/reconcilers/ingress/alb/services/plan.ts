@@ -3,7 +3,7 @@ import type { ResourceFinder } from '../aws/finder.ts';
 import { FIXED_LIMITS, type ActualState, type Model } from '../model.ts';
 import { balancerName, type Stack } from '../names.ts';
 import type { Settings } from '../settings.ts';
-import { hasSecurityGroups, inboundRulesOf, targetRulesOf } from './access.ts';
+import { checkRightToNoGroups, hasSecurityGroups, inboundRulesOf, targetRulesOf } from './access.ts';
 import type { ParsedService } from './manifest.ts';
 import { mappingsOf } from './placement.ts';
 
@@ -16,7 +16,7 @@ export interface ServicePlan extends Plan {
 
 export interface ServiceInputs {
   readonly stack: Stack;
-  readonly settings: Pick<Settings, 'defaultScheme'>;
+  readonly settings: Pick<Settings, 'defaultScheme' | 'disableNlbSgNamespaces'>;
   readonly actual: ActualState;
   readonly finder: ResourceFinder;
 }
@@ -37,6 +37,7 @@ export async function planService(
   const { mappings, warnings } = mappingsOf(parsed.addresses, scheme, subnets, existing);
 
   const isGuarded = hasSecurityGroups(parsed, existing);
+  if (!isGuarded) checkRightToNoGroups(stack, actual.balancers, settings.disableNlbSgNamespaces);
   const securityGroups = isGuarded
     ? parsed.securityGroups && (await finder.securityGroups(parsed.securityGroups))
     : [];
