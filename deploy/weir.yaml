@@ -1448,7 +1448,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: weir
-          image: kube-weir:0.1.0
+          image: kube-weir:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - run
