@@ -7,6 +7,7 @@ import {
   isTransient,
   keyOf,
   Namespace,
+  requeueAfter,
   timestamp,
   unlessNotFound,
   type Collection,
@@ -23,6 +24,8 @@ import { planOutput, type SourceResult } from './plan.ts';
 import { recordOf, type ManagedKeys } from './record.ts';
 import { ACCESS_DENIED, readSource, type Source } from './source.ts';
 import type { PollResult } from './vault/polled-object.ts';
+
+const CACHE_LAG_MS = 5000;
 
 export interface Inputs extends Resources {
   readonly permitted: Collection<AzureKeyVaultSecret>;
@@ -61,7 +64,8 @@ export function syncOutput(inputs: Inputs): Reconcile {
 
     const sourceUids = new Map(resources.map(({ metadata }) => [metadata.name, metadata.uid]));
     const former = await readFormerSources(current, name, sourceUids, inputs, context);
-    if (!former) return;
+    // The caches usually wake the output as they catch up, but a list skips a resource that has come and gone.
+    if (!former) return requeueAfter(CACHE_LAG_MS);
     for (const resource of former.withoutOutput) await writeStatus(resource, name, undefined, context);
     for (const managed of former.unexplained)
       if (current) await reportKeptKeys(current, name, managed, context);

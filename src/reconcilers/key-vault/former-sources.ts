@@ -26,7 +26,7 @@ export interface FormerSources {
 
 /**
  * A resource that is missing from the cache may only have left the scope, so it is read from the server.
- * Returns undefined if the caches are behind. They wake the output when they catch up.
+ * Returns undefined if the caches are behind.
  */
 export async function readFormerSources(
   current: Output | undefined,
@@ -68,7 +68,7 @@ export async function readFormerSources(
     const exists = resource !== undefined && !isDeleting(resource);
     const namesOutput = exists && byOutput(resource).includes(outputKey(field, namespace, outputName));
 
-    if (sourceUids.has(name) !== (namesOutput && isSelected)) return undefined;
+    if (sourceUids.has(name) !== (namesOutput && isSelected) || (exists && !cached)) return undefined;
     if (!exists) {
       // The watch has yet to show the deletion, and with it how it was asked for.
       if (cached && !isDeleting(cached)) return undefined;

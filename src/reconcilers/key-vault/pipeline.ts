@@ -45,10 +45,11 @@ export function keyVaultPipeline(
       filter(({ before, after }) => !before || !after),
       wake(byOutput),
     ),
-    // An output whose resources were deleted while Weir was down can be found only by its record.
+    // An output whose resources were deleted unseen can be found only by its record. A restore of etcd can bring a
+    // record back to an output that is already known.
     ...OUTPUT_FIELDS.map((field) =>
       watched[field].changes$.pipe(
-        filter(({ before, after }) => !before && !!after?.metadata.annotations?.[RECORD_ANNOTATION]),
+        filter(({ before, after }) => !!recordText(after) && recordText(after) !== recordText(before)),
         wake(({ metadata }) => [outputKey(field, metadata.namespace, metadata.name)]),
       ),
     ),
@@ -67,4 +68,8 @@ export function keyVaultPipeline(
     ),
     report(watchNotices(runtime, denied, vaultObjects)),
   );
+}
+
+function recordText(output: KubeObject | undefined): string | undefined {
+  return output?.metadata.annotations?.[RECORD_ANNOTATION];
 }

@@ -61,6 +61,17 @@ describe('access', () => {
   });
 });
 
+test('a record that a restore of etcd brings back to an output is acted on', async () => {
+  using world = memoryVault({ a: '1' });
+  await world.type('out', { theirs: 'x' });
+  await world.put(into('a'));
+  await world.start();
+  const { annotations } = world.secret('out').metadata;
+  await world.remove('a');
+  await world.type('out', { a: '1' }, { annotations });
+  expect(world.data('out')).toEqual({ theirs: 'x' });
+});
+
 describe('a key that someone typed', () => {
   test('is overwritten only once its owner allows it, and outlives the resource', async () => {
     using world = memoryVault({ a: 'vault' });
