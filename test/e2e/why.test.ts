@@ -143,12 +143,13 @@ describeWith([], 'weir why, and the status of failing objects', () => {
 
     await box.delete(Ingress, 'default/shop-2');
     await eventually(async () => (await status()).failing === 1);
-    await allow();
+    // The policy stays until the end, or a retry could succeed before the dry run starts.
     await box.configure({ ingressStatus: { ...section, dryRun: true } });
     await eventually(async () =>
       expect(await status()).toMatchObject({ failing: 0, conditions: [{ reason: 'Running' }] }),
     );
     expect((await why('ingress/shop')).stdout).toContain('dry run  update Ingress default/shop status');
+    await allow();
   });
 
   test('status follows kstatus, from before any process has seen the resource', async () => {
