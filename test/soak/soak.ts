@@ -42,10 +42,10 @@ export async function soak({ seed, seconds, workloads: names }) {
     const counts = await disturb({ box, replicas, workloads, config }, seed, seconds);
     for (const { heal } of workloads) await heal();
     const healedAt = performance.now();
-    await converged(workloads, replicas);
+    const slowest = await converged(workloads, replicas);
     const convergeSeconds = Math.round((performance.now() - healedAt) / 1000);
 
-    return `${counts.edits} edits and ${counts.faults} faults, right ${convergeSeconds} s later; ${await freshProcessAgrees(box, workloads, replicas)}`;
+    return `${counts.edits} edits and ${counts.faults} faults, right ${convergeSeconds} s later (mostly ${slowest}); ${await freshProcessAgrees(box, workloads, replicas)}`;
   } catch (error) {
     const path = join(tmpdir(), `weir-soak-${seed}.log`);
     await writeFile(path, replicas?.output() ?? '');
@@ -58,16 +58,20 @@ export async function soak({ seed, seconds, workloads: names }) {
   }
 }
 
+/** Returns the name of what took longest. */
 async function converged(workloads, replicas) {
-  // A replica whose first list stalled waits 70 s for it, which is longer than `ready` does.
-  for (const replica of replicas.running) await eventually(replica.ready, CONVERGE);
-  for (const { name, check } of workloads) {
+  const waits = [];
+  const checks = [
+    ...replicas.running.map(({ ready }) => ({ name: 'readiness', check: ready })),
+    ...workloads,
+  ];
+  for (const { name, check } of checks) {
     const startedAt = performance.now();
     await eventually(check, CONVERGE);
-    if (process.env.WEIR_TEST_LOGS)
-      console.error(`[soak] ${name} was right after ${Math.round(performance.now() - startedAt)} ms`);
+    waits.push({ name, ms: performance.now() - startedAt });
   }
   await replicas.running[await replicas.leader()].settled(400);
+  return waits.toSorted((a, b) => b.ms - a.ms)[0].name;
 }
 
 /** Edits go on while every kind of fault comes once in a random order, and then again until the time is up. */

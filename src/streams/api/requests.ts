@@ -1,14 +1,17 @@
 import {
   catchError,
+  concatWith,
   defer,
   EMPTY,
   expand,
   finalize,
   last,
   map,
+  NEVER,
   of,
   ReplaySubject,
   Subscription,
+  takeUntil,
   tap,
   throwError,
   type Observable,
@@ -25,10 +28,14 @@ function pageSize(number: number): number {
   return Math.min(2000, Math.round(500 * 1.1 ** Math.max(0, number - 20)));
 }
 
-/** The pages of one consistent list, in order. The server prepares each while we read the one before. */
+/**
+ * The pages of one consistent list, in order. The server prepares each while we read the one before. When `stalled$`
+ * emits, a page in flight is asked for again, but only once, as the server may just be slow.
+ */
 export function listPages<T = KubeObject>(
   api: Api,
   request: Omit<ApiRequest, 'verb'>,
+  stalled$: Observable<void> = NEVER,
 ): Observable<ListPage<T>> {
   return defer(() => {
     const inFlight = new Subscription();
@@ -38,13 +45,19 @@ export function listPages<T = KubeObject>(
       const answer$ = new ReplaySubject<ListPage<T>>(1);
       const query = { ...request.query, limit: pageSize(sent++), continue: token };
       const page: ApiRequest = {
+        timeoutMs: PAGE_TIMEOUT_MS,
         ...request,
         verb: 'list',
         query,
         earlyMetadata: true,
-        timeoutMs: PAGE_TIMEOUT_MS,
       };
-      inFlight.add(api.request<ListPage<T>>(page).subscribe(answer$));
+      const page$ = defer(() => api.request<ListPage<T>>(page));
+      let hasStalled = false;
+      const attempts$ = page$.pipe(
+        takeUntil(stalled$.pipe(tap(() => (hasStalled = true)))),
+        concatWith(defer(() => (hasStalled ? page$ : EMPTY))),
+      );
+      inFlight.add(attempts$.subscribe(answer$));
       return answer$;
     }
 

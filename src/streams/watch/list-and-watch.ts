@@ -80,7 +80,7 @@ export function listAndWatch(
 
     return defer(() => {
       const { version, wasBroken, isFresh } = position;
-      if (version === undefined) return list(api, request);
+      if (version === undefined) return list(api, request, probe);
       const longest = probe?.secondsFor(self, watchSeconds) ?? watchSeconds;
       const seconds = Math.ceil(longest * (1 - clock.random() / 3));
       const watch$ = defer(() => watch(api, request, version, seconds, clock, probe));
@@ -131,8 +131,12 @@ function advance(position: Position, event: WatcherEvent, clock: Clock): Positio
   }
 }
 
-function list(api: Api, request: WatchRequest): Observable<WatcherEvent> {
-  return listPages(api, request).pipe(
+function list(api: Api, request: WatchRequest, probe: StallProbe | undefined): Observable<WatcherEvent> {
+  // A process starts with its config, before any watch could show a stall. One object by name never takes long.
+  const isOneObject =
+    String(request.query?.fieldSelector).startsWith('metadata.name=') &&
+    (!request.kind.namespaced || request.namespace !== undefined);
+  return listPages(api, isOneObject ? { ...request, timeoutMs: ANSWER_MS } : request, probe?.stalled$).pipe(
     mergeMap(({ items, metadata }): WatcherEvent[] => [
       { type: 'PAGE', items },
       ...(metadata.continue ? [] : [{ type: 'LISTED', version: metadata.resourceVersion } as const]),

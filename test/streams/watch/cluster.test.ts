@@ -96,6 +96,24 @@ test('one watch is kept short, and its stall makes the others reconnect', () =>
     expect(timeouts.toSorted()).toEqual([60, 60, 8, 8]);
   }));
 
+test('a stall also replaces a page of a list in flight, and a list of one object has a short timeout', () =>
+  marbles(({ expectObservable, flush }) => {
+    const api = new MemoryApi();
+    const lists = [];
+    let watches = 0;
+    const watch = (request) => (watches++ ? api.watch(request) : NEVER.pipe(startWith({ type: 'OPENED' })));
+    const request = (request) =>
+      request.query.limit > 1 && lists.push(request.timeoutMs) === 2 ? NEVER : api.request(request);
+    const cluster = createCluster({ request, watch }, { clock: virtualClock, probeSeconds: 8 });
+    put(api, 'a');
+    expectObservable(cluster.watch(ConfigMap, { namespace: 'other', name: 'x' }).changes$, '^ 15s !').toBe(
+      '',
+    );
+    expectObservable(cluster.watch(ConfigMap).changes$.pipe(briefly()), '^ 15s !').toBe('12s a', values);
+    flush();
+    expect(lists).toEqual([10_000, 70_000, 70_000]);
+  }));
+
 test('a quiet watch on Events keeps up with compactions, although it gets no bookmarks', () =>
   marbles(({ expectObservable, flush }) => {
     let lists = 0;
