@@ -13,6 +13,18 @@ export function covers(wide: string, narrow: string): boolean {
   return Number(wideBits) <= Number(narrowBits) && isWithin(address, [wide]);
 }
 
+/** The part of some rules that these sources allow too. It never lets in anything new. */
+export function narrowedTo<Rule extends { readonly source: string }>(
+  sources: readonly string[],
+  present: readonly Rule[],
+): Rule[] {
+  return present.flatMap((rule) =>
+    sources.some((source) => covers(source, rule.source))
+      ? [rule]
+      : sources.filter((source) => covers(rule.source, source)).map((source) => ({ ...rule, source })),
+  );
+}
+
 export function ofFamily(family: string, cidrs: readonly string[]): string[] {
   return cidrs.filter((cidr) => cidr.includes(':') === (family === 'ipv6'));
 }

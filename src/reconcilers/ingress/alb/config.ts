@@ -1,7 +1,13 @@
 import { defineKind, type Kind, type KubeObject } from '../../../streams/index.ts';
 
+interface Sections {
+  readonly alb?: { readonly injectReadinessGates?: unknown; readonly dryRun?: unknown };
+}
+
 export interface WeirConfig extends KubeObject {
-  readonly spec?: { readonly alb?: { readonly injectReadinessGates?: unknown; readonly dryRun?: unknown } };
+  readonly spec?: Sections;
+  /** A section runs on these while its spec is invalid. */
+  readonly status?: { readonly lastGood?: Sections };
 }
 
 /** For what the host does not hand over: the section as it is written, to a check or to a webhook. */

@@ -58,7 +58,7 @@ export const settingsSchema = z.object({
   disableNlbSgNamespaces: namespacesOrAll
     .default([])
     .describe(
-      'The namespaces that may make an NLB without security groups, which opens its ports on the nodes. `*` stands for all.',
+      'The namespaces that may make an NLB without security groups, or open more ports or sources for one. Its ports open on the nodes. `*` stands for all.',
     ),
   injectReadinessGates: z
     .boolean()

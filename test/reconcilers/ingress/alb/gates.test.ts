@@ -106,6 +106,12 @@ test('a pod keeps its own gates, and gets none while nothing would open them', a
     spec: { alb: { ...SECTION, dryRun: true } },
   });
   expect(await injected()).toEqual([]);
+  world.cluster.api.put(WeirConfig, {
+    metadata: { name: 'default' },
+    spec: { alb: { ...SECTION, vpcId: 'mistyped' } },
+    status: { lastGood: { alb: { ...SECTION, dryRun: true } } },
+  });
+  expect(await injected()).toEqual([]);
 });
 
 test("a Service's gate waits for all its target groups", async () => {

@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { balancerName, frontendSgName } from '../../../../src/reconcilers/ingress/alb/names.ts';
 import { parseService } from '../../../../src/reconcilers/ingress/alb/services/manifest.ts';
 import { placeholderSettings } from '../../../../src/reconcilers/ingress/alb/settings.ts';
@@ -311,6 +311,60 @@ test('only a namespace that is allowed to can make a load balancer without secur
   expect(await world.apply(nlbService('api', NO_GROUPS))).toEqual([]);
   expect(world.warnings('api')).toMatch(/add default to alb.disableNlbSgNamespaces/);
   expect([aws.balancers.length, world.grants('nodes'), world.warnings('web')]).toEqual([1, SUBNETS, '']);
+});
+
+describe('without the right to open ports, a load balancer that has no security groups', () => {
+  const OPEN = [...SUBNETS, '8080-8080 192.0.2.0/24'];
+  const limited = (ranges, more = {}, spec = {}, name = 'web') =>
+    nlbService(name, { ...NO_GROUPS, ...SEES_CLIENTS, [RANGES]: ranges, ...more }, spec);
+  const onPort = (targetPort, protocol = 'TCP') => ({
+    ports: [{ name: 'http', port: 80, targetPort, protocol }],
+  });
+  const podsOn = (port) => podSlice('web', { a: '10.0.0.1' }, { port: { name: 'http', port } });
+  beforeEach(async () => {
+    await world.apply(pods, limited('192.0.2.0/24'));
+    await world.restart({ disableNlbSgNamespaces: [] });
+  });
+
+  test.each([
+    ['a wider range', [limited('192.0.0.0/16')], 'tcp port 8080 from 192.0.0.0/16'],
+    ['no ranges', [limited('')], 'tcp port 8080 from 10.0.0.0/16', SUBNETS],
+    ['another target port', [limited('192.0.2.0/24', {}, onPort(22)), podsOn(22)], 'tcp port 22 from'],
+    ["a pod's named port", [limited('192.0.2.0/24', {}, onPort('main')), podsOn(22)], 'tcp port 22 from'],
+    ['a health check port', [limited('192.0.2.0/24', { 'healthcheck-port': '22' })], 'tcp port 22 from'],
+    ['another protocol', [limited('192.0.2.0/24', {}, onPort(8080, 'UDP'))], 'udp port 8080 from'],
+  ])('opens nothing for %s, and says so', async (_, objects, closed, left = OPEN) => {
+    await world.apply(...objects);
+    expect(world.grants('nodes')).toEqual(left);
+    expect(world.warnings('web')).toMatch(
+      new RegExp(`does not open ${closed}.*add default to alb.disableNlbSgNamespaces`),
+    );
+  });
+
+  test('narrows, and widens again only with the right', async () => {
+    const narrow = [...SUBNETS, '8080-8080 192.0.2.0/25'];
+    await world.apply(limited('192.0.2.0/25'));
+    expect(world.grants('nodes')).toEqual(narrow);
+    await world.apply(limited('192.0.2.0/24'));
+    expect(world.grants('nodes')).toEqual(narrow);
+    await world.restart({ disableNlbSgNamespaces: ['default'] });
+    expect(world.grants('nodes')).toEqual(OPEN);
+  });
+
+  test('is not replaced by another of its kind', async () => {
+    expect(await world.apply(limited('192.0.2.0/24', { scheme: 'internet-facing' }))).toEqual([]);
+    expect(world.warnings('web')).toMatch(/disable-nlb-sg: .* add default to/);
+  });
+
+  test('keeps its part of the rule of a Service that is deleted while Weir is down', async () => {
+    await world.restart({ disableNlbSgNamespaces: ['default'] });
+    await world.apply(podSlice('zone', { b: '10.0.0.2' }), limited('192.0.2.0/24', {}, {}, 'zone'));
+    await world.restart({ disableNlbSgNamespaces: [], concurrency: 1 });
+    await world.apply(limited('192.0.2.0/25', {}, {}, 'zone'));
+    world.stop();
+    await world.delete('web', Service);
+    expect([world.grants('nodes'), finalizers()]).toEqual([[...SUBNETS, '8080-8080 192.0.2.0/25'], []]);
+  });
 });
 
 test('a rule on the nodes stays for as long as any Service needs it', async () => {

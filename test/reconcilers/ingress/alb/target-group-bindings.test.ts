@@ -127,3 +127,13 @@ test("a binding can neither take nor empty another binding's target group, or an
   ]);
   expect([...(await remove('c')), ...(await remove('d'))]).toEqual([]);
 });
+
+test('the rule of the last binding is revoked even if that went while Weir was down', async () => {
+  await world.apply(pods, binding('b', from('192.0.2.0/24', { port: 8080 })));
+  world.stop();
+  world.cluster.api.put(TargetGroupBinding, binding('b'));
+  world.cluster.api.remove(TargetGroupBinding, { namespace: 'default', name: 'b' });
+  expect(world.grants('nodes')).toHaveLength(1);
+  await world.restart();
+  expect(world.grants('nodes')).toEqual([]);
+});

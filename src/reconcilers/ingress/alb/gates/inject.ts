@@ -56,7 +56,9 @@ export async function withGates(pod: Pod, settings: Settings, live: LiveReader):
 /** Nothing would open the gates then. A webhook's settings lack `dryRun`, so this reads the config. */
 async function isDryRun(live: LiveReader): Promise<boolean> {
   const configs = (await live.list(WeirConfig).catch(unlessNotFound)) ?? [];
-  return configs.some(({ spec }) => spec?.alb?.injectReadinessGates && spec.alb.dryRun);
+  return configs
+    .flatMap(({ spec, status }) => [spec?.alb, status?.lastGood?.alb])
+    .some((section) => section?.injectReadinessGates && section.dryRun);
 }
 
 function isBehindOwnBalancer(service: Service, settings: Settings): boolean {

@@ -1,6 +1,5 @@
 // Who may reach a Service: through its load balancer's security groups or, if that has none, through its targets'.
 import { InputError } from '../../../../streams/index.ts';
-import { includesNamespace } from '../../groups/grants.ts';
 import { covers, ofFamily } from '../cidrs.ts';
 import {
   EVERYWHERE,
@@ -11,7 +10,9 @@ import {
   type Permission,
 } from '../model.ts';
 import type { Stack } from '../names.ts';
+import type { Settings } from '../settings.ts';
 import type { TargetRule } from '../targets/bindings.ts';
+import { howToAllow, mayOpenPorts } from '../targets/rules.ts';
 import { SERVICE_PREFIX } from './annotations.ts';
 import { limitsSources, type ParsedService } from './manifest.ts';
 import type { ParsedPort } from './ports.ts';
@@ -26,18 +27,12 @@ export function hasSecurityGroups(parsed: ParsedService, existing: ActualBalance
   return existing.securityGroups.length > 0;
 }
 
-/** Without security groups, a Service's ports open on other namespaces' pods too. One that is already so may stay. */
-export function checkRightToNoGroups(
-  stack: Stack,
-  balancers: readonly ActualBalancer[],
-  allowed: readonly string[],
-): void {
-  const [namespace = ''] = stack.name.split('/');
-  if (includesNamespace(allowed, namespace) || balancers.some((each) => each.securityGroups.length === 0))
-    return;
-  throw new InputError(
-    `${SERVICE_PREFIX}disable-nlb-sg: it opens this Service's ports on every node. To allow that, add ${namespace} to alb.disableNlbSgNamespaces`,
-  );
+/** Throws unless the Service may have a new load balancer without security groups. */
+export function checkRightToNoGroups(stack: Stack, settings: Pick<Settings, 'disableNlbSgNamespaces'>): void {
+  if (!mayOpenPorts(stack, settings))
+    throw new InputError(
+      `${SERVICE_PREFIX}disable-nlb-sg: it opens this Service's ports on every node. ${howToAllow(stack)}`,
+    );
 }
 
 /** The rules of the managed security group. */
@@ -53,15 +48,6 @@ export function inboundRulesOf({ sources, addressType, ports, allowsPathMtu }: P
     ...ports.flatMap(({ listener }) => permissionsFor(listener, allowed)),
     ...(allowsPathMtu ? allowed.filter((source) => source.includes('/')).map(tooBig) : []),
   ];
-}
-
-/** The part of some rules that these sources allow too. It never lets in anything new. */
-export function narrowedTo(sources: readonly string[], present: readonly Permission[]): Permission[] {
-  return present.flatMap((rule) =>
-    sources.some((source) => covers(source, rule.source))
-      ? rule
-      : sources.filter((source) => covers(rule.source, source)).map((source) => ({ ...rule, source })),
-  );
 }
 
 export interface Ranges {

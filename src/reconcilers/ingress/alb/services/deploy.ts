@@ -3,6 +3,7 @@ import { readActualState } from '../actual-state.ts';
 import { applyFor, type Applied } from '../apply.ts';
 import { AwsInputError, RECHECK_MS } from '../aws-input-error.ts';
 import type { OptionalReads } from '../aws/observe.ts';
+import { narrowedTo } from '../cidrs.ts';
 import { inboundSteps } from '../diff/frontend-sg.ts';
 import { unlessInvalid } from '../manifests/annotations.ts';
 import type { ActualState } from '../model.ts';
@@ -12,7 +13,6 @@ import { isSuccessorReady, retire } from '../retire.ts';
 import type { StackRun } from '../stack-run.ts';
 import { bindExisting } from '../stacks.ts';
 import { revokeFromTargets } from '../targets/rules.ts';
-import { narrowedTo } from './access.ts';
 import { asksForBalancer } from './annotations.ts';
 import { parseService, sourcesOf, type ParsedService } from './manifest.ts';
 import { LIMITS, planService, type ServicePlan } from './plan.ts';
@@ -22,7 +22,7 @@ type ServiceRun = StackRun<Service>;
 /** Returns the milliseconds until the Service must run again, or undefined once it has nothing left in AWS. */
 export async function deployService(run: ServiceRun): Promise<number | undefined> {
   const [service] = run.owners;
-  if (!service || !asksForBalancer(service)) return void (await remove(service, run));
+  if (!service || !asksForBalancer(service)) return remove(service, run);
   const { stack, account, access, context } = run;
   const inputs = { stack, settings: account.settings, finder: account.finder(access.query) };
 
@@ -48,7 +48,12 @@ export async function deployService(run: ServiceRun): Promise<number | undefined
     await reportIgnored(Service, service, parsed.ignored, context);
     const retireMs = await retire(applied, run);
     // A load balancer that is being replaced needs its rules for as long as it has the clients.
-    if (lacksSecurityGroups(actual) && isSuccessorReady(applied)) await revokeFromTargets(run);
+    if (lacksSecurityGroups(actual) && isSuccessorReady(applied)) {
+      // The targets queue may still be adding the rules of an earlier edit. These reads wake the Service after it.
+      for (const { arn } of applied.keptBindings)
+        await context.read.get(run.statuses, arn, ({ targetRules }) => targetRules);
+      await revokeFromTargets(run);
+    }
     return Math.min(retireMs, applied.holdMs);
   }
 }
@@ -85,16 +90,14 @@ async function refuse(service: Service, error: unknown, run: ServiceRun): Promis
   return error instanceof AwsInputError ? RECHECK_MS : Infinity;
 }
 
-async function remove(service: Service | undefined, run: ServiceRun): Promise<void> {
+async function remove(service: Service | undefined, run: ServiceRun): Promise<number | undefined> {
   const { account, access, context } = run;
   const apply = applyFor(run);
   const actual = await readActualState({}, run);
   const applied = await apply({ limits: LIMITS }, actual, await account.backendSg.find(access.query));
   if (applied) await retire(applied, run);
-  // Whatever `actual` says: an interrupted run may have deleted the load balancer already.
-  await revokeFromTargets(run);
-  if (!service) return;
   const hasAddress =
+    service &&
     !isDeleting(service) &&
     service.status?.loadBalancer?.ingress?.some(({ hostname }) =>
       actual.balancers.some((each) => each.hostname === hostname),
@@ -102,7 +105,10 @@ async function remove(service: Service | undefined, run: ServiceRun): Promise<vo
   const current = hasAddress
     ? await context.write.updateStatus(Service, service, { ...service.status, loadBalancer: {} })
     : service;
-  await setFinalizer(context.write, Service, current, SERVICE_FINALIZER, false);
+  // Whatever `actual` says: an interrupted run may have deleted the load balancer already.
+  if (!(await revokeFromTargets(run))) return Infinity;
+  if (current) await setFinalizer(context.write, Service, current, SERVICE_FINALIZER, false);
+  return undefined;
 }
 
 async function publish(

@@ -37,7 +37,7 @@ export async function planService(
   const { mappings, warnings } = mappingsOf(parsed.addresses, scheme, subnets, existing);
 
   const isGuarded = hasSecurityGroups(parsed, existing);
-  if (!isGuarded) checkRightToNoGroups(stack, actual.balancers, settings.disableNlbSgNamespaces);
+  if (!isGuarded && !existing) checkRightToNoGroups(stack, settings);
   const securityGroups = isGuarded
     ? parsed.securityGroups && (await finder.securityGroups(parsed.securityGroups))
     : [];

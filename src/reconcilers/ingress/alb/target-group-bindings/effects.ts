@@ -158,6 +158,11 @@ async function allowTraffic(
   if (wanted.length === 0) return;
   const hosts = await hostsOf(targets, targetType, watches, read);
   const { ids, error } = await securityGroupsOf(access.query, hosts, settings);
-  await authorizeOnTargets(ids, wanted, descriptionFor(settings.clusterName), access);
+  await authorizeOnTargets(
+    ids,
+    wanted,
+    { description: descriptionFor(settings.clusterName), mayOpen: true },
+    access,
+  );
   if (error) throw error;
 }

@@ -1,4 +1,4 @@
-import { EMPTY, merge, type Observable } from 'rxjs';
+import { EMPTY, merge, of, type Observable } from 'rxjs';
 import {
   asError,
   changed,
@@ -6,10 +6,12 @@ import {
   hasFinalizer,
   InputError,
   isDeleting,
+  localCollection,
   requeueAfter,
   wake,
   type Context,
   type Outcome,
+  type Reconcile,
   type Runtime,
 } from '../../../../streams/index.ts';
 import { AwsInputError, RECHECK_MS } from '../aws-input-error.ts';
@@ -39,33 +41,45 @@ export function bindingQueues({ cluster, reconcile }: Runtime<Section>, shared: 
     context,
   });
   const failingSince = new Map<string, number>();
-  const edits$ = all.changes$.pipe(
-    changed(({ spec, metadata }) => [spec, metadata.labels, metadata.deletionTimestamp]),
-  );
+  const edits$ = all.changes$.pipe(changed(inputsOf));
+  // A run for an earlier spec may add a rule after the edit, so the end of each run counts as a change too.
+  const attempted = localCollection<{ readonly inputs: unknown }>('Attempted TargetGroupBinding');
+  const sync: Reconcile = async (key, context) => {
+    const binding = (await context.read.untracked(all)).get(key);
+    try {
+      return await reconcileBinding(key, binding, failingSince, runWith(context));
+    } finally {
+      attempted.edit([[key, binding && { inputs: inputsOf(binding) }]]);
+    }
+  };
   const { services, slices, pods, nodes } = watches;
+  const toAll = (): string[] => ['all'];
   return merge(
-    edits$.pipe(
-      wake(),
-      reconcile((key, context) => reconcileBinding(key, failingSince, runWith(context)), {
-        name: 'bindings',
-        inputs: [services, slices, pods, nodes],
-      }),
-    ),
-    edits$.pipe(
-      wake(() => ['all']),
-      reconcile((_, context) => revokeUnwanted(runWith(context)), { name: 'binding-rules' }),
-    ),
+    edits$.pipe(wake(), reconcile(sync, { name: 'bindings', inputs: [services, slices, pods, nodes] })),
+    merge(
+      // The last binding may have gone just before a restart.
+      of({ key: 'all', causes: ['the section started'] }),
+      edits$.pipe(wake(toAll)),
+      attempted.changes$.pipe(
+        changed(({ inputs }) => inputs),
+        wake(toAll),
+      ),
+    ).pipe(reconcile((_, context) => revokeUnwanted(runWith(context)), { name: 'binding-rules' })),
   );
+}
+
+function inputsOf({ spec, metadata }: TargetGroupBinding): unknown {
+  return [spec, metadata.labels, metadata.deletionTimestamp];
 }
 
 async function reconcileBinding(
   key: string,
+  binding: TargetGroupBinding | undefined,
   failingSince: Map<string, number>,
   run: BindingRun,
 ): Promise<Outcome | undefined> {
-  const { read, events, clock } = run.context;
+  const { events, clock } = run.context;
   const { targetGroupBindings, resync } = run.account.settings;
-  const binding = (await read.untracked(run.all)).get(key);
   const since = failingSince.get(key) ?? clock.elapsed();
   failingSince.delete(key);
   // One that no rule names may be upstream's, and is left alone.

@@ -54,6 +54,8 @@ export interface TargetStatus {
   readonly isRegistered: boolean;
   /** Known only while its binding `awaitsHealth`. */
   readonly hasHealthy?: boolean;
+  /** Those of the binding that it ran for, which may since have changed. */
+  readonly targetRules?: Binding['targetRules'];
 }
 
 /** The binding of a target group, if it was made for one of these owners. */

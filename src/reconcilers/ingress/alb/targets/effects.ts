@@ -1,15 +1,24 @@
-import { asError, gone, requeueAfter, type Reader, type Reconcile } from '../../../../streams/index.ts';
+import {
+  asError,
+  gone,
+  requeueAfter,
+  Service,
+  type Context,
+  type Reader,
+  type Reconcile,
+} from '../../../../streams/index.ts';
 import { accessFor, type Account } from '../aws/account.ts';
+import { permissionKey } from '../aws/permissions.ts';
 import { isWorthAWarning } from '../aws/retry.ts';
 import type { AwsAccess } from '../aws/steps.ts';
 import { serviceGate } from '../gates/siblings.ts';
-import { transportsOf } from '../model.ts';
+import { transportsOf, type Permission } from '../model.ts';
 import type { Shared } from '../stack-run.ts';
 import type { Watches } from '../watches.ts';
 import { ownerKindOf, type Binding, type TargetStatus } from './bindings.ts';
 import { securityGroupsOf } from './interfaces.ts';
 import { idOf, type Target } from './plan.ts';
-import { authorizeOnTargets, descriptionOf, permissionsFrom } from './rules.ts';
+import { authorizeOnTargets, descriptionOf, howToAllow, mayOpenPorts, permissionsFrom } from './rules.ts';
 import { HEALTH_POLL_MS, syncTargets, type TargetSync } from './sync.ts';
 import { boundTargets, hostsOf } from './wanted.ts';
 
@@ -45,8 +54,15 @@ export function reconcileTargets(shared: Shared): Reconcile {
           context,
         ),
         wanted: (isRegistered) => boundTargets(binding, watches, context.read, isRegistered),
-        allow: (targets) =>
-          allowTraffic(targets, binding, { watches, account, access, allowed }, context.read),
+        allow: async (targets) => {
+          const closed = await allowTraffic(
+            targets,
+            binding,
+            { watches, account, access, allowed },
+            context.read,
+          );
+          if (binding.targetRules) await reportClosed(closed, binding, context);
+        },
         onRegistered: (hasHealthy) =>
           void (status = { isRegistered: true, hasHealthy: binding.awaitsHealth && hasHealthy }),
       };
@@ -73,7 +89,7 @@ export function reconcileTargets(shared: Shared): Reconcile {
       throw error;
     } finally {
       // A failed run reports too, or one broken target group would hold up its whole stack.
-      report(status);
+      report({ ...status, targetRules: binding.targetRules });
     }
   };
 }
@@ -85,15 +101,16 @@ interface TargetsRun {
   readonly allowed: WeakMap<Binding, Set<string>>;
 }
 
+/** Returns the permissions that stay closed, because the Service has no right to open them. */
 async function allowTraffic(
   targets: readonly Target[],
   binding: Binding,
   { watches, account, access, allowed }: TargetsRun,
   read: Reader,
-): Promise<void> {
-  const { source, targetRules = [], healthPort, shape } = binding;
+): Promise<Permission[]> {
+  const { source, targetRules = [], healthPort, shape, stack } = binding;
   const blocked = targets.filter((target) => !allowed.get(binding)?.has(idOf(target)));
-  if ((!source && targetRules.length === 0) || blocked.length === 0) return;
+  if ((!source && targetRules.length === 0) || blocked.length === 0) return [];
   const hosts = await hostsOf(blocked, shape.TargetType, watches, read);
   const { ids, error } = await securityGroupsOf(access.query, hosts, account.settings);
   const ports = [...new Set(blocked.map(({ port }) => port))];
@@ -103,7 +120,25 @@ async function allowTraffic(
     const needed = [...traffic, ...(protocol === 'udp' ? [] : healthPort ? [healthPort] : ports)];
     if (source) for (const id of ids) await account.backendSg.open({ source, protocol }, id, needed, access);
   }
-  await authorizeOnTargets(ids, permissionsFrom(targetRules, ports), descriptionOf(binding.stack), access);
+  const owner = { description: descriptionOf(stack), mayOpen: mayOpenPorts(stack, account.settings) };
+  const closed = await authorizeOnTargets(ids, permissionsFrom(targetRules, ports), owner, access);
   if (error) throw error;
-  if (!access.isDryRun) allowed.set(binding, new Set(targets.map(idOf)));
+  if (!access.isDryRun && closed.length === 0) allowed.set(binding, new Set(targets.map(idOf)));
+  return closed;
+}
+
+function reportClosed(
+  closed: readonly Permission[],
+  { owner, port, stack }: Binding,
+  { events }: Context,
+): Promise<void> {
+  const topic = `alb/closed ${port}`;
+  if (closed.length === 0)
+    return events.recovered(Service, owner, {
+      topic,
+      reason: 'PortsOpen',
+      message: `The targets of port ${port} are open to its clients`,
+    });
+  const message = `Weir does not open ${closed.map(permissionKey).join(', ')}: this load balancer has no security groups, so that would open it on every node. ${howToAllow(stack)}`;
+  return events.failing(Service, owner, { topic, reason: 'PortsNotOpened', message });
 }
