@@ -14,10 +14,14 @@ import {
 } from '../../support/alb-fixtures.ts';
 import { startAws } from '../../support/aws.ts';
 import { addressesOf } from '../../support/fixtures.ts';
+import { startGatedPods } from '../alb/gated-pods.ts';
+import { trackRollbacks } from '../alb/rollbacks.ts';
 
 const namespace = 'alb-soak';
 const NAMES = ['a', 'b', 'c'];
 const GROUPS = ['soak-red', 'soak-blue'];
+/** Both ask to join the first group. Only the guest has a grant. */
+const [GUEST, STRANGER] = ['guest-soak', 'stranger-soak'];
 const SERVICES = ['edge-a', 'edge-b'];
 const PORTS = [
   { name: 'http', port: 80, targetPort: 8080 },
@@ -33,6 +37,8 @@ export async function start(box) {
       { ...base, 'group.name': group, ...more },
       { namespace, className: 'alb-soak', paths: { '/': 'web', '/admin': 'admin' } },
     );
+  const visitor = (namespace) =>
+    albIngress(namespace, { ...base, 'group.name': GROUPS[0] }, { namespace, className: 'alb-soak' });
   const edge = (name, annotations = {}, ports = PORTS, range = '10.0.0.0/8') =>
     nlbService(name, annotations, { namespace, ports, loadBalancerSourceRanges: [range] });
   const edges = async () =>
@@ -40,13 +46,16 @@ export async function start(box) {
   const ingresses = () => box.list(Ingress, { namespace });
   const annotation = ({ metadata }, name) => metadata.annotations[PREFIX + name];
 
-  await box.namespace(namespace);
+  for (const name of [namespace, GUEST, STRANGER]) await box.namespace(name);
+  const gated = await startGatedPods(box, aws, namespace);
+  const rollbacks = trackRollbacks(box, namespace);
   await box.apply([
     albClass('alb-soak'),
     albService('web', {}, { namespace }),
     albService('admin', oidc('login'), { namespace }),
     podSlice('web', { pod: '10.0.0.10' }, { namespace }),
     oidcSecret('login', 'first', namespace),
+    ...[GUEST, STRANGER].map((namespace) => albService('web', {}, { namespace })),
     // Never edited, so nothing may ever change or delete its rule.
     albIngress('still', { ...base, 'group.name': GROUPS[0] }, { namespace, className: 'alb-soak' }),
     ...NAMES.map((name) => member(name, GROUPS[0])),
@@ -54,27 +63,42 @@ export async function start(box) {
   ]);
 
   return {
-    config: { alb: { ...aws.section, services: true, debounce: '100ms', namespaces: [namespace] } },
-    args: [],
+    config: {
+      alb: {
+        ...aws.section,
+        ...gated.section,
+        services: true,
+        debounce: '100ms',
+        namespaces: [namespace, GUEST, STRANGER],
+        grants: [{ groups: [GROUPS[0]], namespaces: [GUEST] }],
+      },
+    },
+    args: gated.args,
     env: aws.env,
 
     edit(random) {
       const pick = (list) => list[Math.floor(random() * list.length)];
       const [name, group, n] = [pick(NAMES), pick(GROUPS), 10 + Math.floor(random() * 200)];
       const ifThere = async (kind, key) => (await box.get(kind, key)) && box.delete(kind, key);
-      const service = pick(SERVICES);
+      const [service, other] = [pick(SERVICES), pick([GUEST, STRANGER])];
+      // Without an object, it deletes.
+      const setService = (object) => rollbacks.set(Service, service, object, () => service);
+      const setMember = (object) =>
+        rollbacks.set(Ingress, name, object, (each) => annotation(each, 'group.name'));
       return pick([
-        () => box.apply(edge(service, {}, pick([PORTS, PORTS.slice(0, 1)]), `10.${n}.0.0/16`)),
-        () => box.apply(edge(service, pick([{ 'healthcheck-port': '0' }, { 'healthcheck-port': '9000' }]))),
+        () => setService(edge(service, {}, pick([PORTS, PORTS.slice(0, 1)]), `10.${n}.0.0/16`)),
+        () => setService(edge(service, pick([{ 'healthcheck-port': '0' }, { 'healthcheck-port': '9000' }]))),
         () => box.apply(podSlice(service, { pod: `10.0.0.${n}` }, { namespace })),
-        () => ifThere(Service, `${namespace}/${service}`),
-        () => box.apply(member(name, group, { 'group.order': pick(['-1', '0', '1']) })),
-        () => box.apply(member(name, group)),
-        () => box.apply(member(name, group, pick([{ 'healthcheck-port': '0' }, { 'jwt-validation': '{}' }]))),
+        () => setService(),
+        () => setMember(member(name, group, { 'group.order': pick(['-1', '0', '1']) })),
+        () => setMember(member(name, group)),
+        () => setMember(member(name, group, pick([{ 'healthcheck-port': '0' }, { 'jwt-validation': '{}' }]))),
         () => box.apply(oidcSecret('login', `secret-${n}`, namespace)),
         () => box.apply(podSlice('web', { pod: `10.0.0.${n}` }, { namespace })),
-        () => ifThere(Ingress, `${namespace}/${name}`),
+        () => setMember(),
         () => ifThere(Secret, `${namespace}/login`),
+        () => (n % 3 === 0 ? ifThere(Ingress, `${other}/${other}`) : box.apply(visitor(other))),
+        ...gated.edits(pick, n),
       ])();
     },
 
@@ -83,6 +107,11 @@ export async function start(box) {
     async heal() {
       aws.isDown = false;
       await box.apply(oidcSecret('login', 'healed', namespace));
+      await gated.heal();
+      for (const stack of await rollbacks.forgottenStacks()) {
+        if (SERVICES.includes(stack)) await box.apply(edge(stack));
+        else if (stack === GROUPS[1]) await box.apply(member('d', stack));
+      }
       const annotations = { [`${PREFIX}healthcheck-port`]: null, [`${PREFIX}jwt-validation`]: null };
       for (const { metadata } of await ingresses())
         if (!metadata.deletionTimestamp)
@@ -93,7 +122,10 @@ export async function start(box) {
     },
 
     async check() {
-      const all = await ingresses();
+      const [guests, strangers] = await Promise.all(
+        [GUEST, STRANGER].map((namespace) => box.list(Ingress, { namespace })),
+      );
+      const all = [...(await ingresses()), ...guests];
       const secret = Buffer.from((await box.get(Secret, `${namespace}/login`)).data.clientSecret, 'base64')
         .toString()
         .trim();
@@ -106,7 +138,7 @@ export async function start(box) {
         deepStrictEqual([group, balancers.length], [group, Math.min(members.length, 1)]);
         if (members.length === 0) continue;
         const routes = members.flatMap(({ metadata: { name } }) => [
-          ...(name === 'still' ? [] : [`${name}.example.com/admin oidc(${secret}) admin:80`]),
+          ...(['still', GUEST].includes(name) ? [] : [`${name}.example.com/admin oidc(${secret}) admin:80`]),
           `${name}.example.com/* web:80`,
         ]);
         deepStrictEqual(await aws.routes(group, 443), routes);
@@ -117,7 +149,8 @@ export async function start(box) {
             [finalizers, addressesOf(each)],
             [[`group.ingress.k8s.aws/${group}`], balancers[0].DNSName.toLowerCase()],
           );
-          deepStrictEqual((await aws.targetGroup(`${namespace}/${name}-web:80`)).targets, [`${pod}:8080`]);
+          if (name !== GUEST)
+            deepStrictEqual((await aws.targetGroup(`${namespace}/${name}-web:80`)).targets, [`${pod}:8080`]);
         }
       }
       const services = await edges();
@@ -130,8 +163,13 @@ export async function start(box) {
         );
       deepStrictEqual(
         (await aws.elb.describeTargetGroups({})).TargetGroups.length,
-        2 * all.length - 1 + services.flatMap(({ spec }) => spec.ports).length,
+        2 * all.length -
+          1 -
+          guests.length +
+          gated.targetGroups +
+          services.flatMap(({ spec }) => spec.ports).length,
       );
+      await gated.check();
       const opened = aws.calls.filter(
         ({ name, params }) =>
           name === 'AuthorizeSecurityGroupIngress' && Object.values(params).includes('0.0.0.0/0'),
@@ -150,6 +188,11 @@ export async function start(box) {
             values.includes('/admin') && values.includes('forward') && !values.includes('authenticate-oidc'),
         ),
         '/admin was served without authentication',
+      );
+      ok(
+        !creates.some((values) => values.includes(`${STRANGER}.example.com`)) &&
+          strangers.every((each) => !addressesOf(each) && !each.metadata.deletionTimestamp),
+        'a namespace without a grant was served, or its deletion hangs',
       );
       const still = (await aws.rules(GROUPS[0], 443)).find((rule) =>
         JSON.stringify(rule).includes('still.example.com'),
