@@ -547,7 +547,7 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: The namespaces that may make an NLB without security groups, which opens its ports on the nodes. `*` stands for all.
+                      description: The namespaces that may make an NLB without security groups, or open more ports or sources for one. Its ports open on the nodes. `*` stands for all.
                     injectReadinessGates:
                       type: boolean
                       description: Adds readiness gates to new pods in the namespaces that have the label for it.
