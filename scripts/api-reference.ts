@@ -78,7 +78,15 @@ export function apiReference(): ApiReference {
 
 # API reference
 
-Every export, by name. [Writing a reconciler](writing-a-reconciler.md) shows how they fit together.
+This page lists every export of \`kube-weir\` and \`kube-weir/testing\` by name, with its signature. Use it to look a name up. To learn the library, start with the [tutorial](tutorial.md).
+
+\`\`\`ts
+import { defineController } from 'kube-weir'; // controllers, collections, operators and the command line
+import { Job } from 'kube-weir/kinds'; // Kubernetes' built-in kinds
+import { simulate } from 'kube-weir/testing'; // simulations and end-to-end tests
+\`\`\`
+
+[Controllers](controllers.md), [Kinds](kinds.md) and [Testing](testing.md) are the guides to those three modules. [Writing a reconciler](writing-a-reconciler.md) defines the terms that this page uses, such as _key_, _run_ and _wake_.
 
 ${sections.join('\n\n')}
 `,

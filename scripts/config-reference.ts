@@ -24,13 +24,35 @@ export function configReference(program: Program): string {
 
 # WeirConfig reference
 
-A cluster-scoped \`${program.config?.apiVersion}\` resource. Each section of \`spec\` that is present turns its reconciler on, and \`spec.logLevel\` is \`debug\`, \`info\` (the default), \`warn\` or \`error\`. Durations are written like \`20ms\`, \`30s\` or \`1h30m\`. [Running in production](production.md) says how edits take effect and what status shows.
+This page lists every field of the WeirConfig, and every [flag](#flags-of-weir-run) of \`weir run\`. The WeirConfig is the cluster-scoped resource that tells Weir what to do. Each field of its \`spec\` that has a heading below is a _section_, and turns one controller on. A section may be empty, as in \`nginx: {}\`, which takes the defaults.
+
+This one publishes the address in a ConfigMap on the Ingresses of two namespaces, as a dry run. Try it with \`kubectl apply\` on a [throwaway cluster](getting-started.md):
+
+\`\`\`yaml
+apiVersion: ${program.config?.apiVersion}
+kind: WeirConfig
+metadata: { name: default }
+spec:
+  logLevel: debug
+  ingressStatus:
+    configMap: { namespace: default, name: edge }
+    namespaces: [shop, blog]
+    dryRun: true
+\`\`\`
+
+- \`logLevel\` is \`debug\`, \`info\` (the default), \`warn\` or \`error\`.
+- A duration is written like \`20ms\`, \`30s\` or \`1h30m\`.
+- A label selector has \`matchLabels\` and \`matchExpressions\`, as elsewhere in Kubernetes.
+- A _key_ is one unit of work: an object, or a group of objects that are reconciled together.
+- With the Helm chart, give the \`spec\` in the value \`controller.config\`, or for NGINX in \`nginx.config\`.
+
+Edits take effect [without a restart](production.md#the-weirconfig), and the [status](troubleshooting.md#the-weirconfigs-status) shows whether they worked.
 
 ${sections.join('\n\n')}
 
 ## Flags of \`weir run\`
 
-Flags take one dash or two. They give a section's base values, which the resource overrides field by field.
+Write a flag with one dash or two. Where a flag and a field of a section set the same thing, the field wins.
 
 ${table(['Flag', 'Meaning'], flags)}
 `;
