@@ -217,6 +217,14 @@ export function transportsOf(protocol: string | undefined): string[] {
   return protocol === 'TCP_UDP' ? ['tcp', 'udp'] : [protocol === 'UDP' ? 'udp' : 'tcp'];
 }
 
+/** The sources that a load balancer's own security group lets in. An IPv4 one has no use for IPv6 ranges. */
+export function allowedSources(
+  addressType: Model['addressType'],
+  asked: readonly string[] = EVERYWHERE,
+): string[] {
+  return asked.filter((source) => addressType !== 'ipv4' || !source.includes(':'));
+}
+
 /** The rules that let these sources reach a listener. */
 export function permissionsFor(
   { port, protocol }: Pick<Listener, 'port' | 'protocol'>,

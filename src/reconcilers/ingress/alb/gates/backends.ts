@@ -1,16 +1,9 @@
-import {
-  defineIndex,
-  hasFinalizer,
-  keyFor,
-  keyOf,
-  type Ingress,
-  type Reader,
-} from '../../../../streams/index.ts';
+import { defineIndex, keyFor, keyOf, type Ingress, type Reader } from '../../../../streams/index.ts';
 import { pathsOf } from '../../groups/index.ts';
 import { annotatedAction } from '../manifests/actions.ts';
 import { annotationsOf, unlessInvalid } from '../manifests/annotations.ts';
-import { groupsInFinalizers, SERVICE_FINALIZER, serviceStackId } from '../names.ts';
-import { hasForeignClass } from '../services/annotations.ts';
+import { groupsInFinalizers, serviceStackId } from '../names.ts';
+import { hasOwnFinalizer } from '../services/annotations.ts';
 import type { Shared } from '../stack-run.ts';
 
 /** The names of the Services to which an Ingress sends traffic, if it has joined a group. */
@@ -41,11 +34,7 @@ export async function boundStatesOf(
   const groups = await read.list(watches.ingresses, byBackend, serviceKey, (each) =>
     groupsInFinalizers(keyOf(each), each.metadata.finalizers),
   );
-  const hasOwn = await read.get(
-    watches.services,
-    serviceKey,
-    (each) => hasFinalizer(each, SERVICE_FINALIZER) && !hasForeignClass(each),
-  );
+  const hasOwn = await read.get(watches.services, serviceKey, hasOwnFinalizer);
   const ids = [
     ...groups.flat(),
     ...(hasOwn && account.settings.services ? [serviceStackId(serviceKey)] : []),

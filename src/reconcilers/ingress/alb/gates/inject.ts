@@ -1,6 +1,5 @@
 // Any replica answers the webhook, so it goes by Kubernetes objects alone.
 import {
-  hasFinalizer,
   Ingress,
   isDeleting,
   labelMatcher,
@@ -16,8 +15,7 @@ import { liveLookups } from '../manifests/live-lookups.ts';
 import { serviceView } from '../manifests/lookups.ts';
 import { publishedHostname } from '../manifests/record.ts';
 import { targetTypeOf } from '../manifests/target-group.ts';
-import { SERVICE_FINALIZER } from '../names.ts';
-import { asksForBalancer, serviceTargetType } from '../services/annotations.ts';
+import { asksForBalancer, hasOwnFinalizer, serviceTargetType } from '../services/annotations.ts';
 import type { Settings } from '../settings.ts';
 import { isAllowed } from '../target-group-bindings/claims.ts';
 import { BOUND_TO, hasPodTargets, TargetGroupBinding } from '../target-group-bindings/kind.ts';
@@ -65,7 +63,7 @@ function isBehindOwnBalancer(service: Service, settings: Settings): boolean {
   return (
     settings.services &&
     asksForBalancer(service) &&
-    hasFinalizer(service, SERVICE_FINALIZER) &&
+    hasOwnFinalizer(service) &&
     (service.spec?.type !== 'LoadBalancer' || !!publishedHostname(service)) &&
     unlessInvalid(() => serviceTargetType(service, settings)) === 'ip'
   );

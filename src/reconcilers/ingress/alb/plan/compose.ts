@@ -1,6 +1,6 @@
 import type { BalancerOptions } from '../manifests/balancer-options.ts';
 import {
-  EVERYWHERE,
+  allowedSources,
   forwardsOf,
   handlersOf,
   refTo,
@@ -90,12 +90,7 @@ export function compose(
     };
   });
   const inboundRulesOf = (listener: Listener): Permission[] =>
-    permissionsFor(
-      listener,
-      (list(`inbound-cidrs ${listener.port}`) ?? EVERYWHERE).filter(
-        (source) => addressType !== 'ipv4' || !source.includes(':'),
-      ),
-    );
+    permissionsFor(listener, allowedSources(addressType, list(`inbound-cidrs ${listener.port}`)));
   const used = forwardsOf(handlersOf(listeners));
   const targetGroups = accepted.flatMap((member) => member.targetGroups);
   const securityGroups = list('security-groups');

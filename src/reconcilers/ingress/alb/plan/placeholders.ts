@@ -5,7 +5,7 @@ import { NO_ACTION, NO_SERVICE, UNAVAILABLE, type Handler, type Rule } from '../
 import { TAG } from '../names.ts';
 
 /** Whether it answers 503 in place of a route that cannot be served. */
-export function isPlaceholder({ actions }: Handler): boolean {
+function isPlaceholder({ actions }: Handler): boolean {
   return [UNAVAILABLE, NO_SERVICE, NO_ACTION].some((each) => sameData(actions.at(-1), each));
 }
 

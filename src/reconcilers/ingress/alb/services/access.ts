@@ -2,6 +2,7 @@
 import { InputError } from '../../../../streams/index.ts';
 import { covers, ofFamily } from '../cidrs.ts';
 import {
+  allowedSources,
   EVERYWHERE,
   permissionsFor,
   transportsOf,
@@ -37,9 +38,7 @@ export function checkRightToNoGroups(stack: Stack, settings: Pick<Settings, 'dis
 
 /** The rules of the managed security group. */
 export function inboundRulesOf({ sources, addressType, ports, allowsPathMtu }: ParsedService): Permission[] {
-  const allowed = (sources.length > 0 ? sources : EVERYWHERE).filter(
-    (source) => addressType !== 'ipv4' || !source.includes(':'),
-  );
+  const allowed = allowedSources(addressType, sources.length > 0 ? sources : EVERYWHERE);
   const tooBig = (source: string): Permission =>
     source.includes(':')
       ? { protocol: 'icmpv6', from: 2, to: 0, source }

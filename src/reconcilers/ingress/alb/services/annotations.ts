@@ -1,5 +1,6 @@
 // Which Services are Weir's, and which of their annotations it implements or refuses.
 import {
+  hasFinalizer,
   InputError,
   isDeleting,
   textValue,
@@ -7,9 +8,10 @@ import {
   type Service,
 } from '../../../../streams/index.ts';
 import { entriesUnder, ExactAnnotations, hasPrefix } from '../manifests/annotations.ts';
+import { SERVICE_FINALIZER } from '../names.ts';
 import { TARGET_TYPES, type Settings } from '../settings.ts';
 
-export const SERVICE_CLASS = 'service.k8s.aws/nlb';
+const SERVICE_CLASS = 'service.k8s.aws/nlb';
 export const DOMAIN = 'service.beta.kubernetes.io/';
 export const SERVICE_PREFIX = `${DOMAIN}aws-load-balancer-`;
 /** The one name that lacks `SERVICE_PREFIX`. */
@@ -42,6 +44,11 @@ function balancerTypeOf(service: Service): string | undefined {
 /** Another class cannot have been a change of mind, because the API server lets nobody edit it. */
 export function hasForeignClass({ spec }: Service): boolean {
   return (spec?.loadBalancerClass ?? SERVICE_CLASS) !== SERVICE_CLASS;
+}
+
+/** Whether Weir may have something in AWS for it. Upstream puts the same finalizer on Services of a custom class. */
+export function hasOwnFinalizer(service: Service): boolean {
+  return hasFinalizer(service, SERVICE_FINALIZER) && !hasForeignClass(service);
 }
 
 /** As upstream, the annotations can give a Service of any type a load balancer. */

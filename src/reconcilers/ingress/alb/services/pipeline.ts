@@ -3,7 +3,6 @@ import {
   changed,
   debouncePerKey,
   gone,
-  hasFinalizer,
   Service,
   TrackedReads,
   wake,
@@ -13,12 +12,12 @@ import {
   type Runtime,
 } from '../../../../streams/index.ts';
 import { hasPrefix } from '../manifests/annotations.ts';
-import { SERVICE_FINALIZER, serviceStackId } from '../names.ts';
+import { serviceStackId } from '../names.ts';
 import { DEPLOY_REASONS } from '../publish.ts';
 import type { Section } from '../settings.ts';
 import type { Shared } from '../stack-run.ts';
 import { DEPLOY_TIMEOUT_MS, Stacks } from '../stacks.ts';
-import { asksForBalancer, DOMAIN, hasForeignClass } from './annotations.ts';
+import { asksForBalancer, DOMAIN, hasOwnFinalizer } from './annotations.ts';
 import { deployService, emitState } from './deploy.ts';
 
 /** Deploys a Network Load Balancer for each Service that asks for one. */
@@ -37,7 +36,7 @@ export function serviceQueue(
     wake(),
   );
   const unfinalized$ = all.changes$.pipe(
-    filter(({ before, after }) => !!before && !!after && isFinalized(before) && !isFinalized(after)),
+    filter(({ before, after }) => !!before && !!after && hasOwnFinalizer(before) && !hasOwnFinalizer(after)),
     wake(),
   );
   return defer(() => {
@@ -55,13 +54,9 @@ export function serviceQueue(
   });
 }
 
-function isFinalized(service: Service): boolean {
-  return hasFinalizer(service, SERVICE_FINALIZER);
-}
-
 /** Of any other Service the cache keeps the name and labels alone. */
 function wholeIfOurs(service: Service): Service {
-  if (asksForBalancer(service) || (isFinalized(service) && !hasForeignClass(service))) return service;
+  if (asksForBalancer(service) || hasOwnFinalizer(service)) return service;
   const { name, namespace, uid, resourceVersion, labels } = service.metadata;
   return { metadata: { name, namespace, uid, resourceVersion, labels } };
 }
@@ -83,7 +78,7 @@ function reconcileService(shared: Shared, all: Collection<Service>, scoped: Coll
     const service = found?.spec && found;
     // A deployed Service that has gone must still be cleaned up: someone else removed its finalizer.
     if (service ? !(await context.read.get(scoped, key, () => true)) : !stacks.has(id)) {
-      stacks.forget(id, context, { isOutOfScope: !!service && isFinalized(service) });
+      stacks.forget(id, context, { isOutOfScope: !!service && hasOwnFinalizer(service) });
       return service ? undefined : gone();
     }
     const stack = {

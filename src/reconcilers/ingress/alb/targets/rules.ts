@@ -7,7 +7,7 @@ import type { AwsAccess } from '../aws/steps.ts';
 import { covers, narrowedTo } from '../cidrs.ts';
 import type { Permission } from '../model.ts';
 import { digest, SERVICE_FINALIZER, serviceStackId, stackId, UPSTREAM_RULE, type Stack } from '../names.ts';
-import { hasForeignClass } from '../services/annotations.ts';
+import { hasOwnFinalizer } from '../services/annotations.ts';
 import type { Settings } from '../settings.ts';
 import type { StackRun } from '../stack-run.ts';
 import { byFinalizer } from '../watches.ts';
@@ -106,7 +106,7 @@ export async function revokeFromTargets(run: StackRun): Promise<boolean> {
 /** After a start, a Service that has not run yet may need a rule, and may lack the right to add it again. */
 async function areServicesBound({ watches, boundStacks, context: { read } }: StackRun): Promise<boolean> {
   const ids = await read.list(watches.services, byFinalizer, SERVICE_FINALIZER, (each) =>
-    hasForeignClass(each) ? [] : [serviceStackId(keyOf(each))],
+    hasOwnFinalizer(each) ? [serviceStackId(keyOf(each))] : [],
   );
   return !(await Promise.all(ids.flat().map((id) => read.get(boundStacks, id)))).includes(undefined);
 }
