@@ -4,24 +4,31 @@ import { Agent } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EndpointSlice, Ingress, Secret } from '../../../src/streams/index.ts';
 import { certificate } from '../../support/certificates.ts';
+import { eventually } from '../../support/eventually.ts';
 import {
+  community,
   echoed,
   endpointSlice,
   ingressClass,
   master,
   minion,
   route,
+  secretOf,
   serviceAt,
+  signedIn,
   tlsSecret,
   usersSecret,
 } from '../../support/nginx.ts';
 import { canUnshare, PODS, startPodNetwork } from '../../support/pod-network.ts';
 
 const namespace = 'soak-nginx';
+const guests = 'soak-nginx-guests';
 const ingressClassName = 'soak-nginx';
 const NAMES = ['a', 'b', 'c'];
 const SERVICES = ['left', 'right'];
 const FLAWS = [{ 'proxy-read-timeout': 'soon' }, { policies: 'waf' }, { 'mergeable-ingress-type': 'minon' }];
+const COMMUNITY_FLAWS = [{ 'proxy-body-size': 'large' }, { 'configuration-snippet': 'root /etc;' }];
+const GUEST_POD = PODS[3];
 
 /** Uses one WebSocket and one kept-alive connection while pods are replaced, and throws at the first failure. */
 async function keepBusy(replica, isRunning) {
@@ -58,8 +65,35 @@ export async function start(box) {
   const guarded = (flaw = {}) => shopPath('guarded', 'right', { 'basic-auth-secret': 'users', ...flaw });
   const rotate = (broken = {}) =>
     box.apply(tlsSecret('tls', { ...certificate('shop.test'), ...broken }, namespace));
+  // Plain Ingresses with ingress-nginx's annotations share this host, and a grant lets the guests join it.
+  const sharedPath = (name, path, service, annotations = {}) =>
+    route(
+      name,
+      'shared.test',
+      [['Prefix', path, service, 'http']],
+      options({ annotations: community(annotations) }),
+    );
+  const admin = (flaw = {}) =>
+    sharedPath('admin', '/admin', 'right', { 'auth-type': 'basic', 'auth-secret': 'admins', ...flaw });
+  const canary = (header) =>
+    sharedPath('canary', '/', 'right', { canary: 'true', 'canary-by-header': header });
+  const guest = (host, ...paths) =>
+    route(
+      host,
+      host,
+      paths.map((path) => [...path, 'http']),
+      options({ namespace: guests }),
+    );
+  const joining = (...more) => guest('shared.test', ['Prefix', '/guest', 'guest'], ...more);
+  // One asks for the owner's path, and one for a host with no grant. If either got it, the answer would be 503.
+  const intruders = [joining(['Prefix', '/', 'missing']), guest('untouched.test', ['Exact', '/', 'missing'])];
+  const remove = (key) =>
+    box.delete(Ingress, key).catch((error) => {
+      if (error.code !== 404) throw error;
+    });
 
   await box.namespace(namespace);
+  await box.namespace(guests);
   await rotate();
   await box.apply([
     ingressClass(ingressClassName, 'kube-weir.dev/nginx'),
@@ -70,12 +104,26 @@ export async function start(box) {
     master('shop', 'shop.test', options({ secret: 'tls', annotations: { 'ssl-redirect': 'false' } })),
     minion('front', 'shop.test', [['Prefix', '/', 'left', 'http']], options()),
     guarded(),
+    secretOf('admins', namespace, 'Opaque', { auth: 'ann:{PLAIN}one' }),
+    ...serviceAt('guest', [GUEST_POD], { namespace: guests }),
+    sharedPath('shared', '/', 'left'),
+    admin(),
   ]);
+  // A restored etcd may lack the record of who owns a host. Age then decides, and it is counted in whole seconds.
+  const createdAt = Date.now();
+  await eventually(() => Date.now() > createdAt + 1000);
+  const latecomers = [canary('x-last'), joining()];
+  await box.apply(latecomers);
 
   // From when a replica is ready until it is ended, no request may fail. Before that, one that answers must be right.
   const violations = new Set();
   const lives = [];
-  const allowed = { 'http://untouched.test/': [200], 'http://shop.test/guarded': [401, 503] };
+  const allowed = {
+    'http://untouched.test/': [200],
+    'http://shop.test/guarded': [401, 503],
+    'http://shared.test/': [200],
+    'http://shared.test/ADMIN': [401, 403, 503],
+  };
   const watching = setInterval(() => {
     for (const [number, replica] of replicas.entries()) {
       const life = lives[number];
@@ -107,10 +155,12 @@ export async function start(box) {
     replacePods,
     (random) => box.apply(shopPath(pick(random, NAMES), pick(random, SERVICES))),
     (random) => box.apply(shopPath(pick(random, NAMES), pick(random, SERVICES), pick(random, FLAWS))),
+    (random) => remove(`${namespace}/${pick(random, NAMES)}`),
+    (random) => box.apply(admin(pick(random, [{}, ...COMMUNITY_FLAWS]))),
+    (random) => box.apply(canary(pick(random, ['x-one', 'x-two']))),
+    (random) => box.apply(pick(random, [joining(), ...intruders])),
     (random) =>
-      box.delete(Ingress, `${namespace}/${pick(random, NAMES)}`).catch((error) => {
-        if (error.code !== 404) throw error;
-      }),
+      remove(pick(random, [`${namespace}/canary`, `${guests}/shared.test`, `${guests}/untouched.test`])),
     (random) => box.apply(guarded(pick(random, [{}, ...FLAWS]))),
     () => rotate(),
     () => rotate({ key: 'not a key' }),
@@ -128,17 +178,45 @@ export async function start(box) {
     );
   }
 
+  async function checkSharedHost(replica) {
+    const podOf = async (path, headers = {}) =>
+      (await replica.request(`http://shared.test${path}`, { headers })).echo?.pod;
+    deepStrictEqual(
+      {
+        main: await podOf('/'),
+        canary: await podOf('/', { 'x-last': 'always' }),
+        earlierCanaries: await podOf('/', { 'x-one': 'always', 'x-two': 'always' }),
+        guest: await podOf('/guest'),
+        stranger: await replica.status('http://shared.test/admin'),
+        admin: await podOf('/admin', signedIn('ann:one').headers),
+      },
+      {
+        main: PODS[0],
+        canary: PODS[1],
+        earlierCanaries: PODS[0],
+        guest: GUEST_POD,
+        stranger: 401,
+        admin: PODS[1],
+      },
+    );
+  }
+
   return {
-    config: { nginx: { ingressClass: ingressClassName } },
+    config: {
+      nginx: { ingressClass: ingressClassName, grants: [{ groups: ['shared.test'], namespaces: [guests] }] },
+    },
     args: (replica) => replicas[replica].args,
     replacing: (replica) => (lives[replica] = undefined),
     replaced: (replica, weir) => (lives[replica] = { weir, isReady: false }),
     env: {},
     edit: (random) => pick(random, edits)(random),
     async heal() {
+      await remove(`${guests}/untouched.test`);
       await rotate();
       await box.apply([
         guarded(),
+        admin(),
+        ...latecomers,
         ...Array.from(await servicesByName(), ([name, service]) => shopPath(name, service)),
       ]);
     },
@@ -157,6 +235,7 @@ export async function start(box) {
           new Set(endpoints.map(({ addresses }) => addresses[0])),
         );
         deepStrictEqual(await replica.status('http://shop.test/guarded'), 401);
+        await checkSharedHost(replica);
         for (const name of NAMES) {
           const { echo, fingerprint } = await replica.request(`https://shop.test/${name}`);
           deepStrictEqual(
