@@ -1,9 +1,9 @@
 import { InputError, keyOf } from '../../../../streams/index.ts';
 import { isNoLessProtected } from '../../groups/index.ts';
 import { EVERYTHING, type Match } from './match.ts';
+import type { Member } from './ownership.ts';
 import type { Path } from './parse-ingress.ts';
 import type { Route, RouteWarning } from './route-table.ts';
-import type { Member } from './routes.ts';
 import { serviceKeyOf, withCookieDefaults } from './targets.ts';
 
 const pairId = ({ match, written }: { match: Match; written: string }): string =>

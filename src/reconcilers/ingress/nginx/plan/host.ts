@@ -5,9 +5,9 @@ import type { Settings } from '../settings.ts';
 import type { HostEntry } from './host-entries.ts';
 import { MissingGrant } from './missing-grant.ts';
 import { locationsOf } from './order.ts';
-import { namespaceOf, type HostOwnership } from './ownership.ts';
+import { membersOf, namespaceOf, type HostOwnership, type Member } from './ownership.ts';
 import type { Route, RouteWarning } from './route-table.ts';
-import { membersOf, routesOf, type HostRoutes, type Member } from './routes.ts';
+import { routesOf, type HostRoutes } from './routes.ts';
 import { checkRight, resolveUrl, type Neighbours, type ServedRoutes } from './subrequests.ts';
 import { passesGuards, type Subrequest, type Target } from './targets.ts';
 

@@ -83,3 +83,23 @@ export function resolveHostOwner(
   }
   return { host, entries, namespace, master, members: [...members, ...guests], tls, unserved };
 }
+
+/** An Ingress that may add routes, with the host of the rules that it adds. For an alias, that is another. */
+export interface Member {
+  readonly entry: HostEntry;
+  readonly ruleHost: string;
+  readonly master?: HostEntry;
+  readonly isServed: boolean;
+}
+
+/** `namespace` leaves out the Ingresses of others. */
+export function membersOf({ host, master, members, unserved }: HostOwnership, namespace?: string): Member[] {
+  return members
+    .filter((entry) => namespace === undefined || namespaceOf(entry) === namespace)
+    .map((entry) => ({
+      entry,
+      ruleHost: host,
+      master: entry.role === 'minion' ? master : undefined,
+      isServed: !unserved.has(entry),
+    }));
+}

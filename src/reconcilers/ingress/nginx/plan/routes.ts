@@ -6,7 +6,7 @@ import { withCanaries } from './canaries.ts';
 import type { HostEntry } from './host-entries.ts';
 import { HostOptions, type HostTlsOptions } from './host-options.ts';
 import { EVERYTHING, isAcmeChallenge, isRegex, matchFor, type Match } from './match.ts';
-import { namespaceOf, type HostOwnership } from './ownership.ts';
+import { membersOf, namespaceOf, type HostOwnership, type Member } from './ownership.ts';
 import { ANY_HOST, type Path, type Routing } from './parse-ingress.ts';
 import {
   beatsExpressions,
@@ -29,26 +29,6 @@ export interface HostRoutes {
   readonly unmatched: Target;
   readonly tls: HostTlsOptions;
   readonly warnings: readonly RouteWarning[];
-}
-
-/** An Ingress that may add routes, with the host of the rules that it adds. For an alias, that is another. */
-export interface Member {
-  readonly entry: HostEntry;
-  readonly ruleHost: string;
-  readonly master?: HostEntry;
-  readonly isServed: boolean;
-}
-
-/** `namespace` leaves out the Ingresses of others. */
-export function membersOf({ host, master, members, unserved }: HostOwnership, namespace?: string): Member[] {
-  return members
-    .filter((entry) => namespace === undefined || namespaceOf(entry) === namespace)
-    .map((entry) => ({
-      entry,
-      ruleHost: host,
-      master: entry.role === 'minion' ? master : undefined,
-      isServed: !unserved.has(entry),
-    }));
 }
 
 /** What a host answers, path by path. `aliased` are the members of the hosts that it is an alias of. */
