@@ -4,6 +4,7 @@ import {
   derive,
   distinctMap,
   Ingress,
+  InputError,
   watchScoped,
   withoutStatus,
   type Cluster,
@@ -13,8 +14,9 @@ import {
 import { classNameOf } from '../class.ts';
 import { groupIngresses, type IngressGroups } from '../groups/index.ts';
 import { classNamesOf, type Applied } from './plan/applied.ts';
-import { costOf, overLimitIn, type Cost, type Limits } from './plan/limits.ts';
-import { cachedParser, type Parser } from './plan/parse-ingress.ts';
+import type { HostEntry } from './plan/host-entries.ts';
+import { costOf, costWithLastGood, overLimitIn, type Cost, type Limits } from './plan/limits.ts';
+import { cachedParser, type Parser, type Routing } from './plan/parse-ingress.ts';
 
 export interface Hosts {
   readonly groups: IngressGroups;
@@ -27,8 +29,11 @@ export interface Hosts {
 export const limitsKey = (namespace: string, limits: Limits): string =>
   `${namespace} ${JSON.stringify(limits)}`;
 
+/** The entries from which a host was last planned. */
+type EntriesOf = (host: string) => readonly HostEntry[] | undefined;
+
 /** The Ingresses that are in scope and have a served class, by host. */
-export function watchHosts(cluster: Cluster, applied$: Observable<Applied>): Hosts {
+export function watchHosts(cluster: Cluster, applied$: Observable<Applied>, entriesOf: EntriesOf): Hosts {
   const ingresses = watchScoped(cluster, Ingress, applied$.pipe(map(({ settings }) => settings)), {
     project: withoutStatus<Ingress>,
     serverSide: ['namespaces'],
@@ -47,12 +52,46 @@ export function watchHosts(cluster: Cluster, applied$: Observable<Applied>): Hos
     ),
   );
 
-  const costs = new WeakMap<Ingress, Cost>();
-  const cost = (ingress: Ingress): Cost => costs.getOrInsertComputed(ingress, () => costOf(parse(ingress)));
+  const cost = cachedCosts(parse, entriesOf);
   const overLimit = derive(ingresses, byNamespace$, (members, key) =>
     overLimitIn(members, cost, JSON.parse(key.slice(key.indexOf(' '))) as Limits),
   );
   return { groups: groupIngresses(ingresses, byHost$), overLimit, parse };
+}
+
+/** Without the cost of last good routes, a namespace could grow without end by breaking each Ingress after it is served. */
+function cachedCosts(parse: Parser, entriesOf: EntriesOf): (ingress: Ingress) => Cost {
+  const costs = new WeakMap<Ingress, readonly [lastGood: Routing | undefined, cost: Cost]>();
+  const byUid = new WeakMap<readonly HostEntry[], Map<string | undefined, HostEntry>>();
+
+  function lastGoodOf(ingress: Ingress): Routing | undefined {
+    const { hosts, routing, fingerprint } = parse(ingress);
+    for (const host of hosts) {
+      const entries = entriesOf(host);
+      const entry =
+        entries &&
+        byUid
+          .getOrInsertComputed(
+            entries,
+            () => new Map(entries.map((each) => [each.ingress.metadata.uid, each])),
+          )
+          .get(ingress.metadata.uid);
+      // NGINX, a Policy or the ConfigMap can refuse an Ingress that is valid by itself. Only its plan shows that.
+      const isRefused =
+        routing instanceof InputError || (entry?.error && parse(entry.ingress).fingerprint === fingerprint);
+      if (isRefused && entry?.active) return entry.active.config;
+    }
+    return undefined;
+  }
+
+  return (ingress) => {
+    const lastGood = lastGoodOf(ingress);
+    const [countedWith, known] = costs.get(ingress) ?? [];
+    if (known && countedWith === lastGood) return known;
+    const cost = lastGood ? costWithLastGood(parse(ingress), lastGood) : costOf(parse(ingress));
+    costs.set(ingress, [lastGood, cost]);
+    return cost;
+  };
 }
 
 function inClasses(

@@ -44,7 +44,7 @@ export function nginxPipeline(runtime: Runtime<Settings, Flags>): Observable<unk
     filter((applied) => applied !== undefined),
   );
   const settings$ = applied$.pipe(distinctMap(({ settings }) => settings));
-  const hosts = watchHosts(cluster, applied$);
+  const hosts = watchHosts(cluster, applied$, (host) => supervisor.desired(host)?.entries);
   const { groups } = hosts;
   const [backends, secrets] = [watchBackends(cluster), watchOnDemand(cluster, Secret)];
   const config$ = watchSharedConfig(cluster, applied$, supervisor.desired(ANY_HOST)?.patches);

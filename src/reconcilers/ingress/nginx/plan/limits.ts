@@ -1,11 +1,11 @@
 import * as z from 'zod';
-import { keyOf, type Ingress } from '../../../../streams/index.ts';
+import { keyOf, sameData, type Ingress } from '../../../../streams/index.ts';
 import { MB } from '../model/defaults.ts';
 import { compiledLength } from '../model/expression.ts';
 import type { Options } from '../model/options.ts';
 import { oldestFirst } from './age.ts';
 import { isRegex } from './match.ts';
-import type { ParsedIngress } from './parse-ingress.ts';
+import type { ParsedIngress, Routing } from './parse-ingress.ts';
 
 const limit = (byDefault: number, description: string): z.ZodDefault<z.ZodInt> =>
   z.int().min(0).default(byDefault).describe(description);
@@ -42,6 +42,13 @@ const plus = (a: Size, b: Size, times = 1): Size => ({
   annotationBytes: a.annotationBytes + b.annotationBytes * times,
 });
 
+const larger = (a: Size, b: Size): Size => ({
+  paths: Math.max(a.paths, b.paths),
+  expressions: Math.max(a.expressions, b.expressions),
+  expressionBytes: Math.max(a.expressionBytes, b.expressionBytes),
+  annotationBytes: Math.max(a.annotationBytes, b.annotationBytes),
+});
+
 /** What one namespace has on one host. */
 interface HostLoad {
   readonly own: Size;
@@ -58,6 +65,15 @@ export interface Cost {
   readonly hosts: ReadonlyMap<string, HostLoad>;
   readonly variables: readonly string[];
   readonly rateLimitMegabytes: number;
+  /** Of all its hosts. Absent if it multiplies what other Ingresses cost, by an alias or by shared options. */
+  readonly size?: Size;
+}
+
+function sizeAlone(hosts: Cost['hosts']): Size | undefined {
+  const loads = [...hosts.values()];
+  return loads.every(({ shared, aliases }) => aliases === 0 && sameData(shared, NOTHING))
+    ? loads.reduce((sum, { own }) => plus(sum, own), NOTHING)
+    : undefined;
 }
 
 /** What options add to each path that has them. */
@@ -110,8 +126,10 @@ export function costOf({ hosts, aliases, requestedPaths, options, role }: Parsed
     };
   };
   const zones = [rateLimit?.perSecond, rateLimit?.perMinute, rateLimit?.connections].filter(Boolean).length;
+  const loads = new Map(hosts.map((host) => [host, loadOn(host)]));
   return {
-    hosts: new Map(hosts.map((host) => [host, loadOn(host)])),
+    hosts: loads,
+    size: sizeAlone(loads),
     variables: [
       ...(JSON.stringify(options).match(NAMED_VARIABLE) ?? []),
       ...(auth?.responseHeaders ?? []),
@@ -126,12 +144,41 @@ export function costOf({ hosts, aliases, requestedPaths, options, role }: Parsed
   };
 }
 
+/** A refused Ingress that keeps its last good routes costs as much as the larger of its two versions. */
+export function costWithLastGood(parsed: ParsedIngress, { paths, options, role }: Routing): Cost {
+  const [asked, kept] = [costOf(parsed), costOf({ ...parsed, requestedPaths: paths, options, role })];
+  const hosts = Array.from(asked.hosts, ([host, { own, shared, aliases }]): [string, HostLoad] => {
+    const before = kept.hosts.get(host) ?? NO_LOAD;
+    return [host, { own: larger(own, before.own), shared: larger(shared, before.shared), aliases }];
+  });
+  return {
+    hosts: new Map(hosts),
+    variables: [...asked.variables, ...kept.variables],
+    rateLimitMegabytes: Math.max(asked.rateLimitMegabytes, kept.rateLimitMegabytes),
+  };
+}
+
+/** Most namespaces are far from their limits, and a sum shows that without putting their Ingresses in order. */
+function surelyFit(costs: readonly Cost[], limits: Limits): boolean {
+  let [size, hosts, variables, rateLimitMegabytes] = [NOTHING, 0, 0, 0];
+  for (const each of costs) {
+    if (!each.size) return false;
+    size = plus(size, each.size);
+    hosts += each.hosts.size;
+    variables += each.variables.length;
+    rateLimitMegabytes += each.rateLimitMegabytes;
+  }
+  const sum: Limits = { ...size, hosts, variables, rateLimitMegabytes };
+  return NAMES.every((name) => sum[name] <= limits[name]);
+}
+
 /** Of one namespace's Ingresses, those that do not fit after the older ones, each with the reason. */
 export function overLimitIn(
   ingresses: readonly Ingress[],
   cost: (ingress: Ingress) => Cost,
   limits: Limits,
 ): Map<string, string> {
+  if (surelyFit(ingresses.map(cost), limits)) return new Map();
   const used = Object.fromEntries(NAMES.map((name) => [name, 0])) as Limits;
   const variables = new Set<string>();
   const hosts = new Map<string, HostLoad>();
