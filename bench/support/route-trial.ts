@@ -111,7 +111,7 @@ async function withWeir() {
   }
 }
 
-/** Weir's own configuration on other ports. A change is one more server in the file, and SIGHUP. */
+/** Weir's own configuration on other ports. A change names one more host beside `old-0`, as Weir's does, and sends SIGHUP. */
 async function startBareNginx(config) {
   const { folder } = box.plane;
   const file = join(folder, 'nginx.conf');
@@ -120,13 +120,13 @@ async function startBareNginx(config) {
     .replace('serial.sock', join(folder, 'serial.sock'))
     .replaceAll(client.flags.nginxHttpAddress, own.flags.nginxHttpAddress)
     .replaceAll(client.flags.nginxHttpsAddress, own.flags.nginxHttpsAddress);
-  const [block] = /^server \{ server_name "old-0\.test"[^]*?^\}\n/m.exec(text);
   await writeFile(file, text);
   const { pid } = startDaemon(nginx, ['-p', folder, '-c', file, '-e', 'stderr']);
   return {
     client: own,
     async add(name) {
-      await writeFile(file, (text = `${text.slice(0, -2)}${block.replace('old-0', name)}}\n`));
+      text = text.replace(/^.*old-0\.test.*\n/gm, (line) => line + line.replaceAll('old-0', name));
+      await writeFile(file, text);
       process.kill(pid, 'SIGHUP');
     },
     // The workers too.

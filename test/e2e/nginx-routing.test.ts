@@ -11,6 +11,7 @@ import { eventually } from '../support/eventually.ts';
 import { addressConfigMap, addressesOf } from '../support/fixtures.ts';
 import {
   backend,
+  community,
   echoed,
   endpointSlice,
   ingressClass,
@@ -57,11 +58,14 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
 
   const loads = () => weir.metric('nginx_ingress_controller_success');
 
-  async function keyFiles() {
-    const folder = join(
+  const nginxFolder = async () =>
+    join(
       net.folder,
       (await readdir(net.folder)).find((name) => name.startsWith('weir-nginx-')),
     );
+
+  async function keyFiles() {
+    const folder = await nginxFolder();
     const names = (await readdir(folder)).filter((name) => name.endsWith('.pem'));
     const describe = async (path) => ({
       content: await readFile(path, 'utf8'),
@@ -302,6 +306,25 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     );
     await box.delete(Ingress, 'default/fallback');
     await soon(() => metric('requests'), 0);
+  });
+
+  test('hosts that differ only in name share a server, and each is logged as its own Ingress', async () => {
+    // Two of these are words of NGINX's `map`.
+    const hosts = ['twin.test', 'default', 'include'];
+    await box.apply(hosts.map((host) => route(`of-${host}`, host, all('b'))));
+    for (const host of hosts) await answers(`http://${host}`, 'b');
+    for (const host of hosts) await net.request(`http://${host.toUpperCase()}.:80`, { method: 'TWIN' });
+    await soon(
+      () =>
+        weir.logs
+          .filter(({ method }) => method === 'TWIN')
+          .map(({ route }) => route)
+          .sort(),
+      hosts.map((host) => `default/of-${host}/b`).sort(),
+    );
+    const config = await readFile(join(await nginxFolder(), 'nginx.conf'), 'utf8');
+    const server = config.split('\nserver {').find((block) => block.includes('server_name "twin.test"'));
+    expect(server).toMatch(/server_name "include";[^]*proxy_pass/);
   });
 
   test("Ingresses share a host: a guard holds against its neighbours, and cert-manager's solver is reached", async () => {
@@ -608,6 +631,32 @@ describeWith(podNetworkNeeds(), 'NGINX routing', () => {
     await answers('http://later.test', 'c');
     await answers('http://huge.foo.com/1', 503);
     await soon(() => weir.metric('weir_nginx_refused_ingresses', { namespace: 'guest' }), 2);
+  });
+
+  test("last good routes count toward their namespace's limits", async () => {
+    await box.namespace('hoarder');
+    // Each of these takes more than half of the variables that a namespace may read.
+    const reading = (name, more = {}) => {
+      const headers = Array.from({ length: 26 }, (_, line) =>
+        Array.from({ length: 10 }, (_, each) => `$http_${name}_${line}_${each}`),
+      );
+      const snippet = headers.map((names, line) => `add_header X-${line} ${names.join('')};`).join('');
+      const annotations = community({ 'configuration-snippet': snippet, ...more });
+      return route(name, `${name}.test`, all('c'), { namespace: 'hoarder', annotations });
+    };
+    await box.apply([...serviceAt('c', [SERVICES.c], { namespace: 'hoarder' }), reading('kept')]);
+    await answers('http://kept.test', 'c');
+    await box.apply(reading('kept', { 'configuration-snippet': '', 'proxy-body-size': 'large' }));
+    await told('hoarder/kept', 'Rejected', 'proxy-body-size');
+    // Age is counted in whole seconds.
+    const { creationTimestamp } = (await box.get(Ingress, 'hoarder/kept')).metadata;
+    await eventually(() => Date.now() > Date.parse(creationTimestamp) + 1000);
+    await box.apply(reading('more'));
+    await told('hoarder/more', 'Rejected', 'namespaceLimits.variables');
+    await answers('http://kept.test', 'c');
+    await box.delete(Ingress, 'hoarder/kept');
+    await answers('http://more.test', 'c');
+    await box.delete(Ingress, 'hoarder/more');
   });
 
   test('a bad edit keeps the last good routes, unless it asks for more protection, and nothing falls through', async () => {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { defineIndex, type Lease, type Reader, type Writer } from '../../../streams/index.ts';
 import { recordIn, writeRecord, type Records } from './records.ts';
 
@@ -10,8 +10,7 @@ export function ownerAmong(naming: readonly string[], earlier: readonly string[]
 }
 
 /** Groups are stored as digests, so that thousands of long names fit in one record. */
-const digestOf = (group: string): string =>
-  createHash('sha256').update(group).digest('base64url').slice(0, 14);
+const digestOf = (group: string): string => hash('sha256', group, 'base64url').slice(0, 14);
 
 /** The namespace whose groups a record lists, if it is such a record. Each has its own, so that none can fill another's. */
 export function ownerIn(

@@ -19,11 +19,7 @@ describeWith(['nginx', 'bash'], 'An NGINX whose errors name no line', () => {
   let client, folder, server;
 
   function load(...texts) {
-    const lines = [
-      { text: 'ssl_reject_handshake on;' },
-      ...texts.map((text) => ({ text, sourceId: text })),
-      { text: '}' },
-    ];
+    const lines = [{ text: 'ssl_reject_handshake on;' }, ...texts.map((text) => ({ text, sourceId: text }))];
     return server.load({
       sites: new Map([['*', { lines, upstreams: [], files: [] }]]),
       globals: DEFAULT_GLOBALS['nginx.org'],

@@ -10,10 +10,13 @@ import { addressAndPassword, cors, entryChecks, rateLimits } from './guards.ts';
 import { hstsOf, requestHeadersOf, responseHeadersOf } from './headers.ts';
 import type { ResolvedRoute, ResolvedTarget } from './resolved.ts';
 import { finalRewrites, rewrite, snippetRewrites } from './rewrites.ts';
-import type { Line, SiteParts } from './site-parts.ts';
+import { labelPart, type Line, type SiteParts } from './site-parts.ts';
 import { externalAuth, mirror, signInLocation } from './subrequests.ts';
 import { directives, MATCH_LIMIT, quote, regex, when } from './syntax.ts';
 import { backendSettings, backendTls, clientSettings, differing, pass, type Settings } from './transport.ts';
+
+/** The variable that has `SiteParts.ingressName`. */
+export const HOST_INGRESS = 'weir_host_ingress';
 
 interface RouteNames {
   readonly ingress: string;
@@ -52,14 +55,16 @@ export function renderLocations(parts: SiteParts, inherited: Settings): Line[] {
 }
 
 /** `namespace/ingress/service`, for the access log and metrics. */
-export function routeLabelOf({ entry: { ingress }, target }: Route): string {
-  const { namespace, name } = ingress.metadata;
-  return `${namespace}/${name}/${target?.service.split('/')[1] ?? ''}`.replace(/[^\w./-]/g, '_');
+export function routeLabelOf(
+  { entry, target }: Route,
+  ingress = labelPart(entry.ingress.metadata.name),
+): string {
+  return `${labelPart(entry.ingress.metadata.namespace)}/${ingress}/${labelPart(target?.service.split('/')[1])}`;
 }
 
 function routeBody(route: ResolvedRoute, parts: SiteParts, inherited: Settings): string {
   const { target, spellings = [], isLessGuarded } = route;
-  const label = `set $weir_route ${quote(routeLabelOf(route))};`;
+  const label = `set $weir_route ${quote(routeLabelOf(route, parts.ingressName && `\${${HOST_INGRESS}}`))};`;
   if (!target) return `${label} return 503;`;
   const ingress = keyOf(route.entry.ingress);
   const names = { ingress, scope: `${ingress} ${route.written}`, label };

@@ -1,10 +1,10 @@
 import type { Globals, Tuning } from '../model/globals.ts';
-import { ANY_HOST } from '../plan/parse-ingress.ts';
 import { logDirectives } from './access-log.ts';
 import { PAGES } from './errors.ts';
 import { sharedSettings } from './locations.ts';
-import { NOWHERE, type Listeners } from './site-parts.ts';
-import { NO_CERTIFICATE, serverName, type Site } from './site.ts';
+import { ingressNames, renderServers } from './servers.ts';
+import { NOWHERE, type Line, type Listeners } from './site-parts.ts';
+import type { Site } from './site.ts';
 import { ESCAPE_LOCATION, SELF } from './subrequests.ts';
 import { directives, fileOf, onOff, type ConfigFile } from './syntax.ts';
 import { SET_BY_LOCATIONS, variablesFor } from './variables.ts';
@@ -35,8 +35,10 @@ export interface ServerConfig<S extends Site = Site> {
 }
 
 export function upstreamsOf({ sites, upcoming = [] }: ServerConfig): Map<string, Upstream> {
-  const all = [...sites.values().flatMap(({ upstreams }) => upstreams), ...upcoming];
-  return new Map(all.map((upstream) => [upstream.name, upstream]));
+  const byName = new Map<string, Upstream>();
+  for (const { upstreams } of [...sites.values(), { upstreams: upcoming }])
+    for (const upstream of upstreams) byName.set(upstream.name, upstream);
+  return byName;
 }
 
 const dhParametersOf = ({ dhParameters }: Globals): ConfigFile[] =>
@@ -51,9 +53,18 @@ const tuned = (tuning: Tuning | undefined): string =>
   directives(...Object.entries(tuning ?? {}).map(([directive, value]) => `${directive} ${value};`));
 
 /** The whole of nginx.conf. Every path in it is relative to NGINX's own folder. */
-export function renderConfig(config: ServerConfig, platform: Platform, serial: number): string {
+export const renderConfig = (config: ServerConfig, platform: Platform, serial: number): string =>
+  `${configLines(config, platform, serial)
+    .map(({ text }) => text)
+    .join('\n')}\n`;
+
+/** One for each line of the file, so that the line number in an error leads to its source. */
+export function configLines(config: ServerConfig, platform: Platform, serial: number): Line[] {
   const { sites, globals } = config;
   const upstreams = [...upstreamsOf(config).values()];
+  const definitions = new Map<string, Line>();
+  for (const site of sites.values())
+    for (const line of site.definitions ?? []) definitions.getOrInsert(line.text, line);
   const lines = [
     // Workers must read the password files, which only Weir's own user can.
     platform.isRoot && 'user root;',
@@ -68,7 +79,9 @@ export function renderConfig(config: ServerConfig, platform: Platform, serial: n
     `root ${PAGES}; absolute_redirect off; uninitialized_variable_warn off;`,
     ...logDirectives(globals),
     // NGINX looks for the smallest table that fits, which is slow, unless the limit is above 10,000.
-    `server_names_hash_bucket_size 512; server_names_hash_max_size ${10_001 + 4 * sites.size};`,
+    ...['server_names', 'map'].map(
+      (table) => `${table}_hash_bucket_size 512; ${table}_hash_max_size ${10_001 + 4 * sites.size};`,
+    ),
     'variables_hash_bucket_size 256; variables_hash_max_size 4096; proxy_headers_hash_bucket_size 256;',
     // Without it, a reload closes idle connections just as clients send on them.
     'keepalive_min_timeout 1s;',
@@ -91,17 +104,21 @@ export function renderConfig(config: ServerConfig, platform: Platform, serial: n
     `real_ip_header ${globals.realIpHeader ?? 'x-real-ip'}; real_ip_recursive ${onOff(globals.realIpRecursive)};`,
     ...variablesFor(globals),
     ...Object.values(sharedSettings(globals)),
-    ...new Set(sites.values().flatMap(({ definitions = [] }) => definitions.map(({ text }) => text))),
+    ...ingressNames(sites),
+    ...definitions.values(),
     resolverFor(upstreams, platform),
     `server { listen unix:${STATUS_SOCKET}; access_log off; add_header_inherit off; ${SET_BY_LOCATIONS.map((name) => `set ${name} "";`).join(' ')}`,
     `location / { return 200 ${serial}; } location /status { stub_status; } ${ESCAPE_LOCATION} }`,
-    ...(sites.size > 0 ? servers(config, platform.listeners) : []),
+    ...(sites.size > 0 ? renderServers(sites, globals, platform.listeners) : []),
     // This one also gives the zone its size. Memory is used as endpoints fill it.
     `upstream ${NOWHERE} { zone ${UPSTREAM_ZONE} 128m; server unix:${STATUS_SOCKET} down; }`,
     `upstream ${SELF} { server unix:${STATUS_SOCKET} max_fails=0; keepalive 0; }`,
     ...upstreams.map(({ text }) => text),
+    '}',
   ];
-  return [...lines.filter(Boolean), '}\n'].join('\n');
+  return lines
+    .filter((line) => !!line)
+    .map((line) => (typeof line === 'object' ? line : { text: String(line) }));
 }
 
 /** Each family that is on costs a query for every name. */
@@ -109,41 +126,4 @@ function resolverFor(upstreams: readonly Upstream[], { resolvers }: Platform): s
   const families = new Set(upstreams.flatMap(({ servers }) => servers.map(({ family }) => family)));
   const unused = !families.has(6) ? 'ipv6=off' : !families.has(4) && 'ipv4=off';
   return `${directives('resolver', ...resolvers, unused)}; resolver_timeout 5m;`;
-}
-
-/** Every host is named on every listener, or its requests would go to a wildcard or to the default server. */
-function* servers({ sites, globals }: ServerConfig, { http, https }: Listeners): Iterable<string> {
-  const listen = (addresses: readonly string[], ...options: (string | false)[]): string =>
-    directives(...addresses.map((address) => `${directives('listen', address, ...options)};`));
-  const options = ['default_server', !!globals.proxyProtocol && 'proxy_protocol'] as const;
-  const fallback = sites.get(ANY_HOST);
-  yield `server { ${listen(http, ...options)} ${listen(https, ...options, 'ssl')}`;
-  for (const { text } of fallback?.lines ?? []) yield text;
-
-  const [plainOnly, closed]: [string[], string[]] = [[], []];
-  for (const [host, { lines, hasTls }] of sites) {
-    if (host === ANY_HOST) continue;
-    if (lines.length === 0) {
-      // A wildcard is an expression, which is what a namespace over its limits must not add.
-      if (!host.startsWith('*')) closed.push(host);
-      continue;
-    }
-    for (const [position, { text }] of lines.entries()) {
-      yield text;
-      if (position === 0 && !hasTls && fallback?.hasTls) yield listen(https);
-    }
-    if (!hasTls && !fallback?.hasTls) plainOnly.push(host);
-  }
-
-  // These share a server, because each that refuses handshakes costs a TLS context in every reload.
-  const refusing = (hosts: string[], addresses: readonly string[], status: number): string[] =>
-    hosts.length === 0
-      ? []
-      : [
-          `server { ${listen(addresses)} ${NO_CERTIFICATE} return ${status};`,
-          ...hosts.map((host) => `server_name ${serverName(host)};`),
-          '}',
-        ];
-  yield* refusing(plainOnly, https, 421);
-  yield* refusing(closed, [...http, ...https], 503);
 }

@@ -1,4 +1,5 @@
 import type { Globals } from '../model/globals.ts';
+import { ANY_HOST } from '../plan/parse-ingress.ts';
 import type { Connection, ResolvedHost } from './resolved.ts';
 import { nameFor, quote, type ConfigFile } from './syntax.ts';
 import type { Upstream } from './upstreams.ts';
@@ -23,11 +24,19 @@ export interface Listeners {
 /** An upstream that has no server, so that a request passes its guards and then fails as if its Service had no endpoints. */
 export const NOWHERE = 'nowhere';
 
+/** A name as it stands in a route's label. */
+export const labelPart = (name = ''): string => name.replace(/[^\w.-]/g, '_');
+
 /** Gathers what the locations of one host refer to, each once. */
 export class SiteParts {
   readonly host: ResolvedHost;
   readonly globals: Globals;
   readonly listeners: Listeners;
+  /**
+   * The name of the Ingress that gives all the host's routes, if one does. The locations then look it up by the
+   * request's host, so that hosts which differ in nothing else have the same lines and can share a server.
+   */
+  readonly ingressName: string | undefined;
   /** The locations that no client can ask for. */
   readonly hidden = new Map<string, Line>();
   /** For the `http` block, where hosts share them. */
@@ -41,6 +50,9 @@ export class SiteParts {
     this.host = host;
     this.globals = globals;
     this.listeners = listeners;
+    const [name, ...others] = new Set(host.routes.map(({ entry }) => labelPart(entry.ingress.metadata.name)));
+    const isOneName = host.host !== ANY_HOST && !host.host.startsWith('*');
+    this.ingressName = isOneName && others.length === 0 ? name : undefined;
   }
 
   /** Adds a named location, and returns its name. */

@@ -1,11 +1,10 @@
-import { escapeRegex } from '../model/expression.ts';
 import type { Globals } from '../model/globals.ts';
 import { ANY_HOST } from '../plan/parse-ingress.ts';
 import { BAD_GATEWAY } from './errors.ts';
 import { renderLocations, routeLabelOf } from './locations.ts';
 import type { ResolvedHost } from './resolved.ts';
 import { SiteParts, type Line, type Listeners } from './site-parts.ts';
-import { directives, onOff, quote, when, type ConfigFile } from './syntax.ts';
+import { directives, nameFor, onOff, quote, when, type ConfigFile } from './syntax.ts';
 import type { Settings } from './transport.ts';
 import type { Upstream } from './upstreams.ts';
 
@@ -13,11 +12,15 @@ export const NO_CERTIFICATE = 'ssl_reject_handshake on;';
 
 /** One host's part of the configuration. */
 export interface Site {
-  /** With none, the host answers 503, and costs no more than its name. */
+  /** The body of its `server` block. With none, the host answers 503, and costs no more than its name. */
   readonly lines: readonly Line[];
+  /** Hosts that have the same one share a server. */
+  readonly serverId?: string;
   /** For the `http` block. Hosts that share one have the same text for it. */
   readonly definitions?: readonly Line[];
   readonly hasTls?: boolean;
+  /** As `SiteParts` has it. */
+  readonly ingressName?: string;
   readonly routeLabels?: readonly string[];
   /** Hosts that share a backend have the same text for it. */
   readonly upstreams: readonly Upstream[];
@@ -35,26 +38,20 @@ export function renderSite(
   if (host !== ANY_HOST && routes.length > 0 && routes.every(({ entry }) => entry.isOverLimit))
     return { lines: [], upstreams: [], files: [] };
   const parts = new SiteParts(resolved, globals, listeners);
-  const listen = [...listeners.http, ...(hasTls ? listeners.https : [])].map(
-    (address) => `listen ${address};`,
-  );
   const blocksSome = globals.blockedRanges ?? globals.blockedAgents ?? globals.blockedReferrers;
   const lines = [
-    // The default server is opened by the main configuration, which knows the listeners' options.
-    ...(host === ANY_HOST
-      ? []
-      : [{ text: directives('server {', `server_name ${serverName(host)};`, ...listen) }]),
     ...(hasTls || host === ANY_HOST ? tlsLines(parts) : []),
     ...renderLocations(parts, inherited),
     ...parts.hidden.values(),
     { text: directives(blocksSome && when('$weir_is_blocked', 'return 403;'), BAD_GATEWAY) },
-    { text: '}' },
   ];
   return {
     lines,
+    serverId: nameFor([hasTls, ...lines.map(({ text }) => text)].join('\n')),
     definitions: [...parts.definitions.values()],
     hasTls: host === ANY_HOST ? certificate !== undefined : hasTls,
-    routeLabels: routes.map(routeLabelOf),
+    ingressName: parts.ingressName,
+    routeLabels: routes.map((route) => routeLabelOf(route)),
     upstreams: [...parts.upstreams],
     files: [...parts.files.values()],
   };
@@ -82,11 +79,6 @@ function tlsLines(parts: SiteParts): Line[] {
     },
     ...(text ? [{ text, sourceId }] : []),
   ];
-}
-
-/** NGINX's own wildcard stands for any number of labels, and Kubernetes's for one. */
-export function serverName(host: string): string {
-  return quote(host.startsWith('*.') ? `~^[^.]+${escapeRegex(host.slice(1))}$` : host);
 }
 
 export const linesOf = ({ lines, definitions = [] }: Site): Line[] => [...definitions, ...lines];

@@ -14,7 +14,7 @@ export const MATCH_LIMIT = '(*LIMIT_MATCH=100000)';
 
 /** One token on one line, whatever the text holds. Where NGINX expands `$`, the text must be a `Template`. */
 export function quote(text: string): string {
-  return `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+  return `"${text.replace(/["\\\n]/g, (special) => (special === '\n' ? '\\n' : `\\${special}`))}"`;
 }
 
 const patternOf = ({ source, ignoresCase }: Expression): string =>

@@ -101,7 +101,7 @@ export function usersIn(
     };
   const lines = users.split(/[\r\n]+/);
   const cheap = lines.filter((line) => line.startsWith('#') || isCheapHash(line.split(':')[1] ?? ''));
-  const why = `has password hashes that are too slow or of an unknown kind, and their users cannot sign in: use bcrypt with a cost of at most ${MAX_BCRYPT_COST}, SHA-crypt with at most ${MAX_ROUNDS} rounds, or apr1`;
+  const why = `has password hashes that are too slow or of an unknown kind, and their users cannot sign in: use apr1, or, if NGINX has crypt(), bcrypt with a cost of at most ${MAX_BCRYPT_COST} or SHA-crypt with at most ${MAX_ROUNDS} rounds`;
   return {
     error: cheap.length < lines.length ? invalid(key, why) : undefined,
     file: fileOf(`${cheap.join('\n')}\n`, 'htpasswd'),

@@ -14,18 +14,12 @@ export class RejectedLine extends InputError {
 }
 
 /** NGINX's error message usually ends with a line number, or has the file name of a certificate. */
-export function sourceNamedIn(
-  message: string,
-  { sites }: ServerConfig,
-  content: string,
-  folder: string,
-): string | undefined {
+export function sourceNamedIn(message: string, lines: readonly Line[], folder: string): string | undefined {
   const lineNumber = new RegExp(` in ${RegExp.escape(folder)}/[\\w.]+:(\\d+)$`).exec(message)?.[1];
-  const rejected = lineNumber && content.split('\n')[Number(lineNumber) - 1];
-  const lines = sites.values().flatMap(linesOf);
-  return lines.find(
-    ({ text, sourceId }) => sourceId && (text === rejected || message.includes(`${folder}/${sourceId}`)),
-  )?.sourceId;
+  return (
+    lines[Number(lineNumber) - 1]?.sourceId ??
+    lines.find(({ sourceId }) => sourceId && message.includes(`${folder}/${sourceId}`))?.sourceId
+  );
 }
 
 /** Finds by halving the first source that `isValid` fails with. Undefined if the fault is in none of them. */
@@ -35,10 +29,11 @@ export async function sourceByHalving(
   isValid: (config: ServerConfig) => Promise<boolean>,
 ): Promise<string | undefined> {
   const linesIn = (each?: ServerConfig): Line[] => [...(each?.sites.values() ?? [])].flatMap(linesOf);
-  const proven = new Set(linesIn(loaded).map(({ text }) => text));
+  const idOf = ({ sourceId, text }: Line): string => `${sourceId} ${text}`;
+  const proven = new Set(linesIn(loaded).map(idOf));
   const suspects = [
     ...new Set(
-      linesIn(config).flatMap(({ text, sourceId }) => (sourceId && !proven.has(text) ? [sourceId] : [])),
+      linesIn(config).flatMap((line) => (line.sourceId && !proven.has(idOf(line)) ? [line.sourceId] : [])),
     ),
   ];
   const isValidWith = (count: number): Promise<boolean> =>
@@ -61,7 +56,10 @@ function without(config: ServerConfig, sourceIds: ReadonlySet<string | undefined
     .entries()
     .map(
       ([host, site]) =>
-        [host, { ...site, lines: rest(site.lines), definitions: rest(site.definitions) }] as const,
+        [
+          host,
+          { ...site, serverId: undefined, lines: rest(site.lines), definitions: rest(site.definitions) },
+        ] as const,
     );
   return { ...config, sites: new Map(sites) };
 }

@@ -2,7 +2,14 @@ import { availableParallelism, networkInterfaces } from 'node:os';
 import type { Logger } from 'pino';
 import { Subject, type Observable } from 'rxjs';
 import type { Address } from '../../../../streams/index.ts';
-import { filesOf, renderConfig, upstreamsOf, type Platform, type ServerConfig } from '../config/main.ts';
+import {
+  configLines,
+  filesOf,
+  renderConfig,
+  upstreamsOf,
+  type Platform,
+  type ServerConfig,
+} from '../config/main.ts';
 import type { Listeners } from '../config/site-parts.ts';
 import type { Site } from '../config/site.ts';
 import { endpoint } from '../config/syntax.ts';
@@ -237,7 +244,7 @@ export class Nginx implements NginxServer {
       return isValidConfig(this.#flags.nginxBinary, folder.path, TRIAL_FILE);
     };
     const sourceId =
-      sourceNamedIn(message, config, renderConfig(config, platform, 0), folder.path) ??
+      sourceNamedIn(message, configLines(config, platform, 0), folder.path) ??
       (await sourceByHalving(config, this.#loaded, isValid));
     const [detail = ''] = message.split(` in ${folder.path}/${CONFIG_FILE}:`);
     return sourceId === undefined
@@ -254,9 +261,9 @@ function upstreamsForLiveHosts(config: ServerConfig, loaded: ServerConfig): Upst
   const isLive = (host: string): boolean =>
     loaded.sites.size === 0 ||
     [host, wildcardOf(host), ANY_HOST].some((name) => loaded.sites.get(name)?.upstreams.length);
-  const wanted = [...config.sites]
-    .flatMap(([host, { upstreams }]) => (isLive(host) ? upstreams : []))
-    .filter(({ name }) => !known.has(name));
+  const wanted: Upstream[] = [];
+  for (const [host, { upstreams }] of config.sites)
+    for (const upstream of upstreams) if (!known.has(upstream.name) && isLive(host)) wanted.push(upstream);
   const warm = new Set(loaded.upcoming?.map(({ name }) => name));
   return wanted.every(({ name }) => warm.has(name)) ? [] : wanted;
 }

@@ -199,9 +199,10 @@ export class Supervisor<S extends Site> implements BackgroundService {
   }
 }
 
-/** Upstreams and files are named after their content, so comparing the lines is enough. */
+/** Upstreams and files are named after their content, so they need no comparing. */
 function isSame(a: ServerConfig, b: ServerConfig): boolean {
-  const textOf = (site?: Site): unknown => site && linesOf(site).map(({ text }) => text);
+  const textOf = (site?: Site): unknown =>
+    site && [site.hasTls, site.ingressName, linesOf(site).map(({ text }) => text)];
   return (
     a.sites.size === b.sites.size &&
     sameData(a.globals, b.globals) &&
