@@ -1,33 +1,29 @@
-import { bestPeer, only, withIngresses } from '../support/ingress-world.ts';
+import { bestPeer, withIngresses } from '../support/ingress-world.ts';
 import { atLeast, atMost, figure } from '../support/results.ts';
 
 /** From one change of address until every Ingress has it. */
 export function run({ scale, runs }) {
   const count = 10_000 * scale;
   return withIngresses(count, async (world, contenders) => {
-    const results = await world.compare(
-      only(contenders, (name) => name !== 'client-node'),
-      runs,
-      async (start) => {
-        const contender = await start();
-        await world.probe();
-        const [before, { cpuMs }] = [await world.statusWrites(), contender.usage()];
-        const { done } = await world.expectEdits(count);
-        const startedAt = performance.now();
-        await world.changeAddress();
-        await done;
-        const ms = performance.now() - startedAt;
-        const [after, usage] = [await world.statusWrites(), contender.usage()];
-        await contender.stop();
-        return {
-          ms,
-          cpuMs: usage.cpuMs - cpuMs,
-          peakRssMb: usage.peakRssMb,
-          writes: after.writes - before.writes,
-          conflicts: after.conflicts - before.conflicts,
-        };
-      },
-    );
+    const results = await world.compare(contenders, runs, async (start) => {
+      const contender = await start();
+      await world.probe();
+      const [before, { cpuMs }] = [await world.statusWrites(), contender.usage()];
+      const { done } = await world.expectEdits(count);
+      const startedAt = performance.now();
+      await world.changeAddress();
+      await done;
+      const ms = performance.now() - startedAt;
+      const [after, usage] = [await world.statusWrites(), contender.usage()];
+      await contender.stop();
+      return {
+        ms,
+        cpuMs: usage.cpuMs - cpuMs,
+        peakRssMb: usage.peakRssMb,
+        writes: after.writes - before.writes,
+        conflicts: after.conflicts - before.conflicts,
+      };
+    });
     const { weir } = results;
     return [
       ...Object.entries(results).flatMap(([name, { ms, cpuMs, peakRssMb }]) => [

@@ -56,6 +56,6 @@ export const run = ({ scale, runs }) =>
       ...Object.entries(results).map(([name, { ms }]) => figure(`${name}: time`, ms, 'ms')),
       figure('weir: until the Lease is released', results.weir.releasedMs, 'ms'),
       figure('weir: until the standby holds it', results.weir.claimedMs, 'ms'),
-      atMost('in API writes', results.weir.ms / median(writes), 10),
+      atMost('against controller-runtime', results.weir.ms / results['controller-runtime']?.ms, 0.05),
     ];
   });

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { bestPeer, only, withIngresses } from '../support/ingress-world.ts';
+import { bestPeer, withIngresses } from '../support/ingress-world.ts';
 import { atMost, figure, median } from '../support/results.ts';
 
 const PROBES = 200;
@@ -8,26 +8,22 @@ const PROBES = 200;
 export function run({ scale, runs }) {
   const count = 10_000 * scale;
   return withIngresses(count, async (world, contenders) => {
-    const results = await world.compare(
-      only(contenders, (name) => name !== 'client-node'),
-      runs,
-      async (start) => {
-        const contender = await start();
-        const alone = [];
-        for (let probe = 0; probe < PROBES; probe++) alone.push((await world.probe()).ms);
+    const results = await world.compare(contenders, runs, async (start) => {
+      const contender = await start();
+      const alone = [];
+      for (let probe = 0; probe < PROBES; probe++) alone.push((await world.probe()).ms);
 
-        const [{ done: begun }, { done }] = [await world.expectEdits(1), await world.expectEdits(count)];
-        await world.changeAddress();
-        await begun;
-        // All are made while the backlog is still long, and do not wait for each other.
-        const behind = await Promise.all(
-          Array.from({ length: 15 }, (_, n) => sleep(n * 100 * Math.min(scale, 1)).then(world.probe)),
-        );
-        await done;
-        await contender.stop();
-        return { alone: median(alone), behind: median(behind.map(({ ms }) => ms)) };
-      },
-    );
+      const [{ done: begun }, { done }] = [await world.expectEdits(1), await world.expectEdits(count)];
+      await world.changeAddress();
+      await begun;
+      // All are made while the backlog is still long, and do not wait for each other.
+      const behind = await Promise.all(
+        Array.from({ length: 15 }, (_, n) => sleep(n * 100 * Math.min(scale, 1)).then(world.probe)),
+      );
+      await done;
+      await contender.stop();
+      return { alone: median(alone), behind: median(behind.map(({ ms }) => ms)) };
+    });
     const { weir } = results;
     return [
       ...Object.entries(results).flatMap(([name, { alone, behind }]) => [

@@ -19,7 +19,11 @@ export const run = ({ scale, runs }) =>
         figure(`${name}: CPU`, cpuMs, 'ms'),
         figure(`${name}: peak RSS`, peakRssMb, 'MB'),
       ]),
-      atMost('peak RSS against client-node', results.weir.peakRssMb / bestPeer(results, 'peakRssMb'), 0.5),
+      atMost(
+        'peak RSS against the best TypeScript peer',
+        results.weir.peakRssMb / bestPeer(results, 'peakRssMb'),
+        0.5,
+      ),
       atMost('time against the floor', results.weir.ms / results.floor?.ms, 1.2),
       atMost('time against controller-runtime', results.weir.ms / results['controller-runtime']?.ms, 1.25),
     ];

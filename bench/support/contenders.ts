@@ -7,8 +7,8 @@ import { buildGoPeer, BUILT, launch } from './process.ts';
 
 const PEERS = fileURLToPath(new URL('../peers/', import.meta.url));
 
-/** The peers that "client-node" stands for in a target. The best of them counts. */
-export const TYPESCRIPT_PEERS = ['client-node', 'client-node, bundled', 'fluent client'];
+/** They are bundled, as Weir is. The best of them counts. */
+export const TYPESCRIPT_PEERS = ['client-node', 'fluent-client'];
 
 export async function bundled(name, source = `${PEERS}${name}.js`) {
   const outfile = `${BUILT}${name}.mjs`;
@@ -47,9 +47,8 @@ export async function contendersFor({ kubeconfig }, wanted = process.env.WEIR_BE
   const goPeer = (wanted?.includes('controller-runtime') ?? true) && buildGoPeer();
   const commands = {
     floor: [process.execPath, await bundled('floor')],
-    'client-node': [process.execPath, `${PEERS}client-node.js`],
-    'client-node, bundled': [process.execPath, await bundled('client-node')],
-    'fluent client': [process.execPath, fluentPeer()],
+    'client-node': [process.execPath, await bundled('client-node')],
+    'fluent-client': [process.execPath, await bundled('fluent', fluentPeer())],
   };
   const contenders = {
     weir: ({ elect = false } = {}) =>
