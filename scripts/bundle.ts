@@ -30,17 +30,17 @@ const lazyBuiltins: Plugin = {
   },
 };
 
-/** KubeConfig needs these only for a SOCKS proxy or an old auth provider, so they are evaluated on first use. */
+/** KubeConfig needs its SOCKS agent only for such a proxy, so that is a file of its own, which loads on first use. */
+const SOCKS_AGENT = 'socks-proxy-agent';
 const LAZY_EXPORTS: Readonly<Record<string, string>> = {
-  'socks-proxy-agent': `export function SocksProxyAgent(...args) { return new (require('socks-proxy-agent').SocksProxyAgent)(...args); }`,
-  'jsonpath-plus': `export const JSONPath = (...args) => require('jsonpath-plus').JSONPath(...args);`,
+  [SOCKS_AGENT]: `export function SocksProxyAgent(...args) { return new (require('./${SOCKS_AGENT}.js').SocksProxyAgent)(...args); }`,
   // Only the generated clients use this one.
   socks: 'export const SocksClient = undefined;',
 };
-const lazyProviders: Plugin = {
-  name: 'lazy-providers',
+const lazySocks: Plugin = {
+  name: 'lazy-socks',
   setup(bundler) {
-    bundler.onResolve({ filter: /^(socks|socks-proxy-agent|jsonpath-plus)$/ }, ({ path, importer }) =>
+    bundler.onResolve({ filter: /^(socks|socks-proxy-agent)$/ }, ({ path, importer }) =>
       importer.includes('client-node/dist/') ? { path, namespace: 'lazy' } : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
@@ -54,7 +54,8 @@ await rm('dist/bin', { recursive: true, force: true });
 await mkdir('dist', { recursive: true });
 const page = await buildPage();
 const { metafile } = await build({
-  entryPoints: { weir: 'src/app/bin.ts' },
+  entryPoints: { weir: 'src/app/bin.ts', [SOCKS_AGENT]: SOCKS_AGENT },
+  external: [`./${SOCKS_AGENT}.js`],
   outdir: 'dist/bin',
   bundle: true,
   // What is imported on demand, such as a cloud SDK, stays in files of its own.
@@ -70,7 +71,7 @@ const { metafile } = await build({
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
-  plugins: [dropUnusedClients, lazyBuiltins, lazyProviders],
+  plugins: [dropUnusedClients, lazyBuiltins, lazySocks],
   logLevel: 'warning',
 });
 await writeThirdParty('dist/bin', [metafile, page]);
