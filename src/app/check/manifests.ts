@@ -84,6 +84,12 @@ const metadataSchema = z.looseObject({
   creationTimestamp: optional(text),
 });
 
+const withValidMetadata = z.object({ metadata: metadataSchema });
+const withIngressVersion = z.object({ apiVersion: z.literal(INGRESS_VERSION, `must be ${INGRESS_VERSION}`) });
+const nameAsWritten = z
+  .object({ name: z.string(), namespace: optional(z.string()) })
+  .catch({ name: '?', namespace: undefined });
+
 export interface Manifests {
   readonly objects: UnknownObject[];
   /** The Ingresses that the API server would reject. */
@@ -120,10 +126,7 @@ export async function readManifests(paths: readonly string[], namespace: string)
         String(document.apiVersion),
       );
     if (!kind || !isOurs) return;
-    const written = z
-      .object({ name: z.string(), namespace: optional(z.string()) })
-      .catch({ name: '?', namespace: undefined })
-      .parse(document.metadata);
+    const written = nameAsWritten.parse(document.metadata);
     const name = {
       name: written.name,
       namespace: CLUSTER_SCOPED.includes(kind) ? undefined : written.namespace || namespace,
@@ -131,9 +134,8 @@ export async function readManifests(paths: readonly string[], namespace: string)
     try {
       if (document.kind !== kind) throw new InputError(`kind: must be ${kind}`);
       // An older Ingress fails in many fields, and only its version is worth a message.
-      if (kind === 'Ingress')
-        parse(z.object({ apiVersion: z.literal(INGRESS_VERSION, `must be ${INGRESS_VERSION}`) }), document);
-      const { metadata } = parse(z.object({ metadata: metadataSchema }), document);
+      if (kind === 'Ingress') parse(withIngressVersion, document);
+      const { metadata } = parse(withValidMetadata, document);
       const id = `${kind} ${keyFor(name)}`;
       const creationTimestamp = metadata.creationTimestamp ?? `9999-${String(objects.size).padStart(9, '0')}`;
       const object = {
