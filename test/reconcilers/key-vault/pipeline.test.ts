@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { ignoreElements, map, merge, tap, timer } from 'rxjs';
+import { ignoreElements, interval, map, merge, of, take, tap, timer } from 'rxjs';
 import { trackDeletions } from '../../../src/reconcilers/key-vault/deletions.ts';
 import { keyVault } from '../../../src/reconcilers/key-vault/index.ts';
 import { AzureKeyVaultSecret } from '../../../src/reconcilers/key-vault/kind.ts';
@@ -75,6 +75,25 @@ test("a resource's own interval is not the vault's, and is raised to the shortes
     expectObservable(objects.changes$.pipe(ignoreElements()), '^ 61s !').toBe('');
   });
   expect(gets).toEqual({ plain: 3, slow: 1, quick: 7, greedy: 13 });
+});
+
+test('a flood of refreshes reads an object twelve times, and once more after a minute', () => {
+  const gets = [];
+  marbles(({ expectObservable }) => {
+    const cluster = memoryCluster();
+    const put = (n) =>
+      cluster.api.put(
+        AzureKeyVaultSecret,
+        vaultSecret('a', { annotations: { 'kube-weir.dev/refresh': `${n}` } }),
+      );
+    put('first');
+    const get = () => (gets.push(cluster.clock.elapsed()), of({ id: '1', value: '', updatedMs: -1e9 }));
+    const runtime = memoryRuntime(keyVault, { cluster, settings: { pollInterval: '1h' } });
+    const objects = pollVaultObjects(runtime, cluster.watch(AzureKeyVaultSecret), () => ({ get }));
+    const flood$ = interval(100).pipe(take(100), tap(put));
+    expectObservable(merge(objects.changes$, flood$).pipe(ignoreElements()), '^ 200s !').toBe('');
+  });
+  expect(gets.slice(1)).toEqual([...Array.from({ length: 12 }, (_, n) => 100 * (n + 1)), 60_100]);
 });
 
 test('an orphaned resource is remembered until no output records it', () => {

@@ -1,4 +1,5 @@
 import {
+  connect,
   filter,
   ignoreElements,
   interval,
@@ -7,14 +8,19 @@ import {
   mergeMap,
   of,
   share,
+  skip,
   switchMap,
+  take,
+  takeLast,
   tap,
+  timer,
   type Observable,
 } from 'rxjs';
 import {
   defineIndex,
   deriveAsync,
   distinctMap,
+  perGroup,
   select,
   shareByKey,
   type Change,
@@ -29,6 +35,9 @@ import type { PollResult } from './polled-object.ts';
 import { Poller } from './poller.ts';
 
 const REFRESH = 'kube-weir.dev/refresh';
+
+/** An object is refreshed this often in as many of the shortest intervals. Further requests wait, as one. */
+const REFRESH_BURST = 12;
 
 const byPollKey = defineIndex<AzureKeyVaultSecret>('vault object', (each) =>
   vaultObjectsOf(each).map(pollKeyOf),
@@ -50,6 +59,13 @@ export function pollVaultObjects(
   const refreshed$ = resources.changes$.pipe(
     filter(asksForRefresh),
     mergeMap(({ after }) => (after ? byPollKey(after) : [])),
+    perGroup(
+      (key) => key,
+      () => shortestMs$.pipe(switchMap((shortest) => timer(REFRESH_BURST * shortest))),
+      connect((keys$) =>
+        merge(keys$.pipe(take(REFRESH_BURST)), keys$.pipe(skip(REFRESH_BURST), takeLast(1))),
+      ),
+    ),
     share(),
   );
   const refresh = (poller: Poller, keys$: Observable<string>): Observable<never> =>
