@@ -175,6 +175,11 @@ describeWith(['kube-controller-manager'], 'Key Vault', () => {
     await says('db', 'Created', 'Updated', 'Created', 'Updated');
   });
 
+  test('weir why takes the short name of the kind', async () => {
+    const { stdout } = await box.weir('why', 'akvs/db', '--debug-address', new URL(weir.debugUrl).host);
+    expect(stdout).toContain('update Secret default/db');
+  });
+
   test("a resource's own interval polls its object, while the vault is not polled", async () => {
     await configure({ pollInterval: '1h', minPollInterval: '100ms' });
     vault.setSecret('often', 'first');

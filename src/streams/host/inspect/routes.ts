@@ -1,5 +1,6 @@
+import { crdFamilies, type Program } from '../program.ts';
 import type { Route } from '../serve.ts';
-import { explain } from './explain.ts';
+import { explain, type Question } from './explain.ts';
 import type { Inspector } from './inspector.ts';
 import { LONGEST_WINDOW_MS } from './lane.ts';
 import { overview, type Inspected } from './overview.ts';
@@ -17,9 +18,18 @@ export function inspectorRoutes(inspector: Inspector, inspected: Inspected): Map
     ['/search', json((query) => search(inspector, query.get('q') ?? ''))],
     [
       '/why',
-      json((query) => explain(inspector, { name: '', ...Object.fromEntries(query) }, inspected.isLeading())),
+      json((query) => explain(inspector, questionIn(query, inspected.program), inspected.isLeading())),
     ],
   ]);
+}
+
+/** The kind may be a short name from one of the program's own CRDs. */
+function questionIn(query: URLSearchParams, program: Program): Question {
+  const question: Question = { name: '', ...Object.fromEntries(query) };
+  const [word = ''] = question.kind?.toLowerCase().split('.') ?? [];
+  const kinds = [...crdFamilies(program).values()].flat();
+  const named = kinds.find(({ definition }) => definition.shortNames?.includes(word));
+  return named ? { ...question, kind: named.kind } : question;
 }
 
 const servePage: Route = async (response) => {
