@@ -9,6 +9,7 @@ import {
   type Cluster,
 } from '../../streams/index.ts';
 import { driftOn, revertsDrift } from './delivery/drift-check.ts';
+import { keepsEdits } from './delivery/plan.ts';
 import { hasDeliveryBegun } from './delivery/records.ts';
 import { kindSets, type KindSet } from './model/kinds.ts';
 import { byPlacement } from './model/labels.ts';
@@ -76,6 +77,7 @@ async function checkScope(hub: Cluster, kinds: KindSet): Promise<string[]> {
     else if (isRolling(placement) && !isFollowed) say('starts', `would start to ${verb}, with RollingUpdate`);
     else if (fresh.length > 0) say('starts', `would start to ${verb} to ${listNames(fresh)}`);
 
+    if (keepsEdits(placement)) continue;
     for (const binding of bound.filter(revertsDrift)) {
       const { targetCluster } = binding.spec;
       await driftOn(hub, kinds, binding).then(

@@ -14,7 +14,7 @@ import {
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import type { Hub } from '../model/hub.ts';
 import type { Binding, Snapshot } from '../model/kinds.ts';
-import { PARENT } from '../model/labels.ts';
+import { byPlacement, PARENT } from '../model/labels.ts';
 import { isForMember, memberInfoOf } from '../model/members.ts';
 import type { Settings } from '../placement/settings.ts';
 import { notSupported, unsupportedInApply } from '../placement/validate.ts';
@@ -23,7 +23,7 @@ import { readBoundOverrides, readSnapshot } from '../snapshots/read.ts';
 import { BoundMember } from './bound-member.ts';
 import type { MemberConnection } from './connection.ts';
 import { envelopesIn, withoutEnvelopes, withOverrides } from './content.ts';
-import { isAbandoned, mayDelete, shouldDeliver } from './plan.ts';
+import { isAbandoned, keepsEdits, mayDelete, shouldDeliver } from './plan.ts';
 import { prune, type ShouldDelete } from './prune.ts';
 import { completedJobsOf, deliveredKindsOf, withCompletedJobs, withDeliveredKinds } from './records.ts';
 import { errorIn, type ObjectResult } from './result.ts';
@@ -39,6 +39,11 @@ const COMPARE_EVERY_MS = 15_000;
 // A tracked read keeps its projection. Written inside `deliver`, that would keep the whole run's variables too.
 const alsoPruneOf = ({ alsoPrune }: Settings): readonly string[] => alsoPrune;
 
+const withEditsKept = (binding: Binding): Binding => ({
+  ...binding,
+  spec: { ...binding.spec, applyStrategy: { ...binding.spec.applyStrategy, whenToApply: 'IfNotDrifted' } },
+});
+
 export interface DeliverySources extends Hub {
   readonly snapshots: OnDemand<Snapshot>;
   readonly settings$: Observable<Settings>;
@@ -51,7 +56,7 @@ export async function deliver(
   current: Binding,
   context: Context,
 ): Promise<Outcome | void> {
-  const { cluster, kinds, members, snapshots, settings$, connection } = sources;
+  const { cluster, kinds, members, placements, snapshots, settings$, connection } = sources;
   const { read, live, write, clock } = context;
 
   const report = (
@@ -124,7 +129,8 @@ export async function deliver(
       return versions.every((version) => completedJobs.has(version)) ? results : syncAndRecordJobs(member);
     };
     const results = await runStep('Applied', binding, async () => {
-      const member = await memberOf(binding);
+      const isKeeping = await read.get(placements, byPlacement(binding)[0] ?? '', keepsEdits);
+      const member = await memberOf(isKeeping ? withEditsKept(binding) : binding);
       const results = await syncAndRecordJobs(member);
       // Prune only once the new version is available, because old pods may still use the old objects.
       if (!isReport && !failureIn(binding, results)) await prune(member, manifests, shouldDelete);

@@ -61,6 +61,11 @@ export function applyBodyFor(
   );
 }
 
+/** This holds at once, unlike the rest of the apply strategy: by the next rollout the edits would be gone. */
+export function keepsEdits({ spec }: Placement): boolean {
+  return spec.strategy?.applyStrategy?.whenToApply === 'IfNotDrifted';
+}
+
 /** Like kubectl's own apply, the default strategy overwrites the fields that others have set. */
 export function shouldForce({ type, serverSideApplyConfig }: ApplyStrategy = {}): boolean {
   return type !== 'ServerSideApply' || serverSideApplyConfig?.force === true;

@@ -143,6 +143,20 @@ test('drift is reverted at once, what others add stays, and a fight is slowed', 
   expect(colours()[0]).toBe('red');
 });
 
+test('IfNotDrifted keeps edits before any run has carried it to the bindings', async () => {
+  await place();
+  controller.unsubscribe();
+  editOn(members.a, ConfigMap, { colour: 'pink' });
+  await place({ type: 'External', applyStrategy: { whenToApply: 'IfNotDrifted' } });
+  start();
+  await settle();
+  expect(hub.objects(Binding)[0].spec.applyStrategy.whenToApply).toBe('Always');
+  expect(colours()).toEqual(['pink', 'red', 'red']);
+
+  await place({ type: 'External' });
+  expect(colours()).toEqual(['red', 'red', 'red']);
+});
+
 test('IfNotDrifted shows the drift without the values of a Secret, until a new version replaces it', async () => {
   hub.put(Secret, { metadata: { name: 'web', namespace: 'shop' }, data: { password: 'aHVzaA==' } });
   await place({ applyStrategy: { whenToApply: 'IfNotDrifted' } });
