@@ -1,4 +1,4 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
@@ -20,6 +20,7 @@ import { freePorts, startControlPlane } from '../../src/testing/index.ts';
 import { helm } from '../support/chart.ts';
 import { clientFor } from '../support/client.ts';
 import { eventually } from '../support/eventually.ts';
+import { extractFirstRelease, FIRST_RELEASE, hasFirstRelease } from '../support/first-release.ts';
 import { addressConfigMap, addressesOf, ingress } from '../support/fixtures.ts';
 import { ingressClass, loopbackNginx, route, startLocalBackend } from '../support/nginx.ts';
 import { tokenFor, WeirConfig } from '../support/sandbox.ts';
@@ -27,8 +28,6 @@ import { describeWith } from '../support/suite.ts';
 import { toolPath } from '../support/tools.ts';
 import { runWeir, spawnWeir } from '../support/weir-process.ts';
 
-const FIRST_RELEASE = 'fdc3fc4';
-const hasFirstRelease = spawnSync('git', ['cat-file', '-e', FIRST_RELEASE]).status === 0;
 const shipped = (path) => readFile(new URL(`../../deploy/${path}`, import.meta.url), 'utf8');
 
 describeWith(['helm', 'nginx', 'lua'], 'the Helm chart', () => {
@@ -371,12 +370,10 @@ describeWith(['helm', 'nginx', 'lua'], 'the Helm chart', () => {
     await client.delete(IngressClass, 'nginx');
   });
 
-  (hasFirstRelease ? test : test.skip)(
+  (hasFirstRelease() ? test : test.skip)(
     `a release of the chart of ${FIRST_RELEASE} upgrades in place`,
     async () => {
-      execFileSync('tar', ['-x', '-C', plane.folder], {
-        input: execFileSync('git', ['archive', FIRST_RELEASE, 'deploy/chart']),
-      });
+      extractFirstRelease(plane.folder, 'deploy/chart');
       await helm({ ...plane, chart: join(plane.folder, 'deploy/chart') }, 'install', values);
       const uids = () =>
         Promise.all(

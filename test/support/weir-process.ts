@@ -14,11 +14,11 @@ export function cleanEnv(env = {}) {
 }
 
 /** Runs a command of the built `weir` to its end. */
-export function runWeir(args, env = {}) {
+export function runWeir(args, env = {}, script = WEIR) {
   return new Promise((resolve) => {
     execFile(
       process.execPath,
-      [WEIR, ...args],
+      [script, ...args],
       { env: cleanEnv(env), timeout: 60_000, maxBuffer: 1e8 },
       (error, stdout, stderr) => resolve({ code: error ? error.code : 0, stdout, stderr }),
     );
