@@ -8,7 +8,7 @@ import { firstValueFrom } from 'rxjs';
 import { weir } from '../../src/app/weir.ts';
 import { crdFamilies } from '../../src/streams/index.ts';
 import { eventually } from '../support/eventually.ts';
-import { startSandbox } from '../support/sandbox.ts';
+import { startSandbox, WeirConfig } from '../support/sandbox.ts';
 import { faultsFor } from './faults.ts';
 import { startReplicas } from './replicas.ts';
 
@@ -117,6 +117,11 @@ async function disturb(world, seed, seconds) {
 async function freshProcessAgrees(box, workloads, replicas) {
   const leader = await replicas.leader();
   const [worn, standby] = [replicas.running[leader], 1 - leader];
+  // A new leader keeps the stored count of failing objects for a while, and then corrects it.
+  await eventually(async () => {
+    const { status } = await box.get(WeirConfig, 'default');
+    deepStrictEqual(status.failing, await worn.metric('weir_failing_objects'));
+  }, CONVERGE);
   // Retries that were backing off may still have a Warning to withdraw.
   const writes = await eventually(async () => {
     const before = await box.writes();
