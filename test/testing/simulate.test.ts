@@ -301,6 +301,20 @@ test('the config turns sections on, edits them and turns them off', async () => 
   expect(world.writes().map(({ object }) => object.status.count)).toEqual([1, 2]);
 });
 
+test('a webhook is told whether its reconciler is in a dry run', async () => {
+  const told = [];
+  const backup = defineController(Backup, {
+    validate: (_, { reconcilerDryRun }) => void told.push(reconcilerDryRun),
+    reconcile: () => ready(),
+  });
+  const config = { apiVersion: 'example.com/v1', kind: 'BackupConfig' };
+  await using world = simulate({ name: 'backups', config, reconcilers: [backup] });
+  await world.put(Backup, nightly);
+  await world.configure({ backup: { dryRun: true } });
+  await world.patch(Backup, KEY, { spec: { everySeconds: 5 } });
+  expect(told).toEqual([false, true]);
+});
+
 test("a program's own metrics can be read", async () => {
   const reconcile = (_, { metrics }) => {
     metrics.counter('backups_total', 'Backups.').inc();

@@ -24,6 +24,7 @@ import { keyFor } from '../objects/object.ts';
 import { distinctMap } from '../operators/distinct-map.ts';
 import type { Collection } from '../collection/collection.ts';
 import type { Webhooks } from '../webhooks/registration.ts';
+import type { ReconcilerState } from '../webhooks/webhook.ts';
 import type { Failures } from './failures.ts';
 import { keepStatus, STATUS_SETTLE_MS } from './keep-status.ts';
 import { logElection, logStates } from './logs.ts';
@@ -54,8 +55,8 @@ export interface Host {
   /** True from the first sync until shutdown, whatever happens to the API server in between. */
   readonly isReady: () => boolean;
   readonly sections: () => readonly SectionReport[];
-  /** A section's settings now, or undefined while it is off. */
-  readonly settingsOf: (section: string) => unknown;
+  /** What a section's webhooks are told of it. */
+  readonly stateOf: (section: string) => ReconcilerState | undefined;
   /** Lets runs in progress finish, then releases the Lease. */
   readonly stop: () => Promise<void>;
 }
@@ -158,7 +159,10 @@ export function startHost(program: Program, options: HostOptions): Host {
       sections.every(({ reconciler, required }) => !required || process.services.has(reconciler.section)) &&
       [...process.services.values()].every((service) => service.isReady()),
     sections: () => latest,
-    settingsOf: (section) => latest.find(({ status }) => status.name === section)?.scope,
+    stateOf: (section) => {
+      const report = latest.find(({ status }) => status.name === section);
+      return report && { settings: report.scope, reconcilerDryRun: report.isDryRun };
+    },
     stop: async () => {
       draining$.next(true);
       const services = Promise.allSettled([...process.services.values()].map((service) => service.stop()));

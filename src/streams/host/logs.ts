@@ -8,14 +8,15 @@ import {
   type Observable,
 } from 'rxjs';
 import type { Observe } from '../activity.ts';
-import { ApiError, hasCode, isTransient } from '../api/api-error.ts';
+import { hasCode, isTransient } from '../api/api-error.ts';
 import { onCallbackError } from '../callback-error.ts';
 import { describeCause } from '../cause.ts';
 import type { Election } from '../control/leader-election.ts';
 import type { Report } from '../control/work.ts';
-import { asError, stackFrames, TerminalError } from '../errors.ts';
+import { asError } from '../errors.ts';
 import { firstOccurrence, jsonLogger } from '../log.ts';
 import { sameData } from '../objects/json.ts';
+import { isExpected, stackOf } from './error-text.ts';
 import { TRANSIENT_ATTEMPTS } from './failures.ts';
 import type { SectionReport } from './supervise.ts';
 
@@ -120,15 +121,6 @@ function logReport(log: Logger, queue: string, report: Report, failing?: Map<str
   }
   if (isExpected(error)) log.warn(fields, '%s', error.message);
   else log.error({ ...fields, stack: stackOf(error) }, '%s', explain(error));
-}
-
-/** A refusal of the API server or bad input, for which a stack would be noise. */
-export function isExpected(error: Error): boolean {
-  return error instanceof ApiError || error instanceof TerminalError;
-}
-
-export function stackOf(error: Error): string {
-  return [`${error.name}: ${error.message}`, ...stackFrames(error)].join('\n');
 }
 
 /** V8 does not say why an object is read-only. */

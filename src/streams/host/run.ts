@@ -207,7 +207,6 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
   if (webhooks.admission.length + webhooks.converted.length > 0) {
     const { webhookAddress: address, webhookName = name, ...rest } = parse(webhookFlags, rawFlags);
     const installation = { name: webhookName, namespace, onlyNamespace };
-    const settingsOf = (section: string): unknown => host?.settingsOf(section);
     if (address) {
       const { startWebhooks } = await import('./webhooks.ts');
       webhookService = await startWebhooks(webhooks, installation, rest, {
@@ -215,7 +214,7 @@ export async function runProgram(program: Program, rawFlags: object, logger?: Lo
         cluster,
         log,
         observe,
-        settingsOf,
+        stateOf: (section) => host?.stateOf(section),
       });
       opened.defer(() => webhookService?.stop());
     }

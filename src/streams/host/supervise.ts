@@ -19,7 +19,7 @@ import { backoffMs } from '../backoff.ts';
 import { asError, locationOf } from '../errors.ts';
 import type { Scope } from '../watch/scope.ts';
 import { firstOccurrence } from '../log.ts';
-import { isExpected, stackOf } from './logs.ts';
+import { isExpected, stackOf } from './error-text.ts';
 import { Health, type HealthReport } from './health.ts';
 import type { SectionStatus } from './program.ts';
 import type { Reconciler } from './reconciler.ts';
@@ -31,6 +31,7 @@ export interface SectionReport {
   readonly synced: boolean;
   /** The section as it is written cannot be used. */
   readonly isInvalid: boolean;
+  readonly isDryRun: boolean;
   readonly lastGood: unknown;
   readonly scope: Scope | undefined;
 }
@@ -99,6 +100,7 @@ export function supervise(
     status: statusOf(reconciler.section, decision, health),
     synced: health?.synced ?? true,
     isInvalid: decision.error !== undefined,
+    isDryRun: decision.active?.dryRun ?? false,
     lastGood: decision.lastGood,
     scope: decision.active?.settings,
   }));

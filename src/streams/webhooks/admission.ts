@@ -31,7 +31,7 @@ export interface ReviewResponse {
 export async function admit(
   webhook: Webhook,
   request: ReviewRequest,
-  context: Pick<AdmissionRequest, 'settings' | 'live' | 'signal'>,
+  context: Pick<AdmissionRequest, 'settings' | 'reconcilerDryRun' | 'live' | 'signal'>,
 ): Promise<ReviewResponse> {
   const { uid, operation, userInfo, dryRun = false } = request;
   const old = deepFreeze(request.oldObject ?? undefined);

@@ -15,11 +15,12 @@ import { admit, type ReviewRequest } from './admission.ts';
 import type { KeyPair } from './certificates.ts';
 import { convert } from './conversion.ts';
 import { conversionPath, type Webhooks } from './registration.ts';
+import { RECONCILER_OFF, type ReconcilerState } from './webhook.ts';
 
 export interface WebhookServerOptions {
   readonly address: { readonly host: string | undefined; readonly port: number };
   readonly cluster: Cluster;
-  readonly settingsOf: (section: string) => unknown;
+  readonly stateOf: (section: string) => ReconcilerState | undefined;
   readonly log: Logger;
   readonly observe: Observe;
 }
@@ -55,7 +56,7 @@ export async function serveWebhooks(
       admit(webhook, request, {
         signal,
         live: new LiveReader(cluster, signal),
-        settings: options.settingsOf(webhook.section),
+        ...(options.stateOf(webhook.section) ?? RECONCILER_OFF),
       });
     routes.set(webhook.path, { maxBytes: ADMISSION_BYTES, answer });
   }

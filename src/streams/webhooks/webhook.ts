@@ -14,6 +14,8 @@ export interface AdmissionRequest<T extends KubeObject = KubeObject> {
   readonly dryRun: boolean;
   /** Its reconciler's settings, or undefined while that is off. */
   readonly settings: unknown;
+  /** Its reconciler has `dryRun: true`, and so writes nothing. The field `dryRun` here is that of the request. */
+  readonly reconcilerDryRun: boolean;
   /** Reads from the server. A webhook must not write. */
   readonly live: LiveReader;
   /** Aborted when the API server stops waiting. */
@@ -21,6 +23,14 @@ export interface AdmissionRequest<T extends KubeObject = KubeObject> {
   /** Shows a warning to whoever sent the request. */
   readonly warn: (message: string) => void;
 }
+
+/** What a webhook is told of its reconciler. */
+export type ReconcilerState = Pick<AdmissionRequest, 'settings' | 'reconcilerDryRun'>;
+
+export const RECONCILER_OFF: ReconcilerState = Object.freeze({
+  settings: undefined,
+  reconcilerDryRun: false,
+});
 
 /** When the API server calls a webhook. */
 export interface WebhookOptions {

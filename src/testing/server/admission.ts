@@ -7,6 +7,7 @@ import type { Labels, UnknownObject } from '../../streams/objects/object.ts';
 import { labelMatcher, type LabelSelector } from '../../streams/objects/selector.ts';
 import type { Cluster } from '../../streams/watch/cluster.ts';
 import { admit, type ReviewRequest, type ReviewResponse } from '../../streams/webhooks/admission.ts';
+import { RECONCILER_OFF, type ReconcilerState } from '../../streams/webhooks/webhook.ts';
 import {
   configurationsFor,
   type Installation,
@@ -21,7 +22,7 @@ export interface WebhookHost {
   readonly webhooks: readonly RoutedWebhook[];
   readonly installation: Installation;
   readonly cluster: () => Cluster;
-  readonly settingsOf: (section: string) => unknown;
+  readonly stateOf: (section: string) => ReconcilerState | undefined;
   /** A webhook threw something that is no refusal, or did not answer in time. */
   readonly onError: (path: string, error: Error) => void;
 }
@@ -93,7 +94,7 @@ function call(webhook: RoutedWebhook, host: WebhookHost, request: ReviewRequest)
   const context = {
     signal,
     live: new LiveReader(host.cluster(), signal),
-    settings: host.settingsOf(section),
+    ...(host.stateOf(section) ?? RECONCILER_OFF),
   };
   admit(webhook, request, context).then(resolve, reject);
   return promise.finally(() => clearTimeout(deadline));

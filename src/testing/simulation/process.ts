@@ -44,7 +44,7 @@ export class SimulatedProcess {
       webhooks: webhooksOf(program).admission,
       installation: { name, namespace, onlyNamespace },
       cluster: () => this.#cluster(),
-      settingsOf: (section) => this.#running?.host.settingsOf(section),
+      stateOf: (section) => this.#running?.host.stateOf(section),
       onError: (path, error) => recorder.fail(`the webhook ${path} failed: ${error.message}`, error),
     });
     const rules = rulesOf(

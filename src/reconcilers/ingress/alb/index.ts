@@ -21,9 +21,10 @@ import { TargetGroupBinding } from './target-group-bindings/kind.ts';
 /** It fails open: while no replica answers, pods are created without gates. */
 const injectGates = mutating(
   Pod,
-  async (pod, { settings, live }) => {
+  async (pod, { settings, reconcilerDryRun, live }) => {
     const section = settings as Section | undefined;
-    if (!section?.injectReadinessGates) return undefined;
+    // In a dry run nothing would open the gates.
+    if (!section?.injectReadinessGates || reconcilerDryRun) return undefined;
     const { withGates } = await import('./gates/inject.ts');
     return withGates(pod, section, live);
   },

@@ -1,6 +1,5 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { firstValueFrom } from 'rxjs';
-import { WeirConfig } from '../../../../src/reconcilers/ingress/alb/config.ts';
 import { alb } from '../../../../src/reconcilers/ingress/alb/index.ts';
 import { TargetGroupBinding } from '../../../../src/reconcilers/ingress/alb/target-group-bindings/kind.ts';
 import { parse, Pod } from '../../../../src/streams/index.ts';
@@ -42,13 +41,13 @@ const binding = (name, targetGroupName = 'ip') => ({
   spec: { targetGroupName, serviceRef: { name: 'web', port: 80 } },
 });
 
-async function injected(given = pod(), section = {}) {
+async function injected(given = pod(), section = {}, reconcilerDryRun = false) {
   const live = {
     get: (kind, name) => firstValueFrom(world.cluster.get(kind, name)),
     list: (kind, query) => firstValueFrom(world.cluster.list(kind, query)),
   };
   const settings = parse(alb.settings, { clusterName: 'test', vpcId: 'vpc-1', ...SECTION, ...section });
-  const { spec } = (await alb.webhooks[0].handle(given, { settings, live })) ?? given;
+  const { spec } = (await alb.webhooks[0].handle(given, { settings, reconcilerDryRun, live })) ?? given;
   return spec.readinessGates.map(({ conditionType }) => conditionType.slice(GATE.length));
 }
 const opened = () =>
@@ -101,17 +100,7 @@ test('a pod keeps its own gates, and gets none while nothing would open them', a
   await world.apply(web, albIngress('i'));
   expect([await injected(pod('own')), await injected(pod('web'))]).toEqual([['own', 'web'], ['web']]);
   expect(await injected(pod(), { injectReadinessGates: false })).toEqual([]);
-  world.cluster.api.put(WeirConfig, {
-    metadata: { name: 'default' },
-    spec: { alb: { ...SECTION, dryRun: true } },
-  });
-  expect(await injected()).toEqual([]);
-  world.cluster.api.put(WeirConfig, {
-    metadata: { name: 'default' },
-    spec: { alb: { ...SECTION, vpcId: 'mistyped' } },
-    status: { lastGood: { alb: { ...SECTION, dryRun: true } } },
-  });
-  expect(await injected()).toEqual([]);
+  expect(await injected(pod(), {}, true)).toEqual([]);
 });
 
 test("a Service's gate waits for all its target groups", async () => {

@@ -8,7 +8,6 @@ import {
   type LiveReader,
   type Pod,
 } from '../../../../streams/index.ts';
-import { WeirConfig } from '../config.ts';
 import { unlessInvalid } from '../manifests/annotations.ts';
 import { readAssignment } from '../manifests/ingress.ts';
 import { liveLookups } from '../manifests/live-lookups.ts';
@@ -46,17 +45,9 @@ export async function withGates(pod: Pod, settings: Settings, live: LiveReader):
   const added = new Set(names.map((name) => GATE + name)).difference(
     new Set(present.map(({ conditionType }) => conditionType)),
   );
-  if (added.size === 0 || (await isDryRun(live))) return undefined;
+  if (added.size === 0) return undefined;
   const readinessGates = [...present, ...[...added].sort().map((conditionType) => ({ conditionType }))];
   return { ...pod, spec: { ...pod.spec, readinessGates } };
-}
-
-/** Nothing would open the gates then. A webhook's settings lack `dryRun`, so this reads the config. */
-async function isDryRun(live: LiveReader): Promise<boolean> {
-  const configs = (await live.list(WeirConfig).catch(unlessNotFound)) ?? [];
-  return configs
-    .flatMap(({ spec, status }) => [spec?.alb, status?.lastGood?.alb])
-    .some((section) => section?.injectReadinessGates && section.dryRun);
 }
 
 function isBehindOwnBalancer(service: Service, settings: Settings): boolean {
