@@ -1,6 +1,8 @@
+import { strictEqual } from 'node:assert';
 import { filter, firstValueFrom, timeout } from 'rxjs';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
 import { MAX_CLUSTERS } from '../../src/reconcilers/rollout/model/members.ts';
+import { ConfigMap } from '../../src/streams/index.ts';
 import { times } from '../../test/support/client.ts';
 import { eventually } from '../../test/support/eventually.ts';
 import {
@@ -14,6 +16,7 @@ import {
 } from '../../test/support/fleet.ts';
 import { configMap, kubeconfigSecret, reachableMember, startMember } from '../../test/support/members.ts';
 import { startSandbox } from '../../test/support/sandbox.ts';
+import { startMemberProxy } from '../support/member-proxy.ts';
 import { usageOf } from '../support/process.ts';
 import { atMost, figure, median, medians } from '../support/results.ts';
 
@@ -32,52 +35,54 @@ export async function run(options) {
     figure(`RollingUpdate of ${few} clusters`, small.totalMs, 'ms'),
     figure(`RollingUpdate of ${many} clusters`, large.totalMs, 'ms'),
     figure('its CPU for each cluster', large.cpuMs / many, 'ms'),
+    figure(`its CPU / that of ${few}`, large.cpuMs / small.cpuMs, 'x'),
     figure('its peak RSS', large.peakRssMb, 'MB'),
     atMost(`RollingUpdate of ${many} / of ${few}`, large.totalMs / small.totalMs, 12),
   ];
 }
 
-/** From an edit on the hub until every cluster has it. The members are all one API server, so it takes few applies. */
+/** From an edit on the hub until it is available on every cluster, a quarter of them at a time. */
 async function rolling(count, { runs }) {
-  const objects = fleetObjects('shop');
+  const objects = fleetObjects('shop', 'shop');
   const [box, target] = await Promise.all([
     startSandbox({ sections: ['placement'], crds: ['rollout'], audit: false }),
     startMember('all', {}),
   ]);
+  const proxy = await startMemberProxy(target.plane, 'shop');
+  const placement$ = box.plane.cluster.watch(objects.kinds.Placement).object$('shop/shop');
+  async function release(index) {
+    await box.apply(configMap('web', 'shop', { version: `${index}` }));
+    const isDone = ({ status } = {}) =>
+      status?.observedResourceIndex === `${index}` &&
+      reasonOf(status, 'ResourcePlacementAvailable') === 'ResourceAvailable';
+    await firstValueFrom(placement$.pipe(filter(isDone), timeout(600_000)));
+  }
   try {
-    const { annotations } = reachableMember('all').metadata;
-    await box.apply(kubeconfigSecret('all', await target.kubeconfig()));
-    await times(count, (position) => box.create(MemberCluster, member(`c${position}`, {}, { annotations })));
+    await times(count, async (position) => {
+      const name = `c${position}`;
+      await target.namespace(name);
+      await box.apply(kubeconfigSecret(name, await target.kubeconfig({ token: name }, proxy.port)));
+      await box.create(MemberCluster, reachableMember(name));
+    });
     await Promise.all([box.namespace('shop'), box.configure({ placement: {} })]);
-    await box.apply([configMap('web', 'shop'), objects.placement({ strategy: { type: 'RollingUpdate' } })]);
+    await box.apply([
+      configMap('web', 'shop', { version: '0' }),
+      objects.placement({ strategy: { type: 'RollingUpdate' } }),
+    ]);
     const weir = await box.startWeir();
-    const reaches = (index) =>
-      firstValueFrom(
-        box.plane.cluster
-          .watch(objects.kinds.Placement)
-          .object$('shop')
-          .pipe(
-            filter((placement) => placement.status?.observedResourceIndex === `${index}`),
-            filter(
-              ({ status }) => reasonOf(status, 'ClusterResourcePlacementAvailable') === 'ResourceAvailable',
-            ),
-            timeout(600_000),
-          ),
-      );
-    await reaches(0);
-    let index = 0;
-    return await medians(runs, async () => {
+    await release(0);
+    return await medians(runs, async (run) => {
       const { cpuMs } = usageOf(weir.pid);
-      // A new object, as members that share a server would fight over two versions of one.
-      const totalMs = await timed(async () => {
-        await box.apply(configMap(`web-${++index}`, 'shop'));
-        await reaches(index);
-      });
+      const totalMs = await timed(() => release(run + 1));
       const usage = usageOf(weir.pid);
+      const delivered = await target.list(ConfigMap, { fieldSelector: 'metadata.name=web' });
+      strictEqual(delivered.filter(({ data }) => data.version === `${run + 1}`).length, count);
       return { totalMs, cpuMs: usage.cpuMs - cpuMs, peakRssMb: usage.peakRssMb };
     });
   } finally {
-    await Promise.all([box.stop(), target.stop()]);
+    await box.stop();
+    proxy.stop();
+    await target.stop();
   }
 }
 
