@@ -1,4 +1,4 @@
-import { finalize, firstValueFrom, timer, type Observable } from 'rxjs';
+import { filter, finalize, firstValueFrom, timer, type Observable } from 'rxjs';
 import {
   changed,
   defineIndex,
@@ -57,6 +57,8 @@ export function deliveryPipeline(hub: Hub, runtime: Runtime<Settings>): Observab
     };
     return changes$.pipe(
       changed<Binding>((each) => [each.metadata.generation, isDeleting(each), shouldDeliver(each)]),
+      // A run between a new spec and its `RolloutStarted` would read nothing, and so close the member's watches.
+      filter(({ after }) => !after || shouldDeliver(after)),
       wake(),
       reconcile(run, {
         name: `${kinds.Binding.plural}/${member}`,
