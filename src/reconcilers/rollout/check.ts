@@ -13,8 +13,8 @@ import { keepsEdits } from './delivery/plan.ts';
 import { hasDeliveryBegun } from './delivery/records.ts';
 import { kindSets, type KindSet } from './model/kinds.ts';
 import { byPlacement } from './model/labels.ts';
+import { isReportDiff, isRolling } from './model/policy.ts';
 import { listNames } from './model/text.ts';
-import { isRolling } from './placement/rolling.ts';
 import { validatePlacement } from './placement/validate.ts';
 
 /** With the hub agent stopped, these refuse every write that they match. */
@@ -71,8 +71,7 @@ async function checkScope(hub: Cluster, kinds: KindSet): Promise<string[]> {
     const isFollowed =
       placement.status?.conditions?.some(({ type }) => type.endsWith('RolloutStarted')) &&
       bound.some(hasDeliveryBegun);
-    const verb =
-      placement.spec.strategy?.applyStrategy?.type === 'ReportDiff' ? 'report differences' : 'deliver';
+    const verb = isReportDiff(placement.spec.strategy?.applyStrategy) ? 'report differences' : 'deliver';
     if (error) say('note', `is refused: ${error.message}`);
     else if (isRolling(placement) && !isFollowed) say('starts', `would start to ${verb}, with RollingUpdate`);
     else if (fresh.length > 0) say('starts', `would start to ${verb} to ${listNames(fresh)}`);

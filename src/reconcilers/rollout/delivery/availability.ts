@@ -19,7 +19,7 @@ interface StatusCondition {
 type WithStatus = KubeObject & { status?: { observedGeneration?: unknown; conditions?: unknown } };
 
 // prettier-ignore
-const DATA_KINDS = new Set([
+const AVAILABLE_AT_ONCE = new Set([
   'Namespace', 'Secret', 'ConfigMap', 'ServiceAccount', 'LimitRange', 'ResourceQuota', 'ControllerRevision.apps',
   'NetworkPolicy.networking.k8s.io', 'IngressClass.networking.k8s.io', 'PriorityClass.scheduling.k8s.io',
   ...['CSIDriver', 'CSIStorageCapacity', 'StorageClass'].map((kind) => `${kind}.storage.k8s.io`),
@@ -32,7 +32,7 @@ export function availabilityOf(groupKind: string, object: KubeObject): Availabil
   if (groupKind === 'Job.batch') return jobAvailability(object);
   const rule = RULES[groupKind];
   if (rule) return { pending: rule(object as never) || undefined };
-  return DATA_KINDS.has(groupKind) ? {} : standardAvailability(object);
+  return AVAILABLE_AT_ONCE.has(groupKind) ? {} : standardAvailability(object);
 }
 
 function conditionOf({ status }: WithStatus, type: string): StatusCondition | undefined {

@@ -11,6 +11,7 @@ import {
   type Kind,
   type KubeObject,
   type LiveReader,
+  type ObjectName,
   type UnknownObject,
   type View,
 } from '../../../streams/index.ts';
@@ -18,11 +19,11 @@ import { KUBECONFIG_SECRET, MemberCluster } from '../../kinds/member-cluster.ts'
 import type { Binding, KindSet } from '../model/kinds.ts';
 import { byPlacement } from '../model/labels.ts';
 import { isForMember, memberInfoOf } from '../model/members.ts';
-import { overrideKindSets } from '../model/override-kinds.ts';
+import { isReportDiff } from '../model/policy.ts';
 import { listNames } from '../model/text.ts';
-import { manifestsIn, partNames } from '../snapshots/format.ts';
 import { groupKindOf, identityOf, type Manifest } from '../snapshots/manifest.ts';
 import { overrideIn } from '../snapshots/overrides.ts';
+import { readBoundOverrides, readSnapshot } from '../snapshots/read.ts';
 import { autoscaledIn, withMemberReplicas } from './autoscaling.ts';
 import { withoutEnvelopes, withOverrides } from './content.ts';
 import { differencesBetween } from './differences.ts';
@@ -33,38 +34,25 @@ import { isJob, normalized } from './workloads.ts';
 // For `weir check`, which reads the hub and the members once and writes nothing.
 
 export function revertsDrift({ spec: { applyStrategy } }: Binding): boolean {
-  return applyStrategy?.type !== 'ReportDiff' && applyStrategy?.whenToApply !== 'IfNotDrifted';
+  return !isReportDiff(applyStrategy) && applyStrategy?.whenToApply !== 'IfNotDrifted';
 }
 
 /** The objects on a binding's member that a delivery would put back. Paths only, as values may be secret. */
 export async function driftOn(hub: Cluster, kinds: KindSet, binding: Binding): Promise<string[]> {
   const { spec, metadata } = binding;
-  async function need<T extends KubeObject>(kind: Kind<T>, name: string, namespace?: string): Promise<T> {
-    const found = await firstValueFrom(hub.get(kind, { name, namespace }));
-    if (!found) throw new Error(`the ${kind.kind} ${name} does not exist`);
+  async function need<T extends KubeObject>(kind: Kind<T>, name: ObjectName): Promise<T> {
+    const found = await firstValueFrom(hub.get(kind, name));
+    if (!found) throw new Error(`the ${kind.kind} ${name.name} does not exist`);
     return found;
   }
-  const member = await need(MemberCluster, spec.targetCluster);
+  const member = await need(MemberCluster, { name: spec.targetCluster });
   if (!isForMember(binding, memberInfoOf(member))) return [];
   const secret = secretNameFrom(spec.targetCluster, member.metadata.annotations?.[KUBECONFIG_SECRET]);
-  const config = kubeconfigIn(await need(Secret, secret.name, secret.namespace));
-  const master = await need(kinds.Snapshot, spec.resourceSnapshotName, metadata.namespace);
-  const parts = [master];
-  for (const name of partNames(master)) parts.push(await need(kinds.Snapshot, name, metadata.namespace));
-  const [clusterScoped, namespaced] = overrideKindSets;
-  const overrides = await Promise.all([
-    ...(spec.clusterResourceOverrideSnapshots ?? []).map((name) =>
-      need(clusterScoped.OverrideSnapshot, name),
-    ),
-    ...(spec.resourceOverrideSnapshots ?? []).map(({ name, namespace }) =>
-      need(namespaced.OverrideSnapshot, name, namespace),
-    ),
-  ]);
-  const manifests = withOverrides(
-    withoutEnvelopes(manifestsIn(parts)),
-    overrides.map(overrideIn),
-    memberInfoOf(member),
-  );
+  const config = kubeconfigIn(await need(Secret, secret));
+  const name = { name: spec.resourceSnapshotName, namespace: metadata.namespace };
+  const snapshot = await readSnapshot(name, (part) => need(kinds.Snapshot, part));
+  const overrides = await readBoundOverrides(binding, (kind, name) => need(kind, name).then(overrideIn));
+  const manifests = withOverrides(withoutEnvelopes(snapshot.manifests), overrides, memberInfoOf(member));
 
   const cluster = createCluster(httpApi(() => config));
   try {

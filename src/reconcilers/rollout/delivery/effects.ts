@@ -4,6 +4,7 @@ import {
   gone,
   InputError,
   isDeleting,
+  keyFor,
   requeueAfter,
   setFinalizer,
   withFinalizer,
@@ -16,9 +17,11 @@ import type { Hub } from '../model/hub.ts';
 import type { Binding, Snapshot } from '../model/kinds.ts';
 import { byPlacement, PARENT } from '../model/labels.ts';
 import { isForMember, memberInfoOf } from '../model/members.ts';
+import { isReportDiff } from '../model/policy.ts';
 import type { Settings } from '../placement/settings.ts';
 import { notSupported, unsupportedInApply } from '../placement/validate.ts';
 import { groupKindOf, identityOf } from '../snapshots/manifest.ts';
+import { overrideIn } from '../snapshots/overrides.ts';
 import { readBoundOverrides, readSnapshot } from '../snapshots/read.ts';
 import { BoundMember } from './bound-member.ts';
 import type { MemberConnection } from './connection.ts';
@@ -94,11 +97,13 @@ export async function deliver(
       const unsupported = unsupportedInApply(spec.applyStrategy);
       if (unsupported.length > 0) throw notSupported(unsupported);
       const name = { name: spec.resourceSnapshotName, namespace: metadata.namespace };
-      const { id, manifests } = await readSnapshot(snapshots, name, read);
+      const { id, manifests } = await readSnapshot(name, (part) => read.get(snapshots, keyFor(part)));
       return { id, manifests: withoutEnvelopes(manifests), envelopes: envelopesIn(manifests) };
     });
     const manifests = await runStep('Overridden', stored, async () => {
-      const overrides = await readBoundOverrides(cluster, read, stored);
+      const overrides = await readBoundOverrides(stored, (kind, name) =>
+        read.get(cluster.watch(kind, { optional: true }), keyFor(name), overrideIn),
+      );
       const member =
         overrides.length > 0 ? await read.get(members, spec.targetCluster, memberInfoOf) : undefined;
       if (overrides.length > 0 && !member)
@@ -109,7 +114,7 @@ export async function deliver(
     });
 
     // A kind is recorded before any object of it is applied, and dropped only after the last is pruned.
-    const isReport = spec.applyStrategy?.type === 'ReportDiff';
+    const isReport = isReportDiff(spec.applyStrategy);
     const wanted = isReport ? [] : manifests.map(groupKindOf);
     let binding = await write.update(
       kinds.Binding,
@@ -163,7 +168,7 @@ export async function deliver(
     const placement = name
       ? await live.get(kinds.Placement, { name, namespace: metadata.namespace })
       : undefined;
-    const isKept = isAbandoned(binding, placement) || spec.applyStrategy?.type === 'ReportDiff';
+    const isKept = isAbandoned(binding, placement) || isReportDiff(spec.applyStrategy);
     await runStep('Applied', binding, async () => {
       const member = await memberOf(binding);
       await prune(member, [], async (record, kind) => !isKept && shouldDelete(record, kind));

@@ -1,6 +1,6 @@
 import { InputError, isDeleting, type KubeObject } from '../../../streams/index.ts';
-import { isCurrentlyTrue } from '../model/conditions.ts';
 import type { Binding, Placement } from '../model/kinds.ts';
+import { hasStarted } from '../model/rollout.ts';
 import type { ApplyStrategy } from '../model/schemas.ts';
 import { groupKindOf, identityOf, type Manifest } from '../snapshots/manifest.ts';
 import {
@@ -30,7 +30,7 @@ export class TakeoverError extends Error {
 
 /** Rescheduling raises the generation, which outdates `RolloutStarted`. A delivery that has begun must go on. */
 export function shouldDeliver(binding: Binding): boolean {
-  return isDeleting(binding) || isCurrentlyTrue(binding, 'RolloutStarted') || hasDeliveryBegun(binding);
+  return isDeleting(binding) || hasStarted(binding) || hasDeliveryBegun(binding);
 }
 
 /** The body to apply. Its preconditions make the apply fail if the member's object is no longer `existing`. */

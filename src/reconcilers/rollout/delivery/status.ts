@@ -1,6 +1,7 @@
 import { withCondition } from '../../../streams/index.ts';
-import { DELIVERY_STEPS } from '../model/conditions.ts';
+import { DELIVERY_STEPS, REPORT_STEPS } from '../model/conditions.ts';
 import type { Binding } from '../model/kinds.ts';
+import { isReportDiff } from '../model/policy.ts';
 import { listNames } from '../model/text.ts';
 import { identityOf } from '../snapshots/manifest.ts';
 import { HELD_BECAUSE, objectStatuses } from './object-status.ts';
@@ -26,7 +27,7 @@ type Step = keyof typeof REASONS;
 export function failureIn({ spec }: Binding, results: readonly ObjectResult[]): DeliveryFailure | undefined {
   const error = errorIn(results);
   if (error) return { step: 'Applied', message: error.message };
-  if (spec.applyStrategy?.type === 'ReportDiff') return undefined;
+  if (isReportDiff(spec.applyStrategy)) return undefined;
   const held = results.flatMap(({ manifest, held }) =>
     held ? `${identityOf(manifest)} ${HELD_BECAUSE[held.as]}` : [],
   );
@@ -46,10 +47,8 @@ export function bindingStatus(
   results: readonly ObjectResult[],
   now: number,
 ): Binding['status'] {
-  const isReport = spec.applyStrategy?.type === 'ReportDiff';
-  const steps: readonly Step[] = isReport
-    ? ['Overridden', 'WorkSynchronized', 'DiffReported']
-    : DELIVERY_STEPS;
+  const isReport = isReportDiff(spec.applyStrategy);
+  const steps: readonly Step[] = isReport ? REPORT_STEPS : DELIVERY_STEPS;
   const failed = isReport && failure?.step === 'Applied' ? 'DiffReported' : failure?.step;
   const reached = failed ? steps.slice(0, steps.indexOf(failed) + 1) : steps;
   const hasOverrides =

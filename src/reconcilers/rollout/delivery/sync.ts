@@ -9,6 +9,7 @@ import {
   type ServedKind,
   type UnknownObject,
 } from '../../../streams/index.ts';
+import { isReportDiff } from '../model/policy.ts';
 import { hashOf } from '../snapshots/format.ts';
 import { groupKindOf, identityOf, type Manifest } from '../snapshots/manifest.ts';
 import { autoscaledIn, withMemberReplicas } from './autoscaling.ts';
@@ -49,7 +50,7 @@ export async function sync(member: BoundMember, release: Release): Promise<Objec
     const attempt = (retries: number): Promise<ObjectState> =>
       syncObject(member, manifest, release, autoscaled.has(identityOf(manifest))).catch((cause: unknown) => {
         if (retries > 0 && hasCode(cause, 409) && cause.reason === 'Conflict') return attempt(retries - 1);
-        const verb = member.strategy.type === 'ReportDiff' ? 'compare' : 'apply';
+        const verb = isReportDiff(member.strategy) ? 'compare' : 'apply';
         const message = `cannot ${verb} ${identityOf(manifest)}: ${asError(cause).message}`;
         return {
           error: cause instanceof TerminalError ? new InputError(message) : new Error(message, { cause }),
@@ -69,7 +70,7 @@ async function syncObject(
   isAutoscaled: boolean,
 ): Promise<ObjectState> {
   const { binding, connection, placement, strategy, live } = member;
-  const isReport = strategy.type === 'ReportDiff';
+  const isReport = isReportDiff(strategy);
   const kind = await connection.kind(
     live,
     groupKindOf(original),
@@ -110,8 +111,7 @@ async function converge(
     ? await withMemberReplicas(live, manifest, existing, { placement, isAutoscaled, isApplied })
     : manifest;
 
-  if (strategy.type === 'ReportDiff')
-    return { held: await compare(member, kind, scaled, existing, 'diffed') };
+  if (isReportDiff(strategy)) return { held: await compare(member, kind, scaled, existing, 'diffed') };
   // A Job is left to the member's controllers, which may suspend it or choose its nodes.
   const keepsDrift = isApplied && !isJob(manifest) && strategy.whenToApply === 'IfNotDrifted';
   const keepsDiff = existing && !record && strategy.whenToTakeOver === 'IfNoDiff';

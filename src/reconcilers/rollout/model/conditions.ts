@@ -17,6 +17,9 @@ export function isCurrentlyTrue(object: Parameters<typeof currentCondition>[0], 
 /** The conditions that delivery sets on a binding, in the order in which they become True. */
 export const DELIVERY_STEPS = ['Overridden', 'WorkSynchronized', 'Applied', 'Available'] as const;
 
+/** The same with `ReportDiff`. */
+export const REPORT_STEPS = ['Overridden', 'WorkSynchronized', 'DiffReported'] as const;
+
 /** The message of the binding's first delivery condition that is False. */
 export function deliveryFailureOf(binding: Binding): string | undefined {
   const failed = [...DELIVERY_STEPS, 'DiffReported']

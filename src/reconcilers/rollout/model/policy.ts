@@ -22,6 +22,14 @@ export function withApplyDefaults(strategy: ApplyStrategy | undefined = {}): App
   };
 }
 
+export function isRolling({ spec }: Placement): boolean {
+  return spec.strategy?.type !== 'External';
+}
+
+export function isReportDiff(strategy: ApplyStrategy | undefined): boolean {
+  return strategy?.type === 'ReportDiff';
+}
+
 export function historyLimit({ spec }: Placement): number {
   return spec.revisionHistoryLimit ?? 10;
 }

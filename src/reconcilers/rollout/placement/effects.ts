@@ -13,10 +13,10 @@ import {
 import type { Binding, Placement } from '../model/kinds.ts';
 import { byPlacement, childrenOf, IS_LATEST, isLatest } from '../model/labels.ts';
 import { isForMember, MEMBER_UID, memberInfoOf } from '../model/members.ts';
+import { isRolling } from '../model/policy.ts';
 import { inParallel } from './in-parallel.ts';
 import { expiredPolicies, newBinding, policySnapshotFor, rescheduled, schedule } from './plan.ts';
 import { roll, type PlacementSources } from './roll.ts';
-import { isRolling } from './rolling.ts';
 import {
   placementStatus,
   policyStatus,

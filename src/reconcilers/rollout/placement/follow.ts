@@ -18,11 +18,11 @@ import {
 } from '../../../streams/index.ts';
 import type { Hub } from '../model/hub.ts';
 import { byPlacement } from '../model/labels.ts';
+import { isRolling } from '../model/policy.ts';
 import { takeSnapshot } from '../snapshots/history.ts';
 import { resourceIdentifierOf } from '../snapshots/manifest.ts';
 import type { SnapshotSettings } from '../snapshots/settings.ts';
 import { UndecidedKindsError } from '../snapshots/takeover.ts';
-import { isRolling } from './rolling.ts';
 import { validatePlacement } from './validate.ts';
 
 /** One `kubectl apply` of many objects should be one version. */

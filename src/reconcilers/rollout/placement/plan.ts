@@ -22,7 +22,7 @@ export interface Schedule {
   readonly shortfall?: string;
 }
 
-function indexOf({ metadata }: KubeObject): number {
+function policyNumberOf({ metadata }: KubeObject): number {
   return Number(metadata.labels?.[POLICY_INDEX] ?? -1) || 0;
 }
 
@@ -34,8 +34,8 @@ export function policySnapshotFor(
 ): PolicySnapshot {
   const { name, namespace, generation } = placement.metadata;
   const policy = withoutCount(placement.spec.policy);
-  const [newest] = existing.toSorted((a, b) => indexOf(b) - indexOf(a));
-  const index = String(newest ? indexOf(newest) + 1 : 0);
+  const [newest] = existing.toSorted((a, b) => policyNumberOf(b) - policyNumberOf(a));
+  const index = String(newest ? policyNumberOf(newest) + 1 : 0);
   const snapshot: PolicySnapshot =
     newest && sameData(withoutCount(newest.spec.policy), policy)
       ? newest
@@ -65,7 +65,9 @@ export function expiredPolicies(
 ): PolicySnapshot[] {
   const used = new Set(bindings.map(({ spec }) => spec.schedulingPolicySnapshotName));
   return all.filter(
-    (each) => indexOf(each) <= indexOf(latest) - historyLimit(placement) && !used.has(each.metadata.name),
+    (each) =>
+      policyNumberOf(each) <= policyNumberOf(latest) - historyLimit(placement) &&
+      !used.has(each.metadata.name),
   );
 }
 

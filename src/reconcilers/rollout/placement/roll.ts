@@ -1,6 +1,7 @@
 import {
   asError,
   isDeleting,
+  keyFor,
   keyOf,
   type Collection,
   type Context,
@@ -13,7 +14,7 @@ import type { Binding, Placement, Snapshot } from '../model/kinds.ts';
 import { byPlacement } from '../model/labels.ts';
 import type { MemberInfo } from '../model/members.ts';
 import { hasStarted, rolloutStartedStatus } from '../model/rollout.ts';
-import { indexOf, isMaster, partNames } from '../snapshots/format.ts';
+import { mastersIn, partNames } from '../snapshots/format.ts';
 import { overrideListsFor } from '../snapshots/overrides.ts';
 import { readOverrides, readSnapshot } from '../snapshots/read.ts';
 import type { SelectionState } from './follow.ts';
@@ -75,12 +76,14 @@ async function targetOf(
   { read }: Context,
 ): Promise<Target | undefined> {
   const parts = await read.list<KubeObject>(snapshots.metadata, byPlacement, keyOf(placement));
-  const [master] = parts.filter(isMaster).sort((a, b) => Number(indexOf(b)) - Number(indexOf(a)));
+  const [master] = mastersIn(parts);
   const names = new Set(parts.map(({ metadata }) => metadata.name));
   if (!master || !Iterator.from(partNames(master)).every((name) => names.has(name))) return undefined;
   const overrides = await readOverrides(cluster, read, placement.metadata.namespace);
   const hasOverrides = overrides.overrides.length + overrides.snapshots.length > 0;
-  const manifests = hasOverrides ? (await readSnapshot(snapshots, master.metadata, read)).manifests : [];
+  const { manifests = [] } = hasOverrides
+    ? await readSnapshot(master.metadata, (part) => read.get(snapshots, keyFor(part)))
+    : {};
   const listsFor = overrideListsFor(overrides, placement.metadata, manifests);
   return {
     snapshotName: master.metadata.name,

@@ -22,10 +22,6 @@ export interface RollingPlan {
   readonly wakeAt?: number;
 }
 
-export function isRolling({ spec }: Placement): boolean {
-  return spec.strategy?.type !== 'External';
-}
-
 /** A percentage is rounded up. */
 function scaled(limit: number | string | undefined = '25%', total: number): number {
   return typeof limit === 'number' ? limit : Math.ceil((Number.parseInt(limit) * total) / 100);

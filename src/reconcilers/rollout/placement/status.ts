@@ -1,6 +1,7 @@
 import { currentCondition, isDeleting, withCondition, type Condition } from '../../../streams/index.ts';
-import { DELIVERY_STEPS, isCurrentlyTrue } from '../model/conditions.ts';
+import { DELIVERY_STEPS, isCurrentlyTrue, REPORT_STEPS } from '../model/conditions.ts';
 import type { Binding, KindSet, Placement, PolicySnapshot } from '../model/kinds.ts';
+import { isReportDiff } from '../model/policy.ts';
 import { compareText, listNames } from '../model/text.ts';
 import { indexFromName } from '../snapshots/format.ts';
 import type { SelectionState } from './follow.ts';
@@ -66,7 +67,7 @@ export function placementStatus(
 ): Placement['status'] {
   const { metadata, spec, status } = placement;
   const picked = bindings.filter((each) => each.spec.state !== 'Unscheduled' && !isDeleting(each));
-  const isReport = spec.strategy?.applyStrategy?.type === 'ReportDiff';
+  const isReport = isReportDiff(spec.strategy?.applyStrategy);
   const summary = rolling
     ? rollingConditions(picked, rolling, isReport)
     : externalConditions(picked, isReport);
@@ -143,9 +144,7 @@ function rollingConditions(picked: readonly Binding[], rolling: RollingState, is
   const hasOverrides = picked.some(
     (each) => currentCondition(each, 'Overridden')?.reason === 'OverriddenSucceeded',
   );
-  for (const type of isReport
-    ? (['Overridden', 'WorkSynchronized', 'DiffReported'] as const)
-    : DELIVERY_STEPS) {
+  for (const type of isReport ? REPORT_STEPS : DELIVERY_STEPS) {
     const [succeeded, failed, pending] = REASONS[type];
     const done = picked.filter(
       (each) => !waiting.has(each.spec.targetCluster) && isCurrentlyTrue(each, type),

@@ -3,6 +3,7 @@ import { InputError, isDeleting, textValue, withMetadata } from '../../../stream
 import type { ApprovalRequest, Binding, Placement, PolicySnapshot, Run, Strategy } from '../model/kinds.ts';
 import { CLUSTER_COUNT, POLICY_INDEX } from '../model/labels.ts';
 import type { MemberInfo } from '../model/members.ts';
+import { isRolling } from '../model/policy.ts';
 
 /** All that a run's next step depends on, as plain data. */
 export interface ObservedState {
@@ -59,7 +60,7 @@ export function fleetOfRun({ metadata }: Run, observed: ObservedState): Fleet {
 export function externalPlacement({ spec }: Run, { placement }: ObservedState): Placement {
   if (!placement || isDeleting(placement))
     throw new InputError(`the placement ${spec.placementName} does not exist`);
-  if (placement.spec.strategy?.type !== 'External')
+  if (isRolling(placement))
     throw new InputError(`the placement ${spec.placementName} must have strategy.type External`);
   return placement;
 }

@@ -28,6 +28,13 @@ export function isMaster({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[HASH] !== undefined;
 }
 
+/** The masters among these parts, newest first. */
+export function mastersIn<T extends KubeObject>(parts: readonly T[]): T[] {
+  return parts
+    .filter((each) => isMaster(each) && /^\d+$/.test(indexOf(each)))
+    .sort((a, b) => Number(indexOf(b)) - Number(indexOf(a)));
+}
+
 /** The names of the parts that follow a master. Lazy, because anyone could annotate it with a huge count. */
 export function* partNames({ metadata }: KubeObject): Iterable<string> {
   for (let part = 0; part < Number(metadata.annotations?.[PART_COUNT]) - 1; part++)

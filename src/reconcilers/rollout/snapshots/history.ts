@@ -8,8 +8,17 @@ import {
 import { isFinished } from '../model/conditions.ts';
 import type { KindSet, Placement, Run } from '../model/kinds.ts';
 import { childrenOf, IS_LATEST, isLatest, PARENT, RESOURCE_INDEX } from '../model/labels.ts';
-import { historyLimit } from '../model/policy.ts';
-import { holds, indexFromName, indexOf, isMaster, manifestsIn, partNames, snapshotOf } from './format.ts';
+import { historyLimit, isRolling } from '../model/policy.ts';
+import {
+  holds,
+  indexFromName,
+  indexOf,
+  isMaster,
+  manifestsIn,
+  mastersIn,
+  partNames,
+  snapshotOf,
+} from './format.ts';
 import type { Manifest } from './manifest.ts';
 import { selectResources, type SelectionSource } from './select.ts';
 import { checkHubKinds, HUB_KINDS } from './takeover.ts';
@@ -60,11 +69,9 @@ export async function takeSnapshot(
   const { manifests, leftOut } = await selectResources(source, placement);
   const query = { ...childrenOf(placement.metadata), metadataOnly: true };
   const existing = await live.list(kinds.Snapshot, query);
-  const masters = existing
-    .filter((each) => isMaster(each) && /^\d+$/.test(indexOf(each)))
-    .sort((a, b) => Number(indexOf(b)) - Number(indexOf(a)));
+  const masters = mastersIn(existing);
   const [newest] = masters;
-  const section = placement.spec.strategy?.type === 'External' ? 'stagedUpdate' : 'placement';
+  const section = isRolling(placement) ? 'placement' : 'stagedUpdate';
   const annotations = { [HUB_KINDS]: await checkHubKinds(source, kinds, newest, manifests, section) };
   const isUnchanged = newest !== undefined && holds(newest, manifests);
   const index = newest ? String(Number(indexOf(newest)) + (isUnchanged ? 0 : 1)) : '0';

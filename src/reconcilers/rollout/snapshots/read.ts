@@ -10,7 +10,6 @@ import {
   type LiveReader,
   type Cluster,
   type ObjectName,
-  type OnDemand,
   type Reader,
 } from '../../../streams/index.ts';
 import type { Binding, Snapshot } from '../model/kinds.ts';
@@ -19,10 +18,11 @@ import {
   overrideKindSets,
   overrideSnapshotKinds,
   type Override,
+  type OverrideSnapshot,
 } from '../model/override-kinds.ts';
 import { manifestsIn, partNames } from './format.ts';
 import type { Manifest } from './manifest.ts';
-import { overrideIn, type HubOverrides } from './overrides.ts';
+import type { HubOverrides } from './overrides.ts';
 
 const manifestsSchema = z.array(
   z.object({ apiVersion: z.string(), kind: z.string(), metadata: z.object({ name: z.string() }) }),
@@ -30,12 +30,11 @@ const manifestsSchema = z.array(
 
 /** A whole snapshot, by its master's name. The `id` tells it from an earlier snapshot of that name. */
 export async function readSnapshot(
-  snapshots: OnDemand<Snapshot>,
   { name, namespace }: ObjectName,
-  read: Reader,
+  get: (part: ObjectName) => Promise<Snapshot | undefined>,
 ): Promise<{ id: string; manifests: Manifest[] }> {
   async function part(name: string): Promise<Snapshot> {
-    const found = await read.get(snapshots, keyFor({ name, namespace }));
+    const found = await get({ name, namespace });
     if (!found) throw new InputError(`the resource snapshot ${name} does not exist`);
     return found;
   }
@@ -77,9 +76,8 @@ export async function readOverridesLive(live: LiveReader, namespace?: string): P
 
 /** The overrides that a binding names, in the order in which they apply. */
 export async function readBoundOverrides(
-  cluster: Cluster,
-  read: Reader,
   { spec }: Binding,
+  get: (kind: Kind<OverrideSnapshot>, name: ObjectName) => Promise<Override | undefined>,
 ): Promise<Override[]> {
   const names: ObjectName[] = [
     ...(spec.clusterResourceOverrideSnapshots ?? []).map((name) => ({ name })),
@@ -88,7 +86,7 @@ export async function readBoundOverrides(
   const overrides: Override[] = [];
   for (const name of names) {
     const kind = overrideKindSets[name.namespace ? 1 : 0].OverrideSnapshot;
-    const override = await read.get(cluster.watch(kind, { optional: true }), keyFor(name), overrideIn);
+    const override = await get(kind, name);
     if (!override) throw new InputError(`the override snapshot ${keyFor(name)} does not exist`);
     overrides.push(override);
   }
