@@ -209,6 +209,18 @@ describeWith([], 'Cluster import', () => {
     for (const key of keys) await remove(key);
   });
 
+  test('an unselected cluster gets nothing through the Fleet Cluster of a deleted one of its name', async () => {
+    const key = 'plain/namesake';
+    await createReadyCluster(box, key, { labels });
+    await imported(key);
+    // No garbage collector runs here, so the Fleet Cluster stays, as it does without setOwnerReferences.
+    await remove(key);
+    await weir.settled();
+    await createReadyCluster(box, key);
+    await sees(async () => (await box.get(FleetCluster, key)).spec.paused, true);
+    await remove(key);
+  });
+
   test('a label or annotation that the cluster loses goes, and one that Fleet adds stays', async () => {
     await box.patch(FleetCluster, 'plain/neither', { metadata: { labels: { fleet: 'yes' } } });
     await box.patch(CapiCluster, 'plain/neither', { metadata: { annotations: { note: 'x' } } });

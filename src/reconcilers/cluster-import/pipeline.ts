@@ -5,6 +5,8 @@ import {
   eachObject,
   hasFinalizer,
   wake,
+  type Collection,
+  type Index,
   type KubeObject,
   type Runtime,
   type Trigger,
@@ -68,16 +70,31 @@ export function clusterTriggers({
 }
 
 /** An unselected cluster that has lost the finalizer, or never had it, can be found only by what was made of it. */
-function leftBehindTriggers({ effective$, selected, fleetClusters, members }: Inputs): Observable<Trigger> {
+function leftBehindTriggers(inputs: Inputs): Observable<Trigger> {
+  const { effective$, selected, clusters, fleetClusters, members } = inputs;
+  // A new cluster with a deleted one's name has the same kubeconfig Secret, so it would get what that one got.
+  const namesakesIn = <T>(imported: Collection<T>, index: Index<T>): Observable<Trigger> =>
+    imported.view$.pipe(
+      switchMap((view) =>
+        clusters.changes$.pipe(filter(({ key, before }) => !before && view.lookup(index, key).length > 0)),
+      ),
+      wake(),
+    );
   const found$ = {
-    RancherFleet: fleetClusters.changes$.pipe(
-      // Someone who paused it before its cluster left may resume it without knowing.
-      filter(({ before, after }) => !before || (!!before.spec?.paused && !after?.spec?.paused)),
-      wake(byCapiCluster),
+    RancherFleet: merge(
+      fleetClusters.changes$.pipe(
+        // Someone who paused it before its cluster left may resume it without knowing.
+        filter(({ before, after }) => !before || (!!before.spec?.paused && !after?.spec?.paused)),
+        wake(byCapiCluster),
+      ),
+      namesakesIn(fleetClusters, byCapiCluster),
     ),
-    MemberCluster: members.changes$.pipe(
-      filter(({ before }) => !before),
-      wake(byImportedFrom),
+    MemberCluster: merge(
+      members.changes$.pipe(
+        filter(({ before }) => !before),
+        wake(byImportedFrom),
+      ),
+      namesakesIn(members, byImportedFrom),
     ),
   };
   return combineLatest([activeTargets(effective$), selected.view$]).pipe(

@@ -107,7 +107,7 @@ function annotationsFor({ metadata: { annotations } }: CachedCluster): Labels | 
 /**
  * The Fleet Cluster of a cluster that has left, or undefined if there is nothing to do. It keeps its labels: Fleet's
  * cluster controller deletes each BundleDeployment whose bundle no longer matches them, paused or not, and the agent
- * then uninstalls it.
+ * then uninstalls it. Setting `keepResources` now would not help, as the agent reads it from the installed release.
  */
 export function paused(fleetCluster: FleetCluster): FleetCluster | undefined {
   const { metadata, spec } = fleetCluster;
