@@ -5,6 +5,7 @@ import {
   FleetAddonConfig,
   FleetCluster,
 } from '../../../src/reconcilers/cluster-import/kinds.ts';
+import { MemberCluster } from '../../../src/reconcilers/kinds/member-cluster.ts';
 import { crdOf, keyOf, labelMatcher, Namespace } from '../../../src/streams/index.ts';
 import {
   addonConfig,
@@ -53,7 +54,7 @@ export async function start(box) {
   await configure('red', 'green');
 
   return {
-    config: { clusterImport: {} },
+    config: { clusterImport: { targets: ['RancherFleet', 'MemberCluster'], memberNamespaces: NAMESPACES } },
     args: [],
     env: {},
 
@@ -86,6 +87,7 @@ export async function start(box) {
     async check() {
       const { selector, namespaceSelector } = (await box.get(FleetAddonConfig, 'fleet-addon-config')).spec
         .cluster;
+      const wantedMembers = [];
       for (const { metadata } of await box.list(CapiCluster)) {
         const key = keyOf({ metadata });
         const inherited = (await box.get(Namespace, metadata.namespace)).metadata.labels;
@@ -96,8 +98,10 @@ export async function start(box) {
           { key, finalizers: metadata.finalizers },
           { key, finalizers: isSelected ? [FINALIZER] : undefined },
         );
-        if (!isSelected) continue;
         const fleet = await box.get(FleetCluster, key);
+        if (fleet) deepStrictEqual({ key, paused: !!fleet.spec.paused }, { key, paused: !isSelected });
+        if (!isSelected) continue;
+        wantedMembers.push(`${key} ${metadata.labels?.colour}`);
         const { spec } = await box.get(ControlPlane, `${metadata.namespace}/shared`);
         deepStrictEqual(
           [
@@ -113,6 +117,11 @@ export async function start(box) {
           `${key} has no mapping`,
         );
       }
+      const members = (await box.list(MemberCluster)).flatMap(({ metadata: { annotations, labels } }) => {
+        const key = annotations?.['kube-weir.dev/imported-from'];
+        return key ? `${key} ${labels?.colour}` : [];
+      });
+      deepStrictEqual(members.sort(), wantedMembers.sort());
       ok(!(await box.get(FleetCluster, `${CLASSES}/never-selected`)), 'an unselected cluster was imported');
       deepStrictEqual(
         (await box.get(FleetCluster, keyOf(foreign)))?.metadata.resourceVersion,

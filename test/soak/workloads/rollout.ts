@@ -10,6 +10,29 @@ import { startProxy } from '../../support/proxy.ts';
 const NAME = 'soak-rollout';
 const ROLLING = 'soak-rolling';
 const NAMES = ['a', 'b', 'c', 'theirs'];
+const OVERRIDDEN = 'overridden';
+
+const rollingPlacement = (clusterNames = ['first', 'second']) =>
+  fleetObjects(ROLLING).placement({
+    policy: { placementType: 'PickFixed', clusterNames },
+    strategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1 } },
+  });
+
+/** Gives each member a value of its own. With another path the patch fails, which stops the rolling update. */
+function override(suffix, path = '/data/value') {
+  const patch = { op: 'replace', path, value: `\${MEMBER-CLUSTER-NAME}-${suffix}` };
+  return {
+    apiVersion: 'placement.kubernetes-fleet.io/v1beta1',
+    kind: 'ResourceOverride',
+    metadata: { name: OVERRIDDEN, namespace: ROLLING },
+    spec: {
+      resourceSelectors: [{ group: '', version: 'v1', kind: 'ConfigMap', name: OVERRIDDEN }],
+      policy: {
+        overrideRules: [{ clusterSelector: { clusterSelectorTerms: [] }, jsonPatchOverrides: [patch] }],
+      },
+    },
+  };
+}
 
 export async function start(box) {
   const objects = fleetObjects(NAME);
@@ -27,10 +50,9 @@ export async function start(box) {
       policy: { placementType: 'PickFixed', clusterNames: ['first', 'second'] },
       revisionHistoryLimit: 3,
     }),
-    fleetObjects(ROLLING).placement({
-      policy: { placementType: 'PickFixed', clusterNames: ['first', 'second'] },
-      strategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1 } },
-    }),
+    rollingPlacement(),
+    override('healed'),
+    configMap(OVERRIDDEN, ROLLING, { value: 'hub' }),
     configMap('a', ROLLING, { value: 'first' }),
     objects.strategy(stage('first', { afterStageTasks: [APPROVAL] }), stage('second')),
   ]);
@@ -73,7 +95,11 @@ export async function start(box) {
     env: {},
     remoteQueues: ['first', 'second'].map((member) => `placement/${Binding.plural}/${member}`),
     async remoteVersions() {
-      const lists = await Promise.all(members.map((member) => member.list(ConfigMap, { namespace: NAME })));
+      const lists = await Promise.all(
+        members.flatMap((member) =>
+          [NAME, ROLLING].map((namespace) => member.list(ConfigMap, { namespace })),
+        ),
+      );
       return lists.flat().map(({ metadata }) => metadata.resourceVersion);
     },
 
@@ -82,6 +108,7 @@ export async function start(box) {
       const all = await runs();
       const name = pick(NAMES);
       const run = pick(all)?.metadata.name;
+      const delivered = `${ROLLING}/${pick([name, OVERRIDDEN])}`;
       const edits = [
         () => box.apply(configMap(name, NAME, { value: `${random()}` })),
         async () => (await box.get(ConfigMap, `${NAME}/${name}`)) && box.delete(ConfigMap, `${NAME}/${name}`),
@@ -97,8 +124,11 @@ export async function start(box) {
           (await box.get(ConfigMap, `${ROLLING}/${name}`)) && box.delete(ConfigMap, `${ROLLING}/${name}`),
         () =>
           pick(members)
-            .patch(ConfigMap, `${ROLLING}/${name}`, { data: { value: 'drifted' } })
+            .patch(ConfigMap, delivered, { data: { value: 'drifted' } })
             .catch(unlessNotFound),
+        () => pick(members).delete(ConfigMap, delivered).catch(unlessNotFound),
+        () => box.apply(override(random(), pick([undefined, undefined, '/data/missing']))),
+        () => box.apply(rollingPlacement(pick([undefined, ['first'], ['second']]))),
       ];
       await pick(edits)();
     },
@@ -111,7 +141,8 @@ export async function start(box) {
     async heal() {
       proxy.admit('pass');
       lastRun = undefined;
-      await box.apply(credentials);
+      // Both members, as a restore can lose the binding that would have pruned one.
+      await box.apply([credentials, rollingPlacement(), override('healed')]);
       for (const { metadata, spec } of await runs())
         if (spec.state === 'Stop') await box.patch(Run, metadata.name, { spec: { state: 'Run' } });
     },
@@ -135,10 +166,12 @@ export async function start(box) {
         'a foreign object was replaced',
       );
       deepStrictEqual(skippedGates, []);
-      for (const member of members)
-        deepStrictEqual(await dataOn(member, ROLLING), await dataOn(box, ROLLING));
-      for (const { status } of await box.list(MemberCluster))
+      const onHub = await dataOn(box, ROLLING);
+      for (const member of members) {
+        deepStrictEqual(await dataOn(member, ROLLING), { ...onHub, [OVERRIDDEN]: `${member.name}-healed` });
+        const { status } = await box.get(MemberCluster, member.name);
         deepStrictEqual(reasonOf(status, 'Healthy'), 'MemberClusterReachable');
+      }
     },
 
     async stop() {
