@@ -4,10 +4,13 @@ import {
   byNamespace,
   CustomResourceDefinition,
   debouncePerKey,
+  defineIndex,
   generationChanged,
   gone,
   InputError,
   isDeleting,
+  keyFor,
+  keyOf,
   TrackedReads,
   wake,
   type KubeObject,
@@ -17,8 +20,10 @@ import {
   type ServedKind,
 } from '../../../streams/index.ts';
 import type { Hub } from '../model/hub.ts';
+import type { Binding } from '../model/kinds.ts';
 import { byPlacement } from '../model/labels.ts';
-import { isRolling } from '../model/policy.ts';
+import { historyLimit, isRolling } from '../model/policy.ts';
+import { mastersIn } from '../snapshots/format.ts';
 import { takeSnapshot } from '../snapshots/history.ts';
 import { resourceIdentifierOf } from '../snapshots/manifest.ts';
 import type { SnapshotSettings } from '../snapshots/settings.ts';
@@ -28,6 +33,10 @@ import { validatePlacement } from './validate.ts';
 /** One `kubectl apply` of many objects should be one version. */
 const EDIT_DEBOUNCE = { quietMs: 1000, maxWaitMs: 15_000 };
 const MAX_LISTED = 1000;
+
+const bySnapshot = defineIndex<Binding>('snapshot', ({ metadata: { namespace }, spec }) => [
+  keyFor({ namespace, name: spec.resourceSnapshotName }),
+]);
 
 /** What the last attempt to snapshot a placement found, and for which spec. */
 export interface SelectionState {
@@ -59,7 +68,7 @@ export function followPipeline(
 }
 
 function snapshotPlacement(
-  { cluster, kinds, placements }: Hub,
+  { cluster, kinds, placements, bindings }: Hub,
   selections: LocalCollection<SelectionState>,
   settings$: Observable<SnapshotSettings>,
 ): Reconcile {
@@ -78,7 +87,12 @@ function snapshotPlacement(
     const { uid, generation } = placement.metadata;
     try {
       await read.all(cluster.watch(CustomResourceDefinition, { metadataOnly: true }), versionOf);
-      await read.list(cluster.watch(kinds.Snapshot, { metadataOnly: true }), byPlacement, key, uidOf);
+      const snapshots = cluster.watch(kinds.Snapshot, { metadataOnly: true });
+      await read.list(snapshots, byPlacement, key, uidOf);
+      // A snapshot beyond the history limit stays while a binding uses it, so wake when one moves on.
+      const masters = mastersIn((await read.untracked(snapshots)).lookup(byPlacement, key));
+      for (const expired of masters.slice(historyLimit(placement)))
+        await read.list(bindings, bySnapshot, keyOf(expired), uidOf);
       const source = { cluster, live, signal, beforeList, settings: await read.value(settings$) };
       const { manifests, leftOut } = await takeSnapshot(source, write, kinds, placement);
       selections.edit([

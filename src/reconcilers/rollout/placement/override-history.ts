@@ -12,11 +12,12 @@ import {
   withMetadata,
   type Cluster,
   type LiveReader,
+  type Reader,
   type Reconcile,
   type Runtime,
 } from '../../../streams/index.ts';
 import { isFinished } from '../model/conditions.ts';
-import { kindSets } from '../model/kinds.ts';
+import { kindSets, type Binding, type Run } from '../model/kinds.ts';
 import { IS_LATEST, isLatest } from '../model/labels.ts';
 import type { Override, OverrideKindSet, OverrideSnapshot } from '../model/override-kinds.ts';
 import { hashOf } from '../snapshots/format.ts';
@@ -25,7 +26,7 @@ import { isSnapshotOf, PARENT_OVERRIDE, parentKeyOf, type OverrideLists } from '
 const INDEX = 'kubernetes-fleet.io/override-index';
 /** A KubeFleet hub adds this to overrides, and nothing else would remove it. */
 const HUB_FINALIZER = 'kubernetes-fleet.io/override-cleanup';
-const EXPIRE_EVERY_MS = 300_000;
+const RECHECK_MS = 5000;
 
 const byOverride = defineIndex<OverrideSnapshot>('override', (snapshot) => [parentKeyOf(snapshot)]);
 const indexOf = ({ metadata }: OverrideSnapshot): number => Number(metadata.labels?.[INDEX]) || 0;
@@ -63,10 +64,14 @@ function snapshotOverride(cluster: Cluster, kinds: OverrideKindSet): Reconcile {
       await write.create(kinds.OverrideSnapshot, snapshotOf(override, newest ? indexOf(newest) + 1 : 0));
 
     if (outdated.length === 0) return override ? undefined : gone();
+    const unused: OverrideSnapshot[] = [];
+    for (const snapshot of outdated) if (!(await isInUse(cluster, read, snapshot))) unused.push(snapshot);
+    if (unused.length === 0) return;
+    // The caches may not show a new user yet.
     const used = await namesInUse(live);
-    for (const snapshot of outdated.filter((each) => !used.has(keyOf(each))))
+    for (const snapshot of unused.filter((each) => !used.has(keyOf(each))))
       await write.delete(kinds.OverrideSnapshot, snapshot, { unconditional: true });
-    return requeueAfter(EXPIRE_EVERY_MS);
+    if (unused.some((each) => used.has(keyOf(each)))) return requeueAfter(RECHECK_MS);
   };
 }
 
@@ -78,22 +83,35 @@ function snapshotOf({ metadata: { name, namespace }, spec }: Override, index: nu
   };
 }
 
+function namesIn({
+  clusterResourceOverrideSnapshots = [],
+  resourceOverrideSnapshots = [],
+}: OverrideLists): string[] {
+  return [...clusterResourceOverrideSnapshots, ...resourceOverrideSnapshots.map(keyFor)];
+}
+
+const bindingsUsing = defineIndex<Binding>('override snapshot', ({ spec }) => namesIn(spec));
+const runsUsing = defineIndex<Run>('override snapshot', (run) => {
+  const stages = isFinished(run) ? [] : (run.status?.stagesStatus ?? []);
+  return [...new Set(stages.flatMap(({ clusters }) => clusters.flatMap(namesIn)))];
+});
+
+/** The reads are tracked, so the override wakes when a binding or a run stops using the snapshot. */
+async function isInUse(cluster: Cluster, read: Reader, snapshot: OverrideSnapshot): Promise<boolean> {
+  for (const { Run, Binding } of kindSets) {
+    if ((await read.list(cluster.watch(Binding), bindingsUsing, keyOf(snapshot), keyOf)).length > 0)
+      return true;
+    if ((await read.list(cluster.watch(Run), runsUsing, keyOf(snapshot), keyOf)).length > 0) return true;
+  }
+  return false;
+}
+
 async function namesInUse(live: LiveReader): Promise<Set<string>> {
-  const users: OverrideLists[] = [];
+  const names: (readonly string[])[] = [];
   for (const { Run, Binding } of kindSets) {
     // List runs first: if one finishes between the two lists, its bindings show the snapshot.
-    const stages = (await live.list(Run))
-      .filter((run) => !isFinished(run))
-      .flatMap(({ status }) => status?.stagesStatus ?? []);
-    users.push(
-      ...stages.flatMap(({ clusters }) => clusters),
-      ...(await live.list(Binding)).map(({ spec }) => spec),
-    );
+    for (const run of await live.list(Run)) names.push(runsUsing(run));
+    for (const binding of await live.list(Binding)) names.push(bindingsUsing(binding));
   }
-  return new Set(
-    users.flatMap((each) => [
-      ...(each.clusterResourceOverrideSnapshots ?? []),
-      ...(each.resourceOverrideSnapshots ?? []).map(keyFor),
-    ]),
-  );
+  return new Set(names.flat());
 }

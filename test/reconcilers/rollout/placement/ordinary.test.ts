@@ -93,6 +93,43 @@ test('edits on the hub are followed, a bad version stops at the first cluster, a
   expect(writes()).toEqual(before);
 });
 
+test('an update neither lists a member again nor fetches its kubeconfig', async () => {
+  await place();
+  const verbs = [];
+  members.a.intercept = ({ verb }) => void verbs.push(verb);
+  hub.intercept = ({ verb, kind }) =>
+    void (verb === 'get' && kind.kind === 'Secret' && verbs.push('kubeconfig'));
+  await paint('blue');
+  expect([colours()[0], verbs]).toEqual(['blue', ['get', 'patch']]);
+});
+
+test('old snapshots, of objects and of overrides, go when the last member has moved on from them', async () => {
+  const [, Override] = overrideKinds;
+  const [, OverrideSnapshot] = overrideSnapshotKinds;
+  function override(value) {
+    const rule = {
+      clusterSelector: { clusterSelectorTerms: [] },
+      jsonPatchOverrides: [{ op: 'add', path: '/data/size', value }],
+    };
+    const resourceSelectors = [{ group: '', version: 'v1', kind: 'ConfigMap', name: 'web' }];
+    const metadata = hub.objects(Override)[0]?.metadata ?? { name: 'size', namespace: 'shop' };
+    hub.put(Override, { metadata, spec: { resourceSelectors, policy: { overrideRules: [rule] } } });
+  }
+  const names = () =>
+    [shop.kinds.Snapshot, OverrideSnapshot].flatMap((kind) =>
+      hub.objects(kind).map(({ metadata }) => metadata.name),
+    );
+  override('small');
+  await place({}, { revisionHistoryLimit: 1 });
+  members.a.intercept = () => new ApiError(0, 'connection refused');
+  override('large');
+  await paint('blue');
+  expect(names()).toEqual(['shop-0-snapshot', 'shop-1-snapshot', 'size-0', 'size-1']);
+  members.a.intercept = () => undefined;
+  await settle(20_000);
+  expect(names()).toEqual(['shop-1-snapshot', 'size-1']);
+});
+
 test('a placement that moves gets its new cluster before it loses the old', async () => {
   const only = (name) => ({ policy: { placementType: 'PickFixed', clusterNames: [name] } });
   const strategy = { rollingUpdate: { maxUnavailable: 0 } };
