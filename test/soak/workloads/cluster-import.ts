@@ -122,6 +122,7 @@ export async function start(box) {
         return key ? `${key} ${labels?.colour}` : [];
       });
       deepStrictEqual(members.sort(), wantedMembers.sort());
+      deepStrictEqual((await box.section('clusterImport')).failing, undefined);
       ok(!(await box.get(FleetCluster, `${CLASSES}/never-selected`)), 'an unselected cluster was imported');
       deepStrictEqual(
         (await box.get(FleetCluster, keyOf(foreign)))?.metadata.resourceVersion,

@@ -172,6 +172,9 @@ export async function start(box) {
         const { status } = await box.get(MemberCluster, member.name);
         deepStrictEqual(reasonOf(status, 'Healthy'), 'MemberClusterReachable');
       }
+      // A new leader keeps the last one's failures in the status for a while, and then writes it.
+      for (const section of ['placement', 'stagedUpdate'])
+        deepStrictEqual((await box.section(section)).failing, undefined);
     },
 
     async stop() {
