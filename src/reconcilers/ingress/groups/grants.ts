@@ -12,7 +12,7 @@ export const namespacesOrAll = z.array(
 );
 
 /** Lets namespaces join groups that belong to another. A group is a host for NGINX, and an IngressGroup for ALB. */
-export const grantSchema = z.object({
+const grantSchema = z.object({
   groups: z
     .array(
       z
@@ -42,9 +42,12 @@ export function includesNamespace(namespaces: readonly string[], namespace: stri
   return namespaces.includes(namespace) || namespaces.includes('*');
 }
 
+/** A pattern is a name, `*.SUFFIX` or `*`. */
+export const coversName = (pattern: string, name: string): boolean =>
+  pattern.startsWith('*') ? name.endsWith(pattern.slice(1)) : pattern === name;
+
 export function isGranted(grants: readonly Grant[], group: string, namespace: string): boolean {
-  const covers = (pattern: string): boolean =>
-    pattern.startsWith('*') ? group.endsWith(pattern.slice(1)) : pattern === group;
+  const covers = (pattern: string): boolean => coversName(pattern, group);
   return grants.some(
     ({ groups, namespaces }) => includesNamespace(namespaces, namespace) && groups.some(covers),
   );

@@ -2,8 +2,8 @@ export { admit, emitAdmissionEvent, isNoLessProtected } from './admission.ts';
 export type { Admission, Guards, ValidConfig } from './admission.ts';
 export { endpointsOf, findServicePort, watchBackends, type Backends, type Endpoint } from './backends.ts';
 export {
+  coversName,
   grantFields,
-  grantSchema,
   includesNamespace,
   isGranted,
   namespacesOrAll,

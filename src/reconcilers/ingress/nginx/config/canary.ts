@@ -9,7 +9,7 @@ import { pass } from './transport.ts';
 const DIGITS = 5;
 
 /** An expression for that share of random hexadecimal numbers: those below a bound. */
-export function shareOf(share: number): string {
+function shareOf(share: number): string {
   if (share >= 1) return '^';
   const bound = Math.min(Math.ceil(share * 16 ** DIGITS), 16 ** DIGITS - 1)
     .toString(16)

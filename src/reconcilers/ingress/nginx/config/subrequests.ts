@@ -10,7 +10,7 @@ import type { SiteParts } from './site-parts.ts';
 import { directives, nameFor, onOff, quote } from './syntax.ts';
 import { backendSettings, backendTls, differing, pass, type Settings } from './transport.ts';
 
-export const AUTH_CACHE = 'auth_cache';
+const AUTH_CACHE = 'auth_cache';
 /** NGINX's own status server, which answers `ESCAPE_PATH`. */
 export const SELF = 'self';
 const ESCAPE_PATH = '/escape+';

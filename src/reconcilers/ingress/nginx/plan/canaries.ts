@@ -1,6 +1,6 @@
 import { InputError, keyOf } from '../../../../streams/index.ts';
 import { isNoLessProtected } from '../../groups/index.ts';
-import { EVERYTHING, type Match } from './match.ts';
+import { DEFAULT_BACKEND, EVERYTHING, type Match } from './match.ts';
 import type { Member } from './ownership.ts';
 import type { Path } from './parse-ingress.ts';
 import type { Route, RouteWarning } from './route-table.ts';
@@ -23,7 +23,7 @@ export function withCanaries(
     if (!entry.active) continue;
     const { paths, defaultBackend, options: own } = entry.active.config;
     const fallback: Path[] = defaultBackend
-      ? [{ match: EVERYTHING, written: 'defaultBackend', backend: defaultBackend }]
+      ? [{ match: EVERYTHING, written: DEFAULT_BACKEND, backend: defaultBackend }]
       : [];
     for (const path of [...(paths.get(ruleHost) ?? []), ...fallback]) {
       const position = positions.get(pairId(path)) ?? -1;

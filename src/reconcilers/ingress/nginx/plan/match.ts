@@ -90,3 +90,6 @@ export function isUnder(match: Match, prefix: string): boolean {
 
 /** A certificate authority must reach these over plain HTTP, before the host has a certificate. */
 export const isAcmeChallenge = (match: Match): boolean => isUnder(match, ACME_PATH);
+
+/** How the route of a `defaultBackend` is named where a path would be. */
+export const DEFAULT_BACKEND = 'defaultBackend';

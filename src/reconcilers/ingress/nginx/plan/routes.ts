@@ -5,7 +5,7 @@ import { HOST_AND_PORT, REQUEST_URI, SCHEME } from '../model/variables.ts';
 import { withCanaries } from './canaries.ts';
 import type { HostEntry } from './host-entries.ts';
 import { HostOptions, type HostTlsOptions } from './host-options.ts';
-import { EVERYTHING, isAcmeChallenge, isRegex, matchFor, type Match } from './match.ts';
+import { DEFAULT_BACKEND, EVERYTHING, isAcmeChallenge, isRegex, matchFor, type Match } from './match.ts';
 import { membersOf, namespaceOf, type HostOwnership, type Member } from './ownership.ts';
 import { ANY_HOST, type Path, type Routing } from './parse-ingress.ts';
 import {
@@ -19,7 +19,6 @@ import { withNeighboursGuards } from './spellings.ts';
 import { serviceIn } from './subrequests.ts';
 import { answering, serviceKeyOf, targetOf, withOptions, type Target, type TargetInputs } from './targets.ts';
 
-export const DEFAULT_BACKEND = 'defaultBackend';
 const ROOT: Match = { type: 'exact', path: '/' };
 
 export interface HostRoutes {

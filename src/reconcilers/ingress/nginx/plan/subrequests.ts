@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import { InputError, keyOf, nameFromKey, sameData } from '../../../../streams/index.ts';
-import { includesNamespace } from '../../groups/index.ts';
+import { coversName, includesNamespace } from '../../groups/index.ts';
 import type { Globals } from '../model/globals.ts';
 import type { BackendTls, Header, RouteOptions, Url } from '../model/options.ts';
 import type { TargetGrant } from '../settings.ts';
@@ -35,13 +35,8 @@ export function serviceIn({ host = '', namespace }: Url): string | undefined {
 }
 
 function isGranted(grants: readonly TargetGrant[], namespace: string | undefined, target: string): boolean {
-  const isService = target.includes('/');
   const covers = (pattern: string): boolean =>
-    pattern === '*' ||
-    pattern === target ||
-    (isService
-      ? pattern === target.replace(/[^/]*$/, '*')
-      : pattern.startsWith('*.') && target.endsWith(pattern.slice(1)));
+    target.includes('/') ? ['*', target, target.replace(/[^/]*$/, '*')].includes(pattern) : coversName(pattern, target);
   return (
     !namespace ||
     grants.some((each) => includesNamespace(each.namespaces, namespace) && each.targets.some(covers))
