@@ -117,7 +117,7 @@ async function startBareNginx(config) {
   const file = join(folder, 'nginx.conf');
   const own = await loopbackNginx();
   let text = config
-    .replace('serial.sock', join(folder, 'serial.sock'))
+    .replaceAll(/listen unix:(\w+\.sock)/g, (_, name) => `listen unix:${join(folder, name)}`)
     .replaceAll(client.flags.nginxHttpAddress, own.flags.nginxHttpAddress)
     .replaceAll(client.flags.nginxHttpsAddress, own.flags.nginxHttpsAddress);
   await writeFile(file, text);

@@ -30,9 +30,9 @@ test('the ninth reload with connections open ends the first workers, once they h
       workers.observe(1, notice, 0),
     );
   for (let pid = 10; pid < 18; pid++) reload(pid);
-  expect([workers.takeExcess(0), workers.oldCount, workers.areSwitched]).toEqual([[], 7, false]);
+  expect([workers.takeExcess(0), workers.oldCount, workers.outdated.size]).toEqual([[], 7, 7]);
   for (let pid = 10; pid < 17; pid++) workers.observe(pid, 'gracefully shutting down', 0);
-  expect(workers.areSwitched).toBe(true);
+  expect([workers.outdated.size, workers.starts]).toEqual([0, 8]);
   reload(18);
   expect([workers.takeExcess(9999), workers.takeExcess(10_000)]).toEqual([undefined, [10]]);
   reload(19);

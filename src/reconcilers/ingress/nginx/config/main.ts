@@ -12,6 +12,8 @@ import { UPSTREAM_ZONE, type Upstream } from './upstreams.ts';
 
 /** Answers `/` with the number of the configuration that is being served, and `/status` with NGINX's counters. */
 export const STATUS_SOCKET = 'serial.sock';
+/** Answers the same, but only the workers of one configuration have it. */
+export const socketOf = (serial: number): string => `${serial}.sock`;
 const DEFAULT_SHUTDOWN_MS = 600_000;
 const GZIP_TYPES =
   'text/plain text/css text/javascript application/javascript application/json application/xml application/atom+xml application/rss+xml image/svg+xml';
@@ -107,7 +109,7 @@ export function configLines(config: ServerConfig, platform: Platform, serial: nu
     ...ingressNames(sites),
     ...definitions.values(),
     resolverFor(upstreams, platform),
-    `server { listen unix:${STATUS_SOCKET}; access_log off; add_header_inherit off; ${SET_BY_LOCATIONS.map((name) => `set ${name} "";`).join(' ')}`,
+    `server { listen unix:${STATUS_SOCKET}; listen unix:${socketOf(serial)}; access_log off; add_header_inherit off; ${SET_BY_LOCATIONS.map((name) => `set ${name} "";`).join(' ')}`,
     `location / { return 200 ${serial}; } location /status { stub_status; } ${ESCAPE_LOCATION} }`,
     ...(sites.size > 0 ? renderServers(sites, globals, platform.listeners) : []),
     // This one also gives the zone its size. Memory is used as endpoints fill it.

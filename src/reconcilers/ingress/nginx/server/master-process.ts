@@ -8,12 +8,12 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Logger } from 'pino';
-import { STATUS_SOCKET } from '../config/main.ts';
+import { socketOf, STATUS_SOCKET } from '../config/main.ts';
 import { Workers } from './workers.ts';
 
 export const CONFIG_FILE = 'nginx.conf';
 
-const POLL_MS = 20;
+const POLL_MS = 5;
 /** An old worker that is stuck does not hold up later reloads for longer than this. */
 const SWITCH_TIMEOUT_MS = 5000;
 const LOAD_TIMEOUT_MS = 120_000;
@@ -63,9 +63,10 @@ function signal(pid: number, name: NodeJS.Signals): void {
 /** One NGINX master process and its workers. */
 export class MasterProcess {
   readonly #child: ChildProcess;
-  readonly #socket: string;
+  readonly #folder: string;
   readonly #log: Logger;
   readonly workers = new Workers();
+  #startsBefore = 0;
   #configError: string | undefined;
   #exitMessage: string | undefined;
 
@@ -73,9 +74,9 @@ export class MasterProcess {
   readonly ended: Promise<string>;
 
   constructor(binary: string, folder: string, log: Logger) {
-    this.#socket = join(folder, STATUS_SOCKET);
+    this.#folder = folder;
     this.#log = log;
-    rmSync(this.#socket, { force: true });
+    rmSync(join(folder, STATUS_SOCKET), { force: true });
     const command = [binary, ...argumentsFor(folder, CONFIG_FILE)];
     const child = spawn('/bin/sh', ['-c', EXIT_WITH_PARENT, 'sh', ...command], {
       cwd: folder,
@@ -106,15 +107,21 @@ export class MasterProcess {
     if (level === 'notice') return this.workers.observe(Number(pid), message, performance.now());
     // That is how a Service with no endpoints looks to NGINX.
     if (/^\w+\.invalid could not be resolved/.test(message)) return;
+    if (/^deleting socket \d+\.sock$/.test(message)) return;
     if (level === 'emerg' && Number(pid) === this.#child.pid) this.#configError ??= message;
     this.#log.warn({ nginx: line }, 'NGINX says');
   }
 
-  /** Resolves once every new connection gets the configuration with this serial number. */
-  async serving(serial: number): Promise<void> {
-    const isLoaded = await this.until(async () => (await this.get('/')) === String(serial), LOAD_TIMEOUT_MS);
-    if (!isLoaded) throw new Error('NGINX did not load its configuration in time');
-    await this.until(() => this.workers.areSwitched, SWITCH_TIMEOUT_MS);
+  /**
+   * Resolves once every new connection gets the configuration with this serial number. The master stops the old workers
+   * only after a fixed 100 ms, in which they take nearly all connections. `switchesAtOnce` does not wait for that.
+   */
+  async serving(serial: number, switchesAtOnce = false): Promise<void> {
+    const answers = async (): Promise<boolean> =>
+      this.workers.starts > this.#startsBefore && (await this.get('/', socketOf(serial))) === String(serial);
+    if (!(await this.until(answers, LOAD_TIMEOUT_MS))) throw new Error('NGINX did not load its configuration in time');
+    if (switchesAtOnce) for (const pid of this.workers.outdated) signal(pid, 'SIGQUIT');
+    await this.until(() => this.workers.outdated.size === 0, SWITCH_TIMEOUT_MS);
   }
 
   /** False if the time runs out. Throws if NGINX rejects its configuration or ends. */
@@ -130,10 +137,11 @@ export class MasterProcess {
   }
 
   /** The master checks the file itself as it loads it, so `nginx -t` would only parse it twice. */
-  reload(serial: number): Promise<void> {
+  reload(serial: number, switchesAtOnce: boolean): Promise<void> {
     this.#configError = undefined;
+    this.#startsBefore = this.workers.starts;
     this.#child.kill('SIGHUP');
-    return this.serving(serial);
+    return this.serving(serial, switchesAtOnce);
   }
 
   /** Ends old workers if there are too many. False while a reload must wait for that. */
@@ -159,10 +167,10 @@ export class MasterProcess {
   }
 
   /** Asks a worker. Undefined if none answers. */
-  async get(path: '/' | '/status'): Promise<string | undefined> {
+  async get(path: '/' | '/status', socket = STATUS_SOCKET): Promise<string | undefined> {
     try {
       const request = get({
-        socketPath: this.#socket,
+        socketPath: join(this.#folder, socket),
         path,
         agent: false,
         signal: AbortSignal.timeout(1000),

@@ -198,7 +198,8 @@ export class Nginx implements NginxServer {
     const running = this.#master;
     const master = running ?? new MasterProcess(this.#flags.nginxBinary, folder.path, this.#log);
     try {
-      await (running ? master.reload(serial) : master.serving(serial));
+      // New workers that have names to look up need the time that the master gives them.
+      await (running ? master.reload(serial, fresh.length === 0) : master.serving(serial));
       // A start can afford the second that proof takes. A reload holds up the changes behind it.
       const hasAddresses = (): boolean =>
         running ? resolver.hasAnswered(fresh) : resolver.hasConfirmed(fresh);

@@ -13,10 +13,16 @@ export class Workers {
   /** Oldest first. */
   #generations: Generation[] = [];
   readonly #accepting = new Set<number>();
+  #starts = 0;
 
-  /** Whether only the newest generation takes new connections. */
-  get areSwitched(): boolean {
-    return this.#accepting.isSubsetOf(this.#generations.at(-1)?.pids ?? new Set());
+  /** How many generations have started. */
+  get starts(): number {
+    return this.#starts;
+  }
+
+  /** The workers of earlier generations that still take new connections. */
+  get outdated(): Set<number> {
+    return this.#accepting.difference(this.#generations.at(-1)?.pids ?? new Set());
   }
 
   get oldCount(): number {
@@ -28,6 +34,7 @@ export class Workers {
     const started = Number(/^start worker process (\d+)$/.exec(notice)?.[1]);
     const exited = Number(/^worker process (\d+) exited /.exec(notice)?.[1]);
     if (notice === 'start worker processes') {
+      this.#starts++;
       if (current) current.replacedAt = now;
       this.#generations.push({ pids: new Set() });
     } else if (notice === 'gracefully shutting down') this.#accepting.delete(from);
