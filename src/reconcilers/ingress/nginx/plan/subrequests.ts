@@ -36,7 +36,9 @@ export function serviceIn({ host = '', namespace }: Url): string | undefined {
 
 function isGranted(grants: readonly TargetGrant[], namespace: string | undefined, target: string): boolean {
   const covers = (pattern: string): boolean =>
-    target.includes('/') ? ['*', target, target.replace(/[^/]*$/, '*')].includes(pattern) : coversName(pattern, target);
+    target.includes('/')
+      ? ['*', target, target.replace(/[^/]*$/, '*')].includes(pattern)
+      : coversName(pattern, target);
   return (
     !namespace ||
     grants.some((each) => includesNamespace(each.namespaces, namespace) && each.targets.some(covers))

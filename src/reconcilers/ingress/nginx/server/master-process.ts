@@ -119,7 +119,8 @@ export class MasterProcess {
   async serving(serial: number, switchesAtOnce = false): Promise<void> {
     const answers = async (): Promise<boolean> =>
       this.workers.starts > this.#startsBefore && (await this.get('/', socketOf(serial))) === String(serial);
-    if (!(await this.until(answers, LOAD_TIMEOUT_MS))) throw new Error('NGINX did not load its configuration in time');
+    if (!(await this.until(answers, LOAD_TIMEOUT_MS)))
+      throw new Error('NGINX did not load its configuration in time');
     if (switchesAtOnce) for (const pid of this.workers.outdated) signal(pid, 'SIGQUIT');
     await this.until(() => this.workers.outdated.size === 0, SWITCH_TIMEOUT_MS);
   }
