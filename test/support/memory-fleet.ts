@@ -2,6 +2,7 @@ import { jest } from '@jest/globals';
 import { of, throwError } from 'rxjs';
 import { MemberCluster } from '../../src/reconcilers/kinds/member-cluster.ts';
 import { stagedUpdate } from '../../src/reconcilers/rollout/run/index.ts';
+import { stagedUpdatePipeline } from '../../src/reconcilers/rollout/run/pipeline.ts';
 import { ApiError, ConfigMap, Event, keyFor, Namespace, Secret } from '../../src/streams/index.ts';
 import { MemoryApi, memoryCluster, memoryRuntime } from '../../src/testing/index.ts';
 import { availableStatus, condition, fleetObjects, isAwaitingAgent, member } from './fleet.ts';
@@ -45,7 +46,9 @@ export function memoryFleet(clusters, stages, { namespace = undefined, placement
     key: (name) => keyFor({ namespace, name }),
     settle: (ms = 0) => jest.advanceTimersByTimeAsync(ms),
     start: (settings = {}) =>
-      stagedUpdate.run(memoryRuntime(stagedUpdate, { cluster: memoryCluster(api), settings })).subscribe(),
+      stagedUpdatePipeline(
+        memoryRuntime(stagedUpdate, { cluster: memoryCluster(api), settings }),
+      ).subscribe(),
     edit(kind, name, change) {
       const object = structuredClone(get(kind, name));
       change(object);

@@ -1,8 +1,7 @@
-import { allow, defineReconciler, Namespace } from '../../streams/index.ts';
+import { allow, defineReconciler, Namespace, onceLoaded } from '../../streams/index.ts';
 import { MemberCluster } from '../kinds/member-cluster.ts';
 import { CapiCluster, ClusterClass } from './cluster-api.ts';
 import { BundleNamespaceMapping, ClusterGroup, FleetAddonConfig, FleetCluster } from './kinds.ts';
-import { clusterImportPipeline } from './pipeline.ts';
 import { settingsSchema } from './settings.ts';
 
 export const clusterImport = defineReconciler({
@@ -22,5 +21,6 @@ export const clusterImport = defineReconciler({
   ],
   // Cluster API and Fleet bring their own CRDs, and ours would be in their way.
   crds: { family: 'cluster-import', kinds: [FleetAddonConfig] },
-  run: clusterImportPipeline,
+  run: (runtime) =>
+    onceLoaded(runtime, async () => (await import('./pipeline.ts')).clusterImportPipeline(runtime)),
 });

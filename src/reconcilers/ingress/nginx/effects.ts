@@ -6,7 +6,7 @@ import { renderSite, type Site } from './config/site.ts';
 import type { HostEntry } from './plan/host-entries.ts';
 import { planHost, type RoutesCache } from './plan/host.ts';
 import type { HostOwnership } from './plan/ownership.ts';
-import { ANY_HOST } from './plan/parse-ingress.ts';
+import { ANY_HOST } from './model/host.ts';
 import { verdictsOf, type Verdict } from './plan/verdicts.ts';
 import { readHost, type Fallbacks } from './reads/host.ts';
 import { readOwnership, type OwnershipSources } from './reads/ownership.ts';

@@ -6,11 +6,11 @@ import {
   Ingress,
   IngressClass,
   Namespace,
+  onceLoaded,
   Secret,
   Service,
 } from '../../../streams/index.ts';
-import { Policy } from './dialects/policies.ts';
-import { nginxPipeline } from './pipeline.ts';
+import { Policy } from './model/policy.ts';
 import { flagsSchema, settingsFromRoutingFlags, settingsSchema } from './settings.ts';
 
 export const nginx = defineReconciler({
@@ -29,5 +29,5 @@ export const nginx = defineReconciler({
       wildcardTlsSecret: flags.wildcardTlsSecret,
     },
   }),
-  run: nginxPipeline,
+  run: (runtime) => onceLoaded(runtime, async () => (await import('./pipeline.ts')).nginxPipeline(runtime)),
 });

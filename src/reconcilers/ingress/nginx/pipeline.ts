@@ -20,11 +20,11 @@ import {
 import { groupPipeline, watchBackends, watchRecords } from '../groups/index.ts';
 import { watchDecision } from './applied-settings.ts';
 import { isRelevant } from './dialects/annotations.ts';
-import { Policy } from './dialects/policies.ts';
+import { Policy } from './model/policy.ts';
 import { reconcileHost } from './effects.ts';
 import { watchHosts } from './hosts.ts';
 import { classNamesOf } from './plan/applied.ts';
-import { ANY_HOST } from './plan/parse-ingress.ts';
+import { ANY_HOST } from './model/host.ts';
 import { keepRecords } from './records.ts';
 import { servedBy } from './served.ts';
 import { listenersOf } from './server/nginx.ts';

@@ -11,7 +11,7 @@ import {
 import { ownerIn, writeOwner, writeRecord, type Records } from '../groups/index.ts';
 import { SETTINGS_RECORD } from './applied-settings.ts';
 import type { Applied } from './plan/applied.ts';
-import { ANY_HOST } from './plan/parse-ingress.ts';
+import { ANY_HOST } from './model/host.ts';
 import type { ServedHost } from './served.ts';
 
 /** No namespace can have this name. */

@@ -23,7 +23,7 @@ import {
   type Runtime,
   type Trigger,
 } from '../../../streams/index.ts';
-import { ANY_HOST } from '../nginx/plan/parse-ingress.ts';
+import { ANY_HOST } from '../nginx/model/host.ts';
 import { refusedIn } from '../nginx/served.ts';
 import { publishStatus, TARGET_KEY } from './effects.ts';
 import { classAndStatus, statusFor, type StatusTarget } from './plan.ts';

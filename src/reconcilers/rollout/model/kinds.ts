@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { defineCustomKind, type CustomKind, type KubeObject } from '../../../streams/index.ts';
+import { defineCustomKind, defineKind, type CustomKind, type KubeObject } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import { overrideKindSets } from './override-kinds.ts';
 import * as schemas from './schemas.ts';
@@ -102,3 +102,6 @@ export const rolloutCrds = {
     ...[...kindSets, ...overrideKindSets].flatMap((kinds) => Object.values<CustomKind>({ ...kinds })),
   ],
 };
+
+/** What a KubeFleet hub hands to its agents. Weir only removes them. */
+export const Work = defineKind<KubeObject>(`${FLEET_GROUP}/v1beta1`, 'Work', 'works', 'Namespaced');

@@ -2,7 +2,6 @@ import { filter, merge, type Observable } from 'rxjs';
 import {
   byNamespace,
   changed,
-  defineKind,
   gone,
   hasFinalizer,
   isDeleting,
@@ -17,11 +16,9 @@ import {
 } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import { hasDeliveryBegun } from '../delivery/records.ts';
-import { clusterKinds, namespacedKinds } from '../model/kinds.ts';
-import { FLEET_GROUP } from '../model/schemas.ts';
+import { clusterKinds, namespacedKinds, Work } from '../model/kinds.ts';
 
 /** What a KubeFleet hub hands to a member's agent, in the namespace `fleet-member-NAME`. */
-export const Work = defineKind<KubeObject>(`${FLEET_GROUP}/v1beta1`, 'Work', 'works', 'Namespaced');
 const MEMBER_FINALIZER = 'kubernetes-fleet.io/membercluster-finalizer';
 const PREFIX = 'fleet-member-';
 

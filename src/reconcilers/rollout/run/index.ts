@@ -1,7 +1,6 @@
-import { allow, defineReconciler } from '../../../streams/index.ts';
+import { allow, defineReconciler, onceLoaded } from '../../../streams/index.ts';
 import { MemberCluster } from '../../kinds/member-cluster.ts';
 import { inBothScopes, rolloutCrds } from '../model/kinds.ts';
-import { stagedUpdatePipeline } from './pipeline.ts';
 import { settingsSchema } from './settings.ts';
 
 export const stagedUpdate = defineReconciler({
@@ -18,5 +17,6 @@ export const stagedUpdate = defineReconciler({
     // A placement may select any kind for a snapshot.
     { apiGroups: ['*'], resources: ['*'], verbs: ['list'] },
   ],
-  run: stagedUpdatePipeline,
+  run: (runtime) =>
+    onceLoaded(runtime, async () => (await import('./pipeline.ts')).stagedUpdatePipeline(runtime)),
 });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { nginx } from '../../../../src/reconcilers/ingress/nginx/index.ts';
+import { nginxPipeline } from '../../../../src/reconcilers/ingress/nginx/pipeline.ts';
 import { ANNOTATIONS } from '../../../../src/reconcilers/ingress/nginx/dialects/annotations.ts';
 import { parseIngress } from '../../../../src/reconcilers/ingress/nginx/plan/parse-ingress.ts';
 import { EndpointSlice, Ingress, IngressClass, Secret, Service } from '../../../../src/streams/index.ts';
@@ -194,7 +195,7 @@ describeWith(['nginx'], 'Hostile Ingresses', () => {
       flags: { ...client.flags, nginxAccessLog: 'false' },
       settings: { debounce: '1ms', grants },
     });
-    running = nginx.run(runtime).subscribe();
+    running = nginxPipeline(runtime).subscribe();
     supervisor = runtime.service(() => undefined);
   });
   afterAll(async () => {

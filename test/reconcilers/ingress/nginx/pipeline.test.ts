@@ -1,5 +1,6 @@
 import { afterEach, expect, jest, test } from '@jest/globals';
 import { nginx } from '../../../../src/reconcilers/ingress/nginx/index.ts';
+import { nginxPipeline } from '../../../../src/reconcilers/ingress/nginx/pipeline.ts';
 import { ConfigMap, Ingress, IngressClass } from '../../../../src/streams/index.ts';
 import { memoryCluster, memoryRuntime } from '../../../../src/testing/index.ts';
 import { ingressClass, route } from '../../../support/nginx.ts';
@@ -19,7 +20,7 @@ test('a host runs for its own Ingresses and for the ConfigMap, and for nothing e
   // A dry run, so that no NGINX starts.
   const runtime = memoryRuntime(nginx, { cluster, settings: { configMap, dryRun: true } });
   const hosts = [];
-  const running = nginx.run(runtime).subscribe(({ key }) => hosts.push(key));
+  const running = nginxPipeline(runtime).subscribe(({ key }) => hosts.push(key));
   async function runsAfter(edit) {
     edit();
     await jest.advanceTimersByTimeAsync(1000);

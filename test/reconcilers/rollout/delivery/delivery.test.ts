@@ -3,7 +3,9 @@ import { dump } from 'js-yaml';
 import { BehaviorSubject, merge } from 'rxjs';
 import { MemberCluster } from '../../../../src/reconcilers/kinds/member-cluster.ts';
 import { placement } from '../../../../src/reconcilers/rollout/placement/index.ts';
+import { placementSection } from '../../../../src/reconcilers/rollout/placement/section.ts';
 import { stagedUpdate } from '../../../../src/reconcilers/rollout/run/index.ts';
+import { stagedUpdatePipeline } from '../../../../src/reconcilers/rollout/run/pipeline.ts';
 import { ApiError, ConfigMap, Event, keyOf, Namespace, Secret } from '../../../../src/streams/index.ts';
 import { memoryCluster, memoryRuntime } from '../../../../src/testing/index.ts';
 import { fleetObjects, reasonOf, stage } from '../../../support/fleet.ts';
@@ -32,8 +34,8 @@ function start(settings = {}) {
   const connect = () => memoryCluster(member);
   controller?.unsubscribe();
   controller = merge(
-    stagedUpdate.run(memoryRuntime(stagedUpdate, { cluster })),
-    placement.run({ ...memoryRuntime(placement, { cluster, settings }), connect }),
+    stagedUpdatePipeline(memoryRuntime(stagedUpdate, { cluster })),
+    placementSection({ ...memoryRuntime(placement, { cluster, settings }), connect }),
   ).subscribe();
 }
 
@@ -182,8 +184,8 @@ test('healthy rollouts of many clusters and stages are never taken for a write l
   const cluster = memoryCluster(hub);
   const connect = (name) => memoryCluster(members.get(name));
   controller = merge(
-    stagedUpdate.run(memoryRuntime(stagedUpdate, { cluster })),
-    placement.run({ ...memoryRuntime(placement, { cluster }), connect }),
+    stagedUpdatePipeline(memoryRuntime(stagedUpdate, { cluster })),
+    placementSection({ ...memoryRuntime(placement, { cluster }), connect }),
   ).subscribe();
 
   const shop = place(fleetObjects('shop'));

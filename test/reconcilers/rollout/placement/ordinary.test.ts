@@ -6,7 +6,8 @@ import {
   overrideSnapshotKinds,
 } from '../../../../src/reconcilers/rollout/model/override-kinds.ts';
 import { placement } from '../../../../src/reconcilers/rollout/placement/index.ts';
-import { Work } from '../../../../src/reconcilers/rollout/placement/leftovers.ts';
+import { Work } from '../../../../src/reconcilers/rollout/model/kinds.ts';
+import { placementSection } from '../../../../src/reconcilers/rollout/placement/section.ts';
 import { ApiError, ConfigMap, Event, Namespace, Secret } from '../../../../src/streams/index.ts';
 import { memoryCluster, memoryRuntime } from '../../../../src/testing/index.ts';
 import { fleetObjects, messageOf, reasonOf } from '../../../support/fleet.ts';
@@ -39,9 +40,10 @@ const place = (strategy = {}, spec = {}) => (
 function start() {
   controller?.unsubscribe();
   const connect = (name) => memoryCluster(members[name]);
-  controller = placement
-    .run({ ...memoryRuntime(placement, { cluster: memoryCluster(hub) }), connect })
-    .subscribe();
+  controller = placementSection({
+    ...memoryRuntime(placement, { cluster: memoryCluster(hub) }),
+    connect,
+  }).subscribe();
 }
 
 beforeEach(() => {

@@ -2,6 +2,7 @@ import { test } from '@jest/globals';
 import { ignoreElements, map, merge, tap } from 'rxjs';
 import { clusterKinds, namespacedKinds } from '../../../../src/reconcilers/rollout/model/kinds.ts';
 import { stagedUpdate } from '../../../../src/reconcilers/rollout/run/index.ts';
+import { stagedUpdatePipeline } from '../../../../src/reconcilers/rollout/run/pipeline.ts';
 import { marbles, memoryCluster, memoryRuntime } from '../../../../src/testing/index.ts';
 import { condition, fleetObjects } from '../../../support/fleet.ts';
 
@@ -10,7 +11,7 @@ function expectWakes(edits, diagram, expected, key = 'run') {
   marbles(({ hot, expectObservable }) => {
     const cluster = memoryCluster();
     const reconcile = (_, { name }) => (name.endsWith('runs') ? map(({ key }) => key) : ignoreElements());
-    const wakes$ = stagedUpdate.run({ ...memoryRuntime(stagedUpdate, { cluster }), reconcile });
+    const wakes$ = stagedUpdatePipeline({ ...memoryRuntime(stagedUpdate, { cluster }), reconcile });
     const edits$ = hot(diagram).pipe(
       tap((letter) => edits[letter](cluster.api)),
       ignoreElements(),

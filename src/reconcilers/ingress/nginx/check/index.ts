@@ -15,7 +15,7 @@ import {
 import { classNameOf } from '../../class.ts';
 import type { Finding } from '../../finding.ts';
 import { parseConfigMap } from '../dialects/config-map.ts';
-import { Policy } from '../dialects/policies.ts';
+import { Policy } from '../model/policy.ts';
 import type { Dialect } from '../model/defaults.ts';
 import { dialectOf } from '../plan/applied.ts';
 import type { Settings } from '../settings.ts';

@@ -2,7 +2,7 @@ import { MB } from '../model/defaults.ts';
 import { escapeRegex } from '../model/expression.ts';
 import { accessRulesOf } from '../model/guards.ts';
 import type { RouteOptions } from '../model/options.ts';
-import { ANY_HOST } from '../plan/parse-ingress.ts';
+import { ANY_HOST } from '../model/host.ts';
 import type { ResolvedTarget } from './resolved.ts';
 import type { Listeners, SiteParts } from './site-parts.ts';
 import { directives, nameFor, quote, regex, when } from './syntax.ts';

@@ -1,6 +1,6 @@
 import { escapeRegex } from '../model/expression.ts';
 import type { Globals } from '../model/globals.ts';
-import { ANY_HOST } from '../plan/parse-ingress.ts';
+import { ANY_HOST } from '../model/host.ts';
 import { HOST_INGRESS } from './locations.ts';
 import type { Line, Listeners } from './site-parts.ts';
 import { NO_CERTIFICATE, type Site } from './site.ts';

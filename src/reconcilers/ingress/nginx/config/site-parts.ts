@@ -1,5 +1,5 @@
 import type { Globals } from '../model/globals.ts';
-import { ANY_HOST } from '../plan/parse-ingress.ts';
+import { ANY_HOST } from '../model/host.ts';
 import type { Connection, ResolvedHost } from './resolved.ts';
 import { nameFor, quote, type ConfigFile } from './syntax.ts';
 import type { Upstream } from './upstreams.ts';

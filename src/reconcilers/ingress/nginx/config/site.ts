@@ -1,5 +1,5 @@
 import type { Globals } from '../model/globals.ts';
-import { ANY_HOST } from '../plan/parse-ingress.ts';
+import { ANY_HOST } from '../model/host.ts';
 import { BAD_GATEWAY } from './errors.ts';
 import { renderLocations, routeLabelOf } from './locations.ts';
 import type { ResolvedHost } from './resolved.ts';

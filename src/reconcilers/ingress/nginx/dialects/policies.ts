@@ -1,22 +1,9 @@
 import * as z from 'zod';
-import {
-  defineKind,
-  InputError,
-  nameFromKey,
-  parse,
-  textValue,
-  type KubeObject,
-} from '../../../../streams/index.ts';
+import { InputError, nameFromKey, parse, textValue } from '../../../../streams/index.ts';
 import { literal } from '../model/variables.ts';
 import { readAuthSnippet } from './snippet.ts';
 import { reference, type Patch, type Source } from './table.ts';
 import * as value from './values.ts';
-
-/** The NGINX Ingress Controller's Policy, which `nginx.org/policies` names. */
-export interface Policy extends KubeObject {
-  readonly spec?: unknown;
-}
-export const Policy = defineKind<Policy>('k8s.nginx.org/v1', 'Policy', 'policies', 'Namespaced');
 
 /** The specs of the Policies that exist, by `namespace/name`. */
 export type Policies = ReadonlyMap<string, unknown>;

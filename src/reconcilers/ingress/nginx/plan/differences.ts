@@ -4,7 +4,8 @@ import type { Globals } from '../model/globals.ts';
 import type { HostEntry } from './host-entries.ts';
 import type { HostPlan } from './host.ts';
 import { isRegex } from './match.ts';
-import { ANY_HOST, ruleHostsOf, type Routing } from './parse-ingress.ts';
+import { ANY_HOST } from '../model/host.ts';
+import { ruleHostsOf, type Routing } from './parse-ingress.ts';
 import type { Route } from './route-table.ts';
 
 // How Weir serves a valid Ingress differently from the controller of its class, which messages call upstream.

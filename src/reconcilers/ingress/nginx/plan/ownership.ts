@@ -3,7 +3,8 @@ import { includesNamespace, isGranted, ownerAmong, type Grant } from '../../grou
 import { oldestFirst } from './age.ts';
 import type { HostEntry } from './host-entries.ts';
 import { MissingGrant } from './missing-grant.ts';
-import { ANY_HOST, tlsSecretFor } from './parse-ingress.ts';
+import { ANY_HOST } from '../model/host.ts';
+import { tlsSecretFor } from './parse-ingress.ts';
 
 /** Which Ingresses may add routes to a host. */
 export interface HostOwnership {

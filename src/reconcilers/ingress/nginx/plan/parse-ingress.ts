@@ -3,12 +3,10 @@ import { objectNameSchema, InputError, sameData, type Ingress } from '../../../.
 import { pathsOf, type Guards, type IngressPath } from '../../groups/index.ts';
 import { readAnnotations, type ReadAnnotations } from '../dialects/annotations.ts';
 import type { Policies } from '../dialects/policies.ts';
+import { ANY_HOST, wildcardOf } from '../model/host.ts';
 import { accessGuardsOf, guardsOf } from '../model/guards.ts';
 import type { Options } from '../model/options.ts';
 import { blockingMatchFor, isRegex, matchFor, type Match, type PathRules } from './match.ts';
-
-/** The group of rules with no host, and of Ingresses with only a `defaultBackend`. */
-export const ANY_HOST = '*';
 
 export type Role = 'plain' | 'master' | 'minion' | 'canary';
 
@@ -66,9 +64,6 @@ export function ruleHostsOf({ spec }: Ingress): string[] {
   const isValid = (host: string): boolean => objectNameSchema.safeParse(host.replace(/^\*\./, '')).success;
   return [...new Set(spec.rules.flatMap(({ host }) => (!host ? ANY_HOST : isValid(host) ? host : [])))];
 }
-
-/** The wildcard that covers a host. */
-export const wildcardOf = (host: string): string => host.replace(/^[^.]+/, '*');
 
 /** The Secret name of the TLS entry that names the host, else of one whose wildcard covers it, else of one with no hosts. */
 export function tlsSecretFor({ tls }: Pick<ParsedIngress, 'tls'>, host: string): string | undefined {

@@ -7,7 +7,8 @@ import type { HostEntry } from './host-entries.ts';
 import { HostOptions, type HostTlsOptions } from './host-options.ts';
 import { DEFAULT_BACKEND, EVERYTHING, isAcmeChallenge, isRegex, matchFor, type Match } from './match.ts';
 import { membersOf, namespaceOf, type HostOwnership, type Member } from './ownership.ts';
-import { ANY_HOST, type Path, type Routing } from './parse-ingress.ts';
+import { ANY_HOST } from '../model/host.ts';
+import type { Path, Routing } from './parse-ingress.ts';
 import {
   beatsExpressions,
   exactGuardsFor,

@@ -7,7 +7,7 @@ import type { TargetGrant } from '../settings.ts';
 import { MissingGrant } from './missing-grant.ts';
 import { findRoute, type Location } from './order.ts';
 import { namespaceOf } from './ownership.ts';
-import { wildcardOf } from './parse-ingress.ts';
+import { wildcardOf } from '../model/host.ts';
 import type { Route } from './route-table.ts';
 import type { Subrequest } from './targets.ts';
 

@@ -1,6 +1,7 @@
 import { keyOf, type Collection, type Ingress, type Reader } from '../../../../streams/index.ts';
 import { readOwners, type Records } from '../../groups/index.ts';
-import type { Policies, Policy } from '../dialects/policies.ts';
+import type { Policies } from '../dialects/policies.ts';
+import type { Policy } from '../model/policy.ts';
 import { limitsKey, type Hosts } from '../hosts.ts';
 import type { Globals } from '../model/globals.ts';
 import { hostEntriesOf, type HostHistory } from '../plan/host-entries.ts';

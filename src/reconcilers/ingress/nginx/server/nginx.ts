@@ -14,7 +14,7 @@ import type { Listeners } from '../config/site-parts.ts';
 import type { Site } from '../config/site.ts';
 import { endpoint } from '../config/syntax.ts';
 import type { Server, Upstream } from '../config/upstreams.ts';
-import { ANY_HOST, wildcardOf } from '../plan/parse-ingress.ts';
+import { ANY_HOST, wildcardOf } from '../model/host.ts';
 import { DEFAULT_HTTP_ADDRESS, type Flags } from '../settings.ts';
 import { RejectedLine, sourceByHalving, sourceNamedIn } from './blame.ts';
 import { Folder } from './folder.ts';
