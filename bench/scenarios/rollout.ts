@@ -72,6 +72,11 @@ async function rolling(count, { runs }) {
     const weir = await box.startWeir();
     await release(0);
     return await medians(runs, async (run) => {
+      // Releases are far apart, so only the watches are open. A small fleet would otherwise save its TLS handshakes.
+      await eventually(async () => (await proxy.connections()) <= count * 1.05, {
+        timeoutMs: 120_000,
+        everyMs: 250,
+      });
       const { cpuMs } = usageOf(weir.pid);
       const totalMs = await timed(() => release(run + 1));
       const usage = usageOf(weir.pid);

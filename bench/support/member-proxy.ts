@@ -4,6 +4,7 @@ import { Agent, createServer, request } from 'node:https';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { promisify } from 'node:util';
 import { parseYamlDocuments } from '../../src/streams/index.ts';
 
 /**
@@ -50,6 +51,7 @@ export async function startMemberProxy({ folder, port, kubeconfig }, namespace) 
 
   return {
     port: server.address().port,
+    connections: promisify(server.getConnections.bind(server)),
     stop() {
       server.close().closeAllConnections();
       agent.destroy();
