@@ -52,7 +52,7 @@ export function deliveryPipeline(hub: Hub, runtime: Runtime<Settings>): Observab
     let firstTurn: Promise<unknown> | undefined;
     const run: Reconcile = async (key, context) => {
       await (firstTurn ??= nextTurn());
-      const binding = (await context.read.untracked(bindings)).get(key);
+      const binding = context.read.input(bindings).get(key);
       return binding ? deliver(sources, binding, context) : gone();
     };
     return changes$.pipe(
@@ -62,7 +62,7 @@ export function deliveryPipeline(hub: Hub, runtime: Runtime<Settings>): Observab
       wake(),
       reconcile(run, {
         name: `${kinds.Binding.plural}/${member}`,
-        inputs: [members, secrets.metadata, snapshots.metadata],
+        inputs: [bindings, members, secrets.metadata, snapshots.metadata],
         backoff: BACKOFF,
       }),
       finalize(() => connection.close()),
