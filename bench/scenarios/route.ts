@@ -4,14 +4,14 @@ import { inNamespace } from '../support/namespace.ts';
 import { atMost, figure, mediansOf } from '../support/results.ts';
 
 /** A new Ingress to its first 200, among many. */
-export async function run({ scale, runs, isAnnotated = false }) {
+export async function run({ scale, runs, isAnnotated = false, isDistinct = false }) {
   const [nginx, traefik] = [await obtainTool('nginx'), await obtainTool('traefik')];
   if (!nginx || !canUnshare()) return [figure('route (needs nginx and network namespaces)', NaN)];
   if (!traefik) console.log('SKIP Traefik (needs traefik)');
   const count = Math.round(3000 * scale);
   const samples = [];
   for (let run = 0; run < runs; run++)
-    samples.push(await inNamespace('route-trial', { count, nginx, traefik, isAnnotated }));
+    samples.push(await inNamespace('route-trial', { count, nginx, traefik, isAnnotated, isDistinct }));
 
   const of = (contender) => (samples[0][contender] ? mediansOf(samples.map((each) => each[contender])) : {});
   const [weir, peer, eager] = ['weir', 'traefik', 'eagerTraefik'].map(of);
@@ -23,6 +23,7 @@ export async function run({ scale, runs, isAnnotated = false }) {
     figure('A lone change: Weir, to a Service that is new to NGINX', weir.newServiceMs, 'ms'),
     figure('A lone change: a bare NGINX reload', weir.bareMs, 'ms'),
     figure('A lone change: Traefik', peer.loneMs, 'ms'),
+    figure('A lone change: Traefik, with its throttle off', eager.loneMs, 'ms'),
     figure('Changes 200 ms apart: Weir', weir.busyMs, 'ms'),
     figure('Changes 200 ms apart: Traefik', peer.busyMs, 'ms'),
     figure('Changes 200 ms apart: Traefik, with its throttle off', eager.busyMs, 'ms'),
@@ -33,5 +34,5 @@ export async function run({ scale, runs, isAnnotated = false }) {
     atMost('Changes 200 ms apart, against Traefik with its throttle off', weir.busyMs / eager.busyMs, 1),
     figure('Requests to other hosts meanwhile', weir.requests),
     atMost('Of those, failed in all runs', failures, 0, ''),
-  ].filter(({ value }) => !isAnnotated || Number.isFinite(value));
+  ].filter(({ value }) => !(isAnnotated || isDistinct) || Number.isFinite(value));
 }

@@ -18,7 +18,8 @@ import { TYPICAL_ANNOTATIONS } from './typical.ts';
 
 const SAMPLES = 9;
 const PODS = Array.from({ length: 100 }, (_, index) => podAt(index));
-const { count, nginx, traefik, isAnnotated } = enterTrial();
+const { count, nginx, traefik, isAnnotated, isDistinct } = enterTrial();
+const services = isDistinct ? count : PODS.length;
 
 await Promise.all(
   PODS.map((pod) => once(createServer((_, response) => response.end('ok')).listen(3000, pod), 'listening')),
@@ -29,7 +30,7 @@ const box = await startSandbox({ sections: ['nginx'], audit: false });
 const create = (name, index = 0) =>
   box.create(
     Ingress,
-    route(name, `${name}.test`, [['Prefix', '/', `web-${index % PODS.length}`]], {
+    route(name, `${name}.test`, [['Prefix', '/', `web-${index % services}`]], {
       annotations: isAnnotated ? TYPICAL_ANNOTATIONS : {},
     }),
   );
@@ -151,7 +152,8 @@ async function withTraefik(quietMs, ...args) {
 }
 
 try {
-  await box.apply([ingressClass(), ...PODS.flatMap((pod, index) => serviceAt(`web-${index}`, [pod]))]);
+  await box.apply(ingressClass());
+  await times(services, (index) => box.apply(serviceAt(`web-${index}`, [PODS[index % PODS.length]])));
   await times(count, (index) => create(`old-${index}`, index));
   await box.configure({ nginx: {} });
   const result = { weir: await withWeir() };
@@ -160,7 +162,7 @@ try {
     await box.apply(
       ingressClass('nginx', isAnnotated ? 'k8s.io/ingress-nginx' : 'traefik.io/ingress-controller'),
     );
-    if (!isAnnotated) result.traefik = await withTraefik(3000);
+    if (!isAnnotated && !isDistinct) result.traefik = await withTraefik(3000);
     result.eagerTraefik = await withTraefik(1000, '--providers.providersThrottleDuration=0s');
   }
   await new Promise((resolve) => process.send(result, resolve));
