@@ -5,7 +5,7 @@
 {{- with .install }}
 {{- $args := list "run" (printf "--config-name=%s" .configName) }}
 {{- if $isNginx }}
-  {{- $args = append $args "--nginx-http-address=:8000" }}
+  {{- $args = concat $args (list "--nginx-http-address=:8000" "--nginx-crypt=false") }}
 {{- end }}
 {{- with .scope.namespaces }}
   {{- $args = append $args (printf "--only-namespaces=%s" (join "," .)) }}

@@ -1,14 +1,13 @@
 import type { Observable } from 'rxjs';
 import { gone, keyOf, requeueAfter, type Events } from '../../../streams/index.ts';
 import { emitAdmissionEvent, type Provider } from '../groups/index.ts';
-import type { Listeners } from './config/site-parts.ts';
 import { renderSite, type Site } from './config/site.ts';
 import type { HostEntry } from './plan/host-entries.ts';
 import { planHost, type RoutesCache } from './plan/host.ts';
 import type { HostOwnership } from './plan/ownership.ts';
 import { ANY_HOST } from './model/host.ts';
 import { verdictsOf, type Verdict } from './plan/verdicts.ts';
-import { readHost, type Fallbacks } from './reads/host.ts';
+import { readHost, type HostInputs, type Fallbacks } from './reads/host.ts';
 import { readOwnership, type OwnershipSources } from './reads/ownership.ts';
 import type { HostSources } from './reads/targets.ts';
 import type { ServedHost } from './served.ts';
@@ -28,7 +27,7 @@ export function reconcileHost(
   supervisor: Supervisor<PlannedSite>,
   sources: HostSources & OwnershipSources,
   config$: Observable<SharedConfig>,
-  listeners: Listeners,
+  { listeners, hasCrypt }: Pick<HostInputs, 'listeners' | 'hasCrypt'>,
 ): Provider['deploy'] {
   const cache: RoutesCache = new WeakMap();
   return async (host, ingresses, { read, write, events }) => {
@@ -51,7 +50,7 @@ export function reconcileHost(
     };
     const plan = await planHost(host, { globals, settings, ownershipOf, cache });
     const [last, rejections] = [await supervisor.served(host), await read.get(supervisor.rejections, host)];
-    const inputs = { host, plan, settings, globals, listeners, last, rejections };
+    const inputs = { host, plan, settings, globals, listeners, hasCrypt, last, rejections };
     const { resolved, fallbacks, warnings, latestCertificate } = await readHost(read, sources, inputs);
 
     const { entries } = plan.ownership;

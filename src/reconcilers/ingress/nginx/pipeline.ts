@@ -81,7 +81,7 @@ export function nginxPipeline(runtime: Runtime<Settings, Flags>): Observable<unk
               supervisor,
               { backends, secrets, configMaps, policies, hosts, records },
               config$,
-              listenersOf(flags),
+              { listeners: listenersOf(flags), hasCrypt: flags.nginxCrypt },
             ),
             triggers$,
             inputs: [hosts.overLimit, backends.services, backends.slices, secrets.metadata],

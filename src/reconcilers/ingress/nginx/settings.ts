@@ -142,6 +142,10 @@ export const flagsSchema = routingFlags.extend({
     .min(1)
     .default('nginx')
     .meta({ value: 'file', description: 'NGINX 1.30 or later (default: nginx, on the PATH)' }),
+  nginxCrypt: switchFlag(
+    'whether that NGINX was built with crypt(), which bcrypt and SHA-crypt passwords need (default: true, and false in the chart)',
+    true,
+  ),
   nginxHttpAddress: listenSchema.optional().meta({
     value: 'host:port',
     description:

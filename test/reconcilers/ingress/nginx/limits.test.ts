@@ -82,3 +82,10 @@ test.each([
   );
   expect([file.content, !error]).toEqual([`ann:{PLAIN}one\n${isKept ? `bob:${hash}\n` : ''}`, isKept]);
 });
+
+test('an NGINX without crypt() gets only the hashes that it can check, and the error says what to do', () => {
+  const kept = 'a:$apr1$salt$x\nb:{SHA}x\nc:{SSHA}x\nd:{PLAIN}x\n';
+  const secret = usersSecret('users', `${kept}e:$2y$10$x\nf:$6$salt$x\ng:abJnggxhB/yWI`);
+  const { file, error } = usersIn('default/users', secret, 'htpasswd', false);
+  expect([file.content, error.message]).toEqual([kept, expect.stringContaining('htpasswd -m')]);
+});

@@ -25,6 +25,7 @@ export interface HostInputs {
   readonly host: string;
   readonly plan: HostPlan;
   readonly listeners: Listeners;
+  readonly hasCrypt: boolean;
   readonly settings: Settings;
   readonly globals: Globals;
   readonly last: (Fallbacks & { readonly upstreams: readonly Upstream[] }) | undefined;
@@ -48,6 +49,7 @@ export async function readHost(read: Reader, sources: HostSources, inputs: HostI
   const targets = new TargetReader(read, sources, {
     globals,
     hasTls,
+    hasCrypt: inputs.hasCrypt,
     allowsExternalName: settings.allowExternalName,
     last,
   });

@@ -83,6 +83,7 @@ export function usersIn(
   key: string,
   secret: SecretContents | undefined,
   format: UsersFormat = 'auth-file',
+  hasCrypt = true,
 ): SecretFile {
   const users = usersText(secret, format);
   const error =
@@ -100,12 +101,20 @@ export function usersIn(
       file: fileOf('', 'htpasswd'),
     };
   const lines = users.split(/[\r\n]+/);
-  const cheap = lines.filter((line) => line.startsWith('#') || isCheapHash(line.split(':')[1] ?? ''));
-  const why = `has password hashes that are too slow or of an unknown kind, and their users cannot sign in: use apr1, or, if NGINX has crypt(), bcrypt with a cost of at most ${MAX_BCRYPT_COST} or SHA-crypt with at most ${MAX_ROUNDS} rounds`;
+  const isUsable = hasCrypt ? isCheapHash : isBuiltInHash;
+  const usable = lines.filter((line) => line.startsWith('#') || isUsable(line.split(':')[1] ?? ''));
+  const why = hasCrypt
+    ? `has password hashes that are too slow or of an unknown kind, and their users cannot sign in: use apr1, bcrypt with a cost of at most ${MAX_BCRYPT_COST}, or SHA-crypt with at most ${MAX_ROUNDS} rounds`
+    : 'has password hashes, such as bcrypt or SHA-crypt, that this NGINX cannot check, and their users cannot sign in: make them again with htpasswd -m';
   return {
-    error: cheap.length < lines.length ? invalid(key, why) : undefined,
-    file: fileOf(`${cheap.join('\n')}\n`, 'htpasswd'),
+    error: usable.length < lines.length ? invalid(key, why) : undefined,
+    file: fileOf(`${usable.join('\n')}\n`, 'htpasswd'),
   };
+}
+
+/** Those that NGINX checks without the C library's crypt(). */
+function isBuiltInHash(hash: string): boolean {
+  return /^(\$apr1\$|\{(PLAIN|SS?HA)\}|$)/.test(hash);
 }
 
 /** A worker serves nobody while it hashes a password, and a hash names its own cost. */

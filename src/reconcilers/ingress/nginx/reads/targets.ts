@@ -27,6 +27,7 @@ export interface HostSources {
 export interface TargetContext {
   readonly globals: Globals;
   readonly hasTls: boolean;
+  readonly hasCrypt: boolean;
   readonly allowsExternalName: boolean;
   readonly last?: { readonly resolved: DnsResults; readonly upstreams: readonly Upstream[] };
 }
@@ -60,7 +61,7 @@ export class TargetReader {
       if (clientCertificate?.secret) await this.trust(clientCertificate.secret);
       const users = basicAuth?.secret
         ? await this.#fromSecret(`users ${basicAuth.format}`, basicAuth.secret, (key, secret) =>
-            usersIn(key, secret, basicAuth.format),
+            usersIn(key, secret, basicAuth.format, this.#context.hasCrypt),
           )
         : undefined;
       if (users?.error) warn(users.error);
