@@ -11,7 +11,7 @@ describe('the simulated server', () =>
       webhooks: webhooksOf(program).admission,
       installation: { name: program.name, namespace: 'default' },
       cluster: () => createCluster(api),
-      settingsOf: () => undefined,
+      stateOf: () => undefined,
       onError: () => undefined,
     });
     const api = server.connect({ username: 'admin', agent: 'test' });
