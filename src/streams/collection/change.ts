@@ -11,7 +11,7 @@ export interface Change<T = KubeObject> {
   readonly after?: T;
   /** Set on the values that were already there when the subscriber came. */
   readonly initial?: boolean;
-  /** Set when a new selection or grouping is the reason, and the object itself has not changed. */
+  /** Set when it was found by a new list, selection or grouping, and not seen as it happened. */
   readonly backlog?: boolean;
   /** In a derived collection: the changes of its source that led to this one. */
   readonly causes?: readonly Cause[];

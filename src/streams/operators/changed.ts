@@ -2,7 +2,8 @@ import { filter, type MonoTypeOperatorFunction } from 'rxjs';
 import { changesProjection, type Change } from '../collection/change.ts';
 
 /**
- * Passes additions, removals, and edits that change the projection. It keeps no state.
+ * Passes additions, removals, and edits that change the projection. It keeps no state. It also passes every edit that
+ * a new list shows, because a restore of etcd may have undone a write of ours that the projection leaves out.
  *
  * @example
  * ```ts
@@ -13,5 +14,5 @@ import { changesProjection, type Change } from '../collection/change.ts';
  * ```
  */
 export function changed<T>(project: (object: T) => unknown): MonoTypeOperatorFunction<Change<T>> {
-  return filter((change) => changesProjection(change, project));
+  return filter((change) => change.backlog === true || changesProjection(change, project));
 }

@@ -17,3 +17,9 @@ test('passes spec edits, deletions and removals until it is unsubscribed, and dr
     expectObservable(source.pipe(generationChanged()), '^-------!').toBe('--g-d-r', values);
     expectSubscriptions(source.subscriptions).toBe('^-------!');
   }));
+
+test('passes a status edit that a new list shows, as a restore of etcd may have undone the status', () =>
+  marbles(({ cold, expectObservable }) => {
+    const listed = { l: { ...values.l, backlog: true } };
+    expectObservable(cold('l', listed).pipe(generationChanged())).toBe('l', listed);
+  }));
