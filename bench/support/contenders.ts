@@ -22,6 +22,8 @@ export async function bundled(name, source = `${PEERS}${name}.js`) {
     format: 'esm',
     platform: 'node',
     minify: true,
+    // The fluent client finds a kind by the name of its class.
+    keepNames: name === 'fluent',
     banner,
     logLevel: 'error',
   });
