@@ -45,6 +45,8 @@ export async function soak({ seed, seconds, workloads: names }) {
     const slowest = await converged(workloads, replicas);
     const convergeSeconds = Math.round((performance.now() - healedAt) / 1000);
 
+    // So that a write of the fresh process can be named.
+    await box.configure({ ...config, logLevel: 'debug' });
     return `${counts.edits} edits and ${counts.faults} faults, right ${convergeSeconds} s later (mostly ${slowest}); ${await freshProcessAgrees(box, workloads, replicas)}`;
   } catch (error) {
     const path = join(tmpdir(), `weir-soak-${seed}.log`);
@@ -119,7 +121,8 @@ async function freshProcessAgrees(box, workloads, replicas) {
   const [worn, standby] = [replicas.running[leader], 1 - leader];
   // A new leader keeps the stored count of failing objects for a while, and then corrects it.
   await eventually(async () => {
-    const { status } = await box.get(WeirConfig, 'default');
+    const { metadata, status } = await box.get(WeirConfig, 'default');
+    deepStrictEqual(status.observedGeneration, metadata.generation);
     deepStrictEqual(status.failing, await worn.metric('weir_failing_objects'));
   }, CONVERGE);
   // Retries that were backing off may still have a Warning to withdraw.
@@ -172,7 +175,8 @@ async function freshProcessAgrees(box, workloads, replicas) {
   let others = await fresh.metric('weir_writes_total', { result: 'sent' });
   for (const controller of workloads.flatMap(({ remoteQueues = [] }) => remoteQueues))
     others -= await fresh.metric('weir_writes_total', { controller, result: 'sent' });
-  deepStrictEqual(others, applies.size, 'a fresh process wrote to a cloud');
+  const named = fresh.logs.filter(({ result }) => result === 'sent').map(({ queue, msg }) => `${queue}: ${msg}`);
+  deepStrictEqual(others, applies.size, `a fresh process wrote to a cloud or a Lease, among these:\n${named.join('\n')}`);
   return summary;
 }
 
