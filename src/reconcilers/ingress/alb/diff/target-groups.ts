@@ -17,7 +17,7 @@ import {
 import { nextName, stackTags, type Stack } from '../names.ts';
 import { missingEntries, tagSteps } from './tags.ts';
 
-/** What a new target group is known to start with, of the attributes that every Service sets. */
+/** What a target group has until it is set, of the attributes that every Service sets. Not every API lists it. */
 const INITIAL_ATTRIBUTES = { 'proxy_protocol_v2.enabled': 'false' };
 
 export interface TargetGroupChanges {
@@ -59,7 +59,9 @@ export function targetGroupChanges(
         steps.push(step('ModifyTargetGroup', what, { TargetGroupArn, ...health }, { subjects }));
       steps.push(...tagSteps(old.arn, what, old.tags, tags, subjects));
     }
-    const Attributes = toPairs(missingEntries(group.attributes, old?.attributes ?? INITIAL_ATTRIBUTES));
+    const Attributes = toPairs(
+      missingEntries(group.attributes, { ...INITIAL_ATTRIBUTES, ...old?.attributes }),
+    );
     if (Attributes.length > 0)
       steps.push(step('ModifyTargetGroupAttributes', what, { TargetGroupArn, Attributes }, { subjects }));
     return { ...group, name, arn: TargetGroupArn };
