@@ -119,8 +119,14 @@ async function disturb(world, seed, seconds) {
 async function freshProcessAgrees(box, workloads, replicas) {
   const leader = await replicas.leader();
   const [worn, standby] = [replicas.running[leader], 1 - leader];
-  // A new leader keeps the stored count of failing objects for a while, and then corrects it.
   await eventually(async () => {
+    // A key that failed during an outage may back off for two minutes, and the fresh process would do its work.
+    const { failures } = await (await fetch(`${worn.debugUrl}/timeline`)).json();
+    deepStrictEqual(
+      failures.filter(({ willRetry }) => willRetry),
+      [],
+    );
+    // A new leader keeps the stored count of failing objects for a while, and then corrects it.
     const { metadata, status } = await box.get(WeirConfig, 'default');
     deepStrictEqual(status.observedGeneration, metadata.generation);
     deepStrictEqual(status.failing, await worn.metric('weir_failing_objects'));
@@ -175,8 +181,14 @@ async function freshProcessAgrees(box, workloads, replicas) {
   let others = await fresh.metric('weir_writes_total', { result: 'sent' });
   for (const controller of workloads.flatMap(({ remoteQueues = [] }) => remoteQueues))
     others -= await fresh.metric('weir_writes_total', { controller, result: 'sent' });
-  const named = fresh.logs.filter(({ result }) => result === 'sent').map(({ queue, msg }) => `${queue}: ${msg}`);
-  deepStrictEqual(others, applies.size, `a fresh process wrote to a cloud or a Lease, among these:\n${named.join('\n')}`);
+  const named = fresh.logs
+    .filter(({ result }) => result === 'sent')
+    .map(({ queue, msg }) => `${queue}: ${msg}`);
+  deepStrictEqual(
+    others,
+    applies.size,
+    `a fresh process wrote to a cloud or a Lease, among these:\n${named.join('\n')}`,
+  );
   return summary;
 }
 
