@@ -50,7 +50,8 @@ export async function soak({ seed, seconds, workloads: names }) {
     return `${counts.edits} edits and ${counts.faults} faults, right ${convergeSeconds} s later (mostly ${slowest}); ${await freshProcessAgrees(box, workloads, replicas)}`;
   } catch (error) {
     const path = join(tmpdir(), `weir-soak-${seed}.log`);
-    await writeFile(path, replicas?.output() ?? '');
+    const failures = await Promise.all(replicas?.running.map((each) => each.failures().catch(String)) ?? []);
+    await writeFile(path, `${replicas?.output() ?? ''}--- failing\n${JSON.stringify(failures, null, 2)}\n`);
     console.log(`The replicas' logs are in ${path}`);
     throw error;
   } finally {
@@ -121,9 +122,8 @@ async function freshProcessAgrees(box, workloads, replicas) {
   const [worn, standby] = [replicas.running[leader], 1 - leader];
   await eventually(async () => {
     // A key that failed during an outage may back off for two minutes, and the fresh process would do its work.
-    const { failures } = await (await fetch(`${worn.debugUrl}/timeline`)).json();
     deepStrictEqual(
-      failures.filter(({ willRetry }) => willRetry),
+      (await worn.failures()).filter(({ willRetry }) => willRetry),
       [],
     );
     // A new leader keeps the stored count of failing objects for a while, and then corrects it.
@@ -166,7 +166,9 @@ async function freshProcessAgrees(box, workloads, replicas) {
   }, CONVERGE);
 
   // A new process cannot know that an apply would change nothing, so it sends each once.
-  const sent = (await box.writes()).slice(writes.length);
+  // Events are best effort, so it also sends any that a fault made the worn one lose.
+  const all = (await box.writes()).slice(writes.length);
+  const sent = all.filter(({ resource, code }) => resource !== 'events' || code !== 201);
   const applies = new Set(sent.map(({ uri }) => uri).filter((uri) => uri.includes('fieldManager=')));
   deepStrictEqual(
     sent.map(({ uri }) => uri),
@@ -186,7 +188,7 @@ async function freshProcessAgrees(box, workloads, replicas) {
     .map(({ queue, msg }) => `${queue}: ${msg}`);
   deepStrictEqual(
     others,
-    applies.size,
+    all.length,
     `a fresh process wrote to a cloud or a Lease, among these:\n${named.join('\n')}`,
   );
   return summary;

@@ -63,6 +63,9 @@ export async function spawnWeir(args, env = {}, nodeArgs = [], script = WEIR) {
   });
   const { url, debugUrl } = await started;
 
+  // A process that was paused closes its idle connections as it resumes, which would fail a request on one.
+  const get = (address) => fetch(address, { headers: { connection: 'close' } });
+
   const weir = {
     pid: child.pid,
     url,
@@ -74,14 +77,14 @@ export async function spawnWeir(args, env = {}, nodeArgs = [], script = WEIR) {
     /** Returns the exit code, or the signal that killed it. */
     stop: (name = 'SIGTERM') => (child.kill('SIGCONT'), child.kill(name), exited),
     status: async (path) => {
-      const response = await fetch(url + path);
+      const response = await get(url + path);
       await response.text();
       return response.status;
     },
     ready: () => eventually(async () => (await weir.status('/readyz')) === 200),
     /** The sum of a metric's series that have these labels. */
     async metric(name, labels = {}) {
-      const lines = (await (await fetch(`${url}/metrics`)).text()).split('\n');
+      const lines = (await (await get(`${url}/metrics`)).text()).split('\n');
       return lines
         .filter((line) => line.startsWith(`${name}{`) || line.startsWith(`${name} `))
         .filter((line) =>
@@ -89,6 +92,8 @@ export async function spawnWeir(args, env = {}, nodeArgs = [], script = WEIR) {
         )
         .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
     },
+    /** What its live page shows as failing. */
+    failures: async () => (await (await get(`${debugUrl}/timeline`)).json()).failures,
     reconciles: (controller) => weir.metric('controller_runtime_reconcile_total', { controller }),
     isLeader: async () => (await weir.metric('leader_election_master_status')) === 1,
     /** Waits until it is ready and leading, and its queues have been empty and still for `stillMs`. */
