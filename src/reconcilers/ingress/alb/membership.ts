@@ -1,6 +1,6 @@
 // The writes to an Ingress's metadata as it joins a group, is accepted, and leaves.
 import { hasFinalizer, Ingress, keyOf, sameData, type Writer } from '../../../streams/index.ts';
-import { fieldsOf, recordOf, RELEASE, withRecord } from './manifests/record.ts';
+import { fieldsOf, recordOf, RELEASE, withEditsMarked, withRecord } from './manifests/record.ts';
 import type { ActualState } from './model.ts';
 import { finalizerOf, groupsInFinalizers } from './names.ts';
 
@@ -36,7 +36,7 @@ export async function leave(write: Writer, ingress: Ingress, group: string): Pro
   await write.update(
     Ingress,
     ingress,
-    withFinalizers(isLast ? withRecord(ingress, undefined) : ingress, others),
+    withFinalizers(isLast ? withRecord(ingress, undefined) : withEditsMarked(ingress), others),
   );
 }
 

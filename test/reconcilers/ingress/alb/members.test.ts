@@ -388,3 +388,16 @@ test('without a Shield subscription, the Ingress that asks for it is refused', a
   expect(world.warnings('a')).toMatch(/The subscription does not exist/);
   expect(aws.answer('http://a.example.com')).not.toMatch(/web/);
 });
+
+test('an Ingress that went back to its group half-way through a move can still move', async () => {
+  start();
+  const finalizers = ['g', 'h'].map((group) => `group.ingress.k8s.aws/${group}`);
+  await world.apply(albIngress('a', { 'group.name': 'g' }), albIngress('b', { 'group.name': 'h' }));
+  // It had joined h and not yet left g. As it is refused now, g does not record it again.
+  const back = albIngress('a', { 'group.name': 'g', 'healthcheck-port': '0' });
+  const record = { 'kube-weir.dev/alb-accepted': JSON.stringify({ className: 'alb', group: 'h' }) };
+  Object.assign(back.metadata, { finalizers, annotations: { ...back.metadata.annotations, ...record } });
+  await world.apply(back);
+  await world.apply(albIngress('a', { 'group.name': 'h' }));
+  expect(world.ingress('a').metadata.finalizers).toEqual([finalizers[1]]);
+});

@@ -37,6 +37,18 @@ export function isEdited(ingress: Ingress, field?: 'group' | 'scheme'): boolean 
   return !!before && names.some((name) => before[name] !== now[name]);
 }
 
+/**
+ * A copy in whose record each edited field that decides the group has a value that no Ingress has. The old value may
+ * name a group that the Ingress is leaving, and an edit back to it would then look like a change of its class.
+ */
+export function withEditsMarked(ingress: Ingress): Ingress {
+  const [before, now] = [recordOf(ingress), fieldsOf(ingress)];
+  const edited = (['class', 'className', 'group'] as const).filter((name) => before?.[name] !== now[name]);
+  if (!before || edited.length === 0) return ingress;
+  const marked = { ...before, ...Object.fromEntries(edited.map((name) => [name, '(edited)'])) };
+  return withMetadata(ingress, { annotations: { [RECORD]: JSON.stringify(marked) } });
+}
+
 /** A copy with this record, or with none, and without a release. */
 export function withRecord(ingress: Ingress, fields: Fields | undefined): Ingress {
   return withMetadata(ingress, {
