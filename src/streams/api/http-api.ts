@@ -1,5 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import type { Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
 import { defer, from, mergeMap, Observable, of, retry, tap, throwError, type Subscriber } from 'rxjs';
 import { parseJson } from '../objects/large-integers.ts';
 import { ApiError, hasCode, refusal, unreachable, warningsIn, type Status } from './api-error.ts';
@@ -12,7 +14,10 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 /** How a list of a built-in kind starts. One of a custom kind has its metadata last. */
 const LIST_METADATA = /^\{[^{]*"metadata":(\{[^{}]*\}),"items":/;
 
-type Receive<T> = (response: IncomingMessage, subscriber: Subscriber<T>, request?: ApiRequest) => void;
+/** Each chunk is a round trip to a worker thread, so a page should take few. */
+const GUNZIP_CHUNK_BYTES = 256 << 10;
+
+type Receive<T> = (body: Readable, subscriber: Subscriber<T>, request?: ApiRequest) => void;
 
 /** The API port over pooled HTTP/1.1 connections. `load` is called again when the server refuses a token. */
 export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
@@ -61,9 +66,13 @@ export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
         answered = response.on('error', onError);
         if (request?.onWarning && response.headers.warning)
           for (const warning of warningsIn(response.headers.warning, request)) request.onWarning(warning);
-        if ((response.statusCode ?? 0) >= 300) return receiveRefusal(response, subscriber, request);
+        const body =
+          response.headers['content-encoding'] === 'gzip'
+            ? response.pipe(createGunzip({ chunkSize: GUNZIP_CHUNK_BYTES })).on('error', onError)
+            : response;
+        if ((response.statusCode ?? 0) >= 300) return receiveRefusal(response, body, subscriber, request);
         if (request?.verb === 'watch') clearTimeout(deadline);
-        receive(response, subscriber, request);
+        receive(body, subscriber, request);
       });
       // Node sets no content-length on a DELETE by itself.
       if (message.body !== undefined) outgoing.setHeader('content-length', Buffer.byteLength(message.body));
@@ -86,7 +95,7 @@ export function httpApi(load: () => KubeConfig, userAgent = 'weir'): Api {
   };
 }
 
-function receiveJson<T>(response: IncomingMessage, subscriber: Subscriber<T>, request?: ApiRequest): void {
+function receiveJson<T>(response: Readable, subscriber: Subscriber<T>, request?: ApiRequest): void {
   if (request?.earlyMetadata)
     response.once('data', (start: string) => {
       const text = LIST_METADATA.exec(start)?.[1];
@@ -102,21 +111,18 @@ function receiveJson<T>(response: IncomingMessage, subscriber: Subscriber<T>, re
 
 function receiveRefusal(
   response: IncomingMessage,
+  body: Readable,
   subscriber: Subscriber<never>,
   request?: ApiRequest,
 ): void {
-  onBody(response, (status) =>
+  onBody(body, (status) =>
     subscriber.error(
       refusal(response.statusCode ?? 0, status ?? {}, request, response.headers['retry-after']),
     ),
   );
 }
 
-function receiveEvents(
-  response: IncomingMessage,
-  subscriber: Subscriber<WatchEvent>,
-  request?: ApiRequest,
-): void {
+function receiveEvents(response: Readable, subscriber: Subscriber<WatchEvent>, request?: ApiRequest): void {
   let unfinished = '';
   response.setEncoding('utf8');
   response.on('end', () => subscriber.complete());
@@ -135,7 +141,7 @@ function receiveEvents(
   subscriber.next({ type: 'OPENED' });
 }
 
-function onBody(response: IncomingMessage, use: (body: object | undefined) => void): void {
+function onBody(response: Readable, use: (body: object | undefined) => void): void {
   let text = '';
   response.setEncoding('utf8');
   response.on('data', (chunk: string) => (text += chunk)).on('end', () => use(tryParse(text)));

@@ -30,6 +30,8 @@ export function toHttp(request: ApiRequest): HttpRequest {
   const { verb, body, metadataOnly, patchType = 'merge' } = request;
   const partial = `;as=PartialObjectMetadata${verb === 'list' ? 'List' : ''};g=meta.k8s.io;v=v1`;
   const headers: Record<string, string> = { accept: `application/json${metadataOnly ? partial : ''}` };
+  // The server compresses only large answers.
+  if (verb === 'list') headers['accept-encoding'] = 'gzip';
   if (body !== undefined)
     headers['content-type'] = verb === 'patch' ? PATCH_TYPES[patchType] : 'application/json';
   return {
