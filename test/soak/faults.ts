@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LEASE_SECONDS } from './replicas.ts';
 
+/** How long the replicas take to notice a stalled watch. */
+const STALL_MS = 9000;
+
 async function compactEtcd({ etcdUrl }) {
   const call = async (path, body) =>
     (await fetch(`${etcdUrl}/v3/${path}`, { method: 'POST', body: JSON.stringify(body) })).json();
@@ -46,6 +49,9 @@ export function faultsFor({ box, replicas, workloads, config, random }) {
     async restoreEtcd() {
       const restore = await box.plane.backUp();
       await sleep(1000 + random() * 2000);
+      // A watch lists again after two failures in a row. No real restore is over before a stalled one has had both.
+      await box.plane.stopApiServer();
+      await sleep(STALL_MS);
       await restore();
     },
     compact: () => compactEtcd(box.plane).then(network.reset),
